@@ -1,0 +1,29 @@
+"""What we can ask of a server. This base is a server that we do not recognise, and it knows nothing."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from .api import Api, Json
+
+
+@dataclass(frozen=True)
+class Server:
+    api: Api
+    model: str | None
+    window: int | None = None
+    """The loaded window of that model."""
+
+    source: ClassVar[str] = "an unrecognised server"
+    is_llamacpp: ClassVar[bool] = False
+    """It reports usage unasked, and progress when asked."""
+
+    @classmethod
+    async def probe(cls, api: Api, model: str | None) -> Self | None:
+        """None unless the server is of this kind."""
+        return None
+
+    async def render(self, chat_request: Json) -> str | None:
+        return None
+
+    async def count(self, chat_request: Json) -> int | None:
+        return None

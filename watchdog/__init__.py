@@ -1,0 +1,1 @@
+"""Decides what the model reads. Pure: it knows no wire format, network, disk, clock or environment."""

@@ -1,0 +1,79 @@
+"""Which conversation a request belongs to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from .history import History, digest
+from .messages import Prompt
+
+# qwen-code and Claude Code append this to the main request to guess what the user will type next.
+_SUGGESTION = "[SUGGESTION MODE"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What is remembered of a conversation's latest request, to recognise its next one."""
+
+    opening: str
+    """The link before the first assistant turn."""
+    root: str | None
+    """The link of the first assistant turn."""
+    head: str
+    length: int
+    system: str
+    tools: str | None
+
+
+class Known(Protocol):
+    @property
+    def marks(self) -> Marks: ...
+
+    @property
+    def first_reply(self) -> str | None: ...
+
+
+K = TypeVar("K", bound=Known)
+
+
+def _first_answer(history: History) -> int:
+    return next((i for i, m in enumerate(history.messages) if m.role == "assistant"), len(history.messages))
+
+
+def marks_of(prompt: Prompt, history: History) -> Marks:
+    links, first = ["", *history.links], _first_answer(history)
+    root = links[first + 1] if first < len(history.links) else None
+    tools = digest(prompt.tools) if prompt.tools else None
+    return Marks(links[first], root, links[-1], len(history.links), digest(prompt.system), tools)
+
+
+def reply_mark(text: str, call_id: str | None) -> str:
+    return digest(call_id or text.strip())
+
+
+def continued(marks: Marks, history: History, same_opening: Sequence[K]) -> K | None:
+    """The conversation that this request goes on with. Candidates come most recently active first."""
+    if marks.root is None:
+        return next((c for c in same_opening if c.marks == marks and c.first_reply is None), None)
+    answer = history.messages[_first_answer(history)]
+    reply = reply_mark(answer.text, answer.calls[0].id if answer.calls else None)
+    rooted = [c for c in same_opening if c.marks.root == marks.root]
+    extended = [c for c in rooted if c.marks.head in history.links[c.marks.length - 1 : c.marks.length]]
+    unrooted = [c for c in same_opening if c.marks.root is None]
+    by_evidence = [
+        *sorted(extended, key=lambda c: -c.marks.length),
+        *(c for c in unrooted if c.first_reply == reply),
+        *rooted,
+        *unrooted,  # the agent reworded the reply
+    ]
+    return next(iter(by_evidence), None)
+
+
+def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool) -> bool:
+    """A title, suggestion or memory request, which agents send beside the conversation."""
+    if marks.tools is None and tools_are_live and not (known and known.marks.tools is None):
+        return True
+    if not known or marks.root is None:
+        return False
+    borrowed = known.marks.system != marks.system and known.marks.tools != marks.tools
+    return borrowed or history.messages[-1].own_words.startswith(_SUGGESTION)

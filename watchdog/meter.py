@@ -1,0 +1,25 @@
+"""What one response cost. None is a number that the server did not give."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Usage:
+    input: int | None = None
+    """Read afresh; where `cache_read` is unknown, the whole prompt."""
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    prompt_ms: float | None = None
+
+    @property
+    def prompt(self) -> int | None:
+        return None if self.input is None else self.input + (self.cache_read or 0) + (self.cache_write or 0)
+
+    @property
+    def context(self) -> int | None:
+        return None if self.prompt is None else self.prompt + (self.output or 0)
+
+    @property
+    def cache_hit(self) -> float | None:
+        return None if self.cache_read is None or not self.prompt else self.cache_read / self.prompt * 100

@@ -1,0 +1,45 @@
+"""The context window, and every budget that is a share of it. All are in tokens."""
+
+from dataclasses import dataclass
+
+WORTHWHILE_POINTS = 5
+
+
+@dataclass(frozen=True)
+class Window:
+    tokens: int
+    compact_at: float | None
+    """The threshold in percent; None when automatic compaction is off."""
+
+    @property
+    def limit(self) -> int:
+        """The largest request that fits: it leaves a reserve for the reply."""
+        return self.tokens - min(max(self.tokens // 16, 256), 4096)
+
+    @property
+    def threshold(self) -> float:
+        return self.tokens if self.compact_at is None else self.tokens * self.compact_at / 100
+
+    @property
+    def worthwhile(self) -> float:
+        return self.tokens * WORTHWHILE_POINTS / 100
+
+    @property
+    def calm(self) -> float:
+        """Below this, a paused watchdog rearms."""
+        return min(self.threshold - self.worthwhile, self.limit)
+
+    @property
+    def summary(self) -> int:
+        return min(max(self.tokens // 16, 256), 2048)
+
+    @property
+    def tail(self) -> int:
+        return self.tokens // 10
+
+    def percent(self, tokens: float) -> str:
+        return f"{tokens / self.tokens:.0%}"
+
+    def output_limit(self, asked: int, highest: int, used: int) -> int:
+        """Undo an agent's lowering of its limit, within the room left."""
+        return max(asked, min(highest, self.tokens - used))
