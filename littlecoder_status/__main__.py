@@ -1,0 +1,17 @@
+"""The entry point of `lcs`."""
+
+import io
+import sys
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    from .cli import lcs
+
+    lcs(prog_name="lcs")
+
+
+if __name__ == "__main__":
+    main()

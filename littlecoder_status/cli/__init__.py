@@ -1,0 +1,35 @@
+"""The `lcs` command."""
+
+from typing import Any
+
+import click
+
+from ..settings import SettingError
+from ..store.database import StoreError
+from .conversation import clear, compact
+from .serve import serve
+from .status import status
+from .tokenizer import fetch_tokenizer
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SettingError, StoreError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=Commands,
+    commands=[serve, status, compact, clear, fetch_tokenizer],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="littlecoder-status")
+def lcs() -> None:
+    """A status line, watchdog and read-guard for any coding agent on a local model.
+
+    \b
+    lcs serve             start the proxy, and print the URL to give your agent
+    lcs status --watch    follow the line from another terminal
+    """

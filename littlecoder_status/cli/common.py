@@ -1,0 +1,40 @@
+"""What several commands share."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import click
+
+from .. import settings
+from ..line import render
+from ..status import status_of
+from ..store import Store
+from ..store.database import Database
+from ..store.records import Conversation
+from ..text import colour_allowed
+
+NOTHING_YET = "Nothing is recorded yet. Start `lcs serve`, and point your agent at the URL that it prints."
+
+upstream_option = click.option(
+    "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
+)
+
+
+@contextmanager
+def opened_store() -> Iterator[Store]:
+    with closing(Database(settings.load().store_path)) as database:
+        yield Store(database)
+
+
+def chosen(store: Store) -> Conversation:
+    if conversation := store.latest():
+        return conversation
+    raise click.ClickException(NOTHING_YET)
+
+
+def line_for_stdout(conversation: Conversation) -> str:
+    if not sys.stdout.isatty():
+        return render(status_of(conversation))
+    return render(status_of(conversation), shutil.get_terminal_size().columns, colour=colour_allowed())

@@ -1,0 +1,58 @@
+"""`lcs serve`."""
+
+import asyncio
+import errno
+import signal
+from contextlib import suppress
+
+import click
+import httpx
+
+from .. import settings
+from ..proxy.app import listening
+from ..proxy.context import Context
+from ..proxy.safety import is_loopback
+from ..settings import Settings
+from .common import line_for_stdout, upstream_option
+
+
+@click.command()
+@upstream_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8686, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one.")
+def serve(upstream: str | None, host: str, port: int) -> None:
+    """Run the watchdog as a proxy that you point an agent at.
+
+    \b
+    lcs serve
+    lcs serve --upstream gpu-box:8080 --port 9000
+    """
+    chosen = settings.load(upstream)
+    target = httpx.URL(chosen.upstream)
+    if target.port == port and (is_loopback(target.host) or target.host == host):
+        raise click.ClickException(f"{chosen.upstream} is lcs's own address. Give --upstream the model server's.")
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_serve(chosen, host, port))
+
+
+async def _serve(chosen: Settings, host: str, port: int) -> None:
+    stop = asyncio.Event()
+    with suppress(NotImplementedError):  # Windows
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    context = Context(chosen, _say, lambda conversation: _say(line_for_stdout(conversation)))
+    try:
+        async with listening(context, host, port) as bound:
+            name = f"[{host}]" if ":" in host else host
+            _say(f"Point your agent at http://{name}:{bound}/v1 (forwarding to {chosen.upstream}).")
+            await stop.wait()
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise click.ClickException(f"Port {port} is in use. Choose another with --port.") from None
+        raise click.ClickException(
+            f"Cannot listen on {host!r}, port {port} ({error}). Check --host and --port."
+        ) from None
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed pipe must not end the agent's run
+        click.echo(text)

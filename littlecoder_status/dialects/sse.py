@@ -1,0 +1,33 @@
+"""Server-sent events. Split on bytes: text splitters also break at U+2028, which JSON may hold."""
+
+import json
+import re
+from typing import Any
+
+_EVENT_END = re.compile(rb"\r?\n\r?\n")
+_LONGEST_END = 4
+
+
+class Splitter:
+    """Cuts a stream into whole events without losing or changing a byte."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        searched = max(len(self.rest) - _LONGEST_END + 1, 0)
+        self.rest += chunk
+        events, start = [], 0
+        for end in [found.end() for found in _EVENT_END.finditer(self.rest, searched)]:
+            events.append(bytes(self.rest[start:end]))
+            start = end
+        del self.rest[:start]
+        return events
+
+
+def data_of(event: bytes) -> bytes:
+    return b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
+
+
+def encode(data: dict[str, Any], name: str | None = None) -> bytes:
+    return ((f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n").encode()

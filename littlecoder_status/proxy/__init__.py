@@ -1,0 +1,1 @@
+"""The loopback proxy. Start at `exchange.py`, where one request reads as one function."""

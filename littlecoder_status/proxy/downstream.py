@@ -1,0 +1,75 @@
+"""The answer to the agent. Its status stays open for as long as the agent can be left to wait."""
+
+import asyncio
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+
+from aiohttp import web
+
+from ..dialects.base import MALFORMED, Dialect, Json
+
+# Once a keep-alive is out, an error can only be an event, which agents handle worse than a status.
+PATIENT_SECONDS = 30.0
+HURRIED_SECONDS = 1.0
+_STREAM_HEADERS = [("Content-Type", "text/event-stream"), ("Cache-Control", "no-cache")]
+
+
+def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
+    return web.json_response(dialect.error(status, message), status=status)
+
+
+class Downstream:
+    def __init__(self, request: web.Request, dialect: Dialect, body: Json) -> None:
+        self._request, self._dialect, self._body = request, dialect, body
+        self.stream: web.StreamResponse | None = None
+        self._waiting: asyncio.Task[None] | None = None
+        if body.get("stream"):
+            self._waiting = asyncio.create_task(self._keep_alive(PATIENT_SECONDS))
+
+    def expect_a_wait(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
+            self._waiting = asyncio.create_task(self._keep_alive(HURRIED_SECONDS))
+
+    def stop_waiting(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
+            self._waiting = None
+
+    async def _keep_alive(self, interval: float) -> None:
+        with suppress(ConnectionError):
+            while True:
+                await asyncio.sleep(interval)
+                await self._write(self._dialect.keep_alive(self._body), _STREAM_HEADERS)
+
+    async def send(self, events: bytes, headers: Iterable[tuple[str, str]] = _STREAM_HEADERS) -> web.StreamResponse:
+        self.stop_waiting()
+        return await self._write(events, headers)
+
+    async def _write(self, events: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
+        if self.stream is None:
+            self.stream = web.StreamResponse(headers=list(headers))
+            await self.stream.prepare(self._request)
+        await self.stream.write(events)
+        return self.stream
+
+    async def send_whole(self, status: int, body: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
+        if self.stream is None:
+            return web.Response(status=status, body=body, headers=list(headers))
+        try:
+            message = str(json.loads(body)["error"]["message"])
+        except MALFORMED:
+            message = body.decode(errors="replace")
+        return await self.fail(status, message)
+
+    async def fail(self, status: int, message: str) -> web.StreamResponse:
+        if self.stream is None:
+            return refusal(self._dialect, status, message)
+        return await self.send(self._dialect.error_event(status, message))
+
+
+def break_off(request: web.Request) -> None:
+    """Do as the server did to us, so that the agent retries instead of taking half an answer for a whole one."""
+    if request.transport:
+        request.transport.close()

@@ -1,0 +1,73 @@
+"""The one server that we talk to."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import httpx
+from aiohttp import web
+
+from .. import probes
+from ..probes.api import Api
+from ..probes.server import Server
+
+CONNECT_SECONDS = 10
+_CREDENTIALS = ("authorization", "x-api-key")
+_PER_CONNECTION = frozenset(
+    ["connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"]
+)
+_SET_ANEW = frozenset(["host", "content-length", "content-encoding", "accept-encoding", "expect"])
+
+
+class Unreachable(Exception):
+    """No answer came from the server. The message is for the user."""
+
+
+def answer_headers(answer: httpx.Response) -> list[tuple[str, str]]:
+    dropped = _PER_CONNECTION | _SET_ANEW
+    return [(name, value) for name, value in answer.headers.multi_items() if name not in dropped]
+
+
+class Upstream:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        # llama-server may close a connection after a stream, and a request that reused it would fail.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        self._client = httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(limits=limits), trust_env=False)
+        self._servers: dict[str | None, Server] = {}
+
+    async def probe(self, headers: Mapping[str, str], model: str | None) -> Server:
+        api = Api(self._client, self.root, {name: headers[name] for name in _CREDENTIALS if name in headers})
+        server = self._servers[model] = await probes.probe(api, model, self._servers.get(model))
+        return server
+
+    @asynccontextmanager
+    async def send(self, like: web.Request, body: bytes, silence: float | None = None) -> AsyncIterator[httpx.Response]:
+        """Send `body` with the method, path and headers of `like`. Leaving the block hangs up."""
+        dropped = _PER_CONNECTION | _SET_ANEW
+        headers = [(name, value) for name, value in like.raw_headers if name.decode("latin-1").lower() not in dropped]
+        request = httpx.Request(
+            like.method,
+            self.root + like.rel_url.raw_path_qs,
+            headers=[*headers, (b"accept-encoding", b"identity")],
+            content=body,
+            extensions={"timeout": httpx.Timeout(silence, connect=CONNECT_SECONDS).as_dict()},
+        )
+        try:
+            answer = await self._client.send(request, stream=True)
+        except httpx.ReadTimeout:
+            raise
+        except httpx.TransportError as error:
+            raise self.unreachable(error) from error
+        try:
+            yield answer
+        finally:
+            await answer.aclose()
+
+    def unreachable(self, error: Exception) -> Unreachable:
+        cause = str(error).rstrip(".") or type(error).__name__
+        return Unreachable(
+            f"lcs got no answer from {self.root} ({cause}). Start the server, or name another with --upstream."
+        )
+
+    async def close(self) -> None:
+        await self._client.aclose()

@@ -1,0 +1,115 @@
+"""Settings: a flag, then the environment, then the default."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+import platformdirs
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+DEFAULT_PERCENT = 80.0
+DEFAULT_UPSTREAM = "http://127.0.0.1:8080"
+ASSUMED_WINDOW = 32768
+_SWITCH = "1 to switch it off, or 0"
+_ADDRESS = "an address such as http://127.0.0.1:8080, with no password or query in it"
+
+
+class SettingError(Exception):
+    """Its message is for the user."""
+
+
+def server_root(address: str) -> str:
+    """One spelling for a server: with a scheme, without /v1 or a trailing slash. Raises ValueError."""
+    address = address.strip()
+    try:
+        url = httpx.URL(address if "://" in address else f"http://{address}")
+    except httpx.InvalidURL as error:
+        raise ValueError(address) from error
+    usable_host = url.host and "%" not in url.host and 0 < (80 if url.port is None else url.port) < 65536
+    if url.scheme not in ("http", "https") or not usable_host or url.userinfo or url.query or url.fragment:
+        raise ValueError(address)
+    path = url.path.rstrip("/")
+    return str(url.copy_with(path=path[:-3] if path.lower().endswith("/v1") else path)).rstrip("/")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(validate_default=False)
+
+    percent: float = Field(DEFAULT_PERCENT, alias="LITTLE_CODER_COMPACT_AT_PERCENT")
+    no_watchdog: bool = Field(False, alias="LITTLE_CODER_NO_COMPACT_WATCHDOG", description=_SWITCH)
+    no_read_guard: bool = Field(False, alias="LITTLE_CODER_NO_READ_GUARD", description=_SWITCH)
+    upstream: Annotated[str, BeforeValidator(server_root)] = Field(
+        DEFAULT_UPSTREAM, alias="LLAMACPP_BASE_URL", description=_ADDRESS
+    )
+    context_window: int | None = Field(
+        None,
+        alias="LITTLE_CODER_CONTEXT_WINDOW",
+        ge=512,
+        le=2**31,
+        description="a whole number of tokens, at least 512, such as 32768",
+    )
+    state_dir: Path = Field(platformdirs.user_state_path("littlecoder-status"), alias="LITTLE_CODER_STATE_DIR")
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        """The environment alone, where a blank value is an unset one."""
+
+        def environment() -> dict[str, str]:
+            return {name: value.strip() for name, value in sources["env_settings"]().items() if value.strip()}
+
+        return (environment,)
+
+    @field_validator("percent", mode="before")
+    @classmethod
+    def _percent_or_default(cls, value: str) -> float:
+        try:
+            percent = float(value.removesuffix("%"))
+        except ValueError:
+            percent = math.nan
+        if math.isfinite(percent):
+            return percent
+        print(f"lcs: LITTLE_CODER_COMPACT_AT_PERCENT={value!r} is not a number; using 80.", file=sys.stderr)
+        return DEFAULT_PERCENT
+
+    @field_validator("state_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @property
+    def compact_at(self) -> float | None:
+        """None when the watchdog is off."""
+        return self.percent if 0 < self.percent < 100 and not self.no_watchdog else None
+
+    @property
+    def store_path(self) -> Path:
+        return self.state_dir / "lcs.sqlite3"
+
+    @property
+    def vocabulary_path(self) -> Path:
+        return self.state_dir / "cl100k_base.tiktoken"
+
+    @property
+    def log_path(self) -> Path:
+        return self.state_dir / "lcs.log"
+
+
+def load(upstream: str | None = None) -> Settings:
+    try:
+        settings = Settings()
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        field = next(field for field in Settings.model_fields.values() if field.alias == error["loc"][0])
+        raise SettingError(f"{field.alias}={error['input']!r} cannot be used. Set {field.description}.") from None
+    if upstream is not None:
+        try:
+            settings.upstream = server_root(upstream)
+        except ValueError:
+            raise SettingError(f"--upstream {upstream!r} cannot be used. Give {_ADDRESS}.") from None
+    return settings

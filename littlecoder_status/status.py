@@ -1,0 +1,55 @@
+"""A stored conversation as its status."""
+
+import time
+from typing import Any
+
+from .line import Status, render
+from .store.records import Conversation
+
+COMPACTING = "compacting"
+PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
+
+
+def activity_of(conversation: Conversation) -> str | None:
+    return conversation.activity if time.time() < conversation.activity_until else None
+
+
+def status_of(conversation: Conversation) -> Status:
+    def total(count: int | None) -> int | None:
+        return count if conversation.responses else 0
+
+    return Status(
+        n_ctx=conversation.n_ctx,
+        n_ctx_source=conversation.n_ctx_source,
+        watchdog=COMPACTING if activity_of(conversation) == COMPACTING else conversation.watchdog,
+        input=total(conversation.input),
+        output=total(conversation.output),
+        cache_read=total(conversation.cache_read),
+        cache_write=total(conversation.cache_write),
+        cache_hit=conversation.cache_hit,
+        responses=conversation.responses,
+        context_tokens=conversation.context_tokens,
+        model=conversation.model,
+        thinking=conversation.thinking,
+    )
+
+
+def as_json(conversation: Conversation) -> dict[str, Any]:
+    status = status_of(conversation)
+    return {
+        "line": render(status),
+        "input": status.input,
+        "output": status.output,
+        "cache_read": status.cache_read,
+        "cache_write": status.cache_write,
+        "cache_hit": status.cache_hit,
+        "context_tokens": status.context_tokens,
+        "n_ctx": status.n_ctx,
+        "n_ctx_source": status.n_ctx_source,
+        "context_percent": status.context_percent,
+        "model": status.model,
+        "thinking": status.thinking,
+        "watchdog": status.watchdog,
+        "compactions": conversation.compactions,
+        "trims": conversation.trims,
+    }

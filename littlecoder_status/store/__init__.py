@@ -1,0 +1,106 @@
+"""Conversations, their usage, edits and events. It is the only channel between lcs processes."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+from ..watchdog.history import Compaction, Trim
+from ..watchdog.identity import Marks
+from .database import Database, Statement
+from .records import Command, Conversation, Event, Response
+from .resilient import ResilientDatabase
+
+_TOTALS = ("input", "output", "cache_read", "cache_write")
+_MARKS = [field.name for field in fields(Marks)]
+MOST_CANDIDATES = 64
+
+
+class Store:
+    def __init__(self, database: Database | ResilientDatabase) -> None:
+        self._read, self._write = database.read, database.write
+
+    def get(self, conversation: str) -> Conversation | None:
+        return next(iter(self._find("id = ?", conversation)), None)
+
+    def latest(self, run: str | None = None) -> Conversation | None:
+        """The one that was last active, sub-agents aside."""
+        found = self._find("NOT nested AND run = ?", run) if run else self._find("NOT nested")
+        return next(iter(found), None)
+
+    def with_header(self, header: str) -> list[Conversation]:
+        return self._find("header = ?", header, most=MOST_CANDIDATES)
+
+    def with_opening(self, opening: str) -> list[Conversation]:
+        return self._find("opening = ?", opening, most=MOST_CANDIDATES)
+
+    def _find(self, condition: str, *values: Any, most: int = 1) -> list[Conversation]:
+        query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT ?"
+        return [_conversation(row) for row in self._read(query, (*values, most))]
+
+    def add(self, conversation: Conversation) -> None:
+        row = {**vars(conversation), **vars(conversation.marks)}
+        del row["marks"]
+        self._write(_insert("conversations", row))
+
+    def update(self, conversation: str, **changes: Any) -> None:
+        self._write(_update(conversation, changes))
+
+    def add_response(self, conversation: str, response: Response, **changes: Any) -> None:
+        usage = vars(response.usage)
+        row = {"conversation": conversation, "at": time.time(), **vars(response), **usage}
+        del row["usage"]
+        counted = {name: usage[name] for name in _TOTALS if usage[name] is not None}
+        added = {**counted, "responses": 1, "turns": int(response.kind == "turn")}
+        self._write(_insert("responses", row), _update(conversation, changes, added))
+
+    def add_edit(self, conversation: str, turn: int, edit: Trim | Compaction, *, counts: bool, **changes: Any) -> None:
+        kind = "trim" if isinstance(edit, Trim) else "compaction"
+        row = {"conversation": conversation, "kind": kind, "turn": turn, "edit": json.dumps(vars(edit))}
+        self._write(_insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
+
+    def trims(self, conversation: str) -> list[Trim]:
+        rows = self._read("SELECT edit FROM edits WHERE conversation = ? AND kind = 'trim'", (conversation,))
+        return [Trim(**json.loads(row["edit"])) for row in rows]
+
+    def compactions(self, conversation: str) -> Iterator[Compaction]:
+        """Newest first, and one at a time: the newest is nearly always the one that holds."""
+        query = "SELECT rowid, edit FROM edits WHERE conversation = ? AND kind = 'compaction' AND rowid < ?"
+        before = 2**62
+        while rows := self._read(f"{query} ORDER BY rowid DESC LIMIT 1", (conversation, before)):
+            before = rows[0]["rowid"]
+            yield Compaction(**json.loads(rows[0]["edit"]))
+
+    def add_event(self, conversation: str, event: Event) -> None:
+        self._write(_insert("events", {"conversation": conversation, "at": time.time(), **vars(event)}))
+
+    def events(self, conversation: str) -> list[Event]:
+        query = "SELECT turn, kind, text, tokens, seconds FROM events WHERE conversation = ? ORDER BY rowid"
+        return [Event(*row) for row in self._read(query, (conversation,))]
+
+    def command(self, conversation: Conversation, command: Command) -> None:
+        """Leave a command for the conversation's next request. A clear also zeroes and rearms it now."""
+        if command == "compact":
+            self.update(conversation.id, pending=conversation.pending or command)
+            return
+        unknown = dict.fromkeys([*_TOTALS, "cache_hit", "context_tokens"])
+        watchdog = "off" if conversation.watchdog == "off" else "armed"
+        self.update(conversation.id, pending=command, watchdog=watchdog, responses=0, compactions=0, trims=0, **unknown)
+
+
+def _conversation(row: sqlite3.Row) -> Conversation:
+    values = dict(row)
+    return Conversation(marks=Marks(*map(values.pop, _MARKS)), **values)
+
+
+def _insert(table: str, row: dict[str, Any]) -> Statement:
+    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+
+
+def _update(conversation: str, changes: dict[str, Any], added: dict[str, int] | None = None) -> Statement:
+    added = added or {}
+    columns = [*(f"{name} = ?" for name in changes), *(f"{name} = coalesce({name}, 0) + ?" for name in added)]
+    values = [*changes.values(), *added.values(), conversation]
+    return f"UPDATE conversations SET {', '.join(columns)} WHERE id = ?", values

@@ -1,0 +1,91 @@
+"""The SQLite file."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .schema import MIGRATIONS, VERSION
+
+Statement = tuple[str, Sequence[Any]]
+
+
+class StoreError(Exception):
+    """Its message is for the user."""
+
+
+class Damaged(StoreError):
+    pass
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise Damaged(f"The store {path} is damaged. `lcs serve` sets it aside and starts a new one.") from error
+        remedy = "Check its permissions, its disk and what else has it open, or set LITTLE_CODER_STATE_DIR."
+        raise StoreError(f"The store {path} cannot be used: {error}. {remedy}") from error
+
+
+class Database:
+    """Raises StoreError on any failure."""
+
+    def __init__(self, path: Path, patience: float = 5.0) -> None:
+        self.path = path
+        with explained(path):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():  # closing a file that SQLite has open would drop its locks
+                path.touch(mode=0o600)
+            self.connection = connect(path, patience)
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        with explained(self.path):
+            return self.connection.execute(query, values).fetchall()
+
+    def write(self, *statements: Statement) -> None:
+        with explained(self.path):
+            commit(self.connection, statements)
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=patience, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    try:
+        if (version := _version(connection)) > VERSION:
+            raise StoreError(
+                f"The store {path} is from a newer lcs (format {version}; this one reads {VERSION}). "
+                "Upgrade lcs, or set LITTLE_CODER_STATE_DIR."
+            )
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA secure_delete = ON")
+        if version < VERSION:
+            connection.execute("PRAGMA journal_mode = WAL")
+            commit(connection, _migrations(connection))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def commit(connection: sqlite3.Connection, statements: Iterable[Statement]) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for statement in statements:
+            connection.execute(*statement)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrations(connection: sqlite3.Connection) -> Iterator[Statement]:
+    """Lazy, so that the version is read under the write lock: another process may have just migrated."""
+    for migration in MIGRATIONS[_version(connection) :]:
+        yield from ((statement, ()) for statement in migration)
+    yield f"PRAGMA user_version = {VERSION}", ()

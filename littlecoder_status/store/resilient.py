@@ -1,0 +1,97 @@
+"""The proxy's database, which never fails: it goes on in memory, and catches the file up when it can."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .database import Damaged, Database, Statement, StoreError, commit, connect
+
+T = TypeVar("T")
+
+# Waiting for a lock holds up every stream, so wait only as long as another lcs could need.
+PATIENCE = 0.25
+
+
+class ResilientDatabase:
+    def __init__(self, path: Path, say: Callable[[str], None]) -> None:
+        self.path, self._say = path, say
+        self._file: Database | None = None
+        self._memory: sqlite3.Connection | None = None
+        self._unsaved: list[Statement] = []
+        self.read("SELECT 1")
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        return self._attempt(lambda file: file.read(query, values), lambda copy: copy.execute(query, values).fetchall())
+
+    def write(self, *statements: Statement) -> None:
+        def postpone(copy: sqlite3.Connection) -> None:
+            commit(copy, statements)
+            self._unsaved += statements
+
+        self._attempt(lambda file: file.write(*statements), postpone)
+
+    def catch_up(self) -> None:
+        """If we are running in memory, try the file again."""
+        if self._memory is None:
+            return
+        try:
+            file = Database(self.path, patience=0)
+        except StoreError:
+            return
+        try:
+            file.write(*self._unsaved)
+        except StoreError:
+            file.close()
+            return
+        self._memory.close()
+        self._file, self._memory, self._unsaved = None, None, []
+        file.close()
+        self._say("The store works again, and has all that happened meanwhile.")
+
+    def close(self) -> None:
+        self.catch_up()
+        for opened in (self._file, self._memory):
+            if opened:
+                opened.close()
+
+    def _attempt(self, on_file: Callable[[Database], T], in_memory: Callable[[sqlite3.Connection], T]) -> T:
+        if self._memory is None:
+            try:
+                try:
+                    return on_file(self._opened())
+                except Damaged:
+                    self._set_aside()
+                    return on_file(self._opened())
+            except (StoreError, OSError) as error:
+                self._say(f"{error} Until then lcs works from memory, and `lcs status` falls behind.")
+                self._memory = self._copy()
+        return in_memory(self._memory)
+
+    def _opened(self) -> Database:
+        self._file = self._file or Database(self.path, PATIENCE)
+        return self._file
+
+    def _copy(self) -> sqlite3.Connection:
+        """What can still be read of the file, so that edits go on being replayed."""
+        memory = connect(":memory:")
+        if file := self._file:
+            with suppress(sqlite3.Error):
+                file.connection.execute("BEGIN")
+                file.connection.execute("SELECT count(*) FROM sqlite_master")  # backup() would wait on a lock for ever
+                file.connection.backup(memory)
+            file.close()
+        self._file = None
+        return memory
+
+    def _set_aside(self) -> None:
+        aside = f"{self.path}.damaged-{time.time_ns()}"
+        if self._file:
+            self._file.close()
+            self._file = None
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self.path}{suffix}").rename(aside + suffix)
+        self._say(f"The store was damaged. It is kept as {aside}, and a new one has been started.")

@@ -1,0 +1,60 @@
+"""Numbers, widths and colours for status lines. It imports little, as `lcs statusline` must start fast."""
+
+import os
+import unicodedata
+from decimal import ROUND_HALF_UP, Decimal
+
+AMBER, RED = "33", "31"
+
+
+def fixed(value: float, places: int = 0) -> str:
+    """Round as JavaScript does, the exact double half up, so that figures match pi's."""
+    return str(Decimal(value).quantize(Decimal(10) ** -places, ROUND_HALF_UP))
+
+
+def tokens(count: int) -> str:
+    if count < 1000:
+        return str(count)
+    unit, suffix = (1000, "k") if count < 1_000_000 else (1_000_000, "M")
+    return fixed(count / unit, 1 if count < 10 * unit else 0) + suffix
+
+
+def context_colour(percent: float | None) -> str | None:
+    return None if percent is None or percent <= 70 else AMBER if percent <= 90 else RED
+
+
+def colour_allowed() -> bool:
+    return not os.environ.get("NO_COLOR")
+
+
+def paint(text: str, colour: str | None) -> str:
+    return f"\x1b[{colour}m{text}\x1b[39m" if colour and text else text
+
+
+def printable(text: str) -> str:
+    """Keep others' text from steering the terminal: no controls, line breaks or changes of direction."""
+    return "".join(" " if _steers(character) else character for character in text)
+
+
+def _steers(character: str) -> bool:
+    controls = unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+    return controls or "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
+
+
+def excerpt(text: str, length: int) -> str:
+    words = " ".join(printable(text[: length * 4]).split())
+    return words if len(words) <= length else words[: length - 1] + "…"
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def width(text: str) -> int:
+    return sum(map(_cells, text))
+
+
+def clip(text: str, columns: int) -> str:
+    return "".join(character for character in text if (columns := columns - _cells(character)) >= 0)
