@@ -1,0 +1,84 @@
+"""A scripted agent: it sends its whole history with every request, and never compacts."""
+
+import functools
+import secrets
+import ssl
+
+import httpx
+
+from .apis import CHAT, Say
+
+WORDS = ["the", "cat", "sat", "on", "a", "warm", "mat", "and", "ate", "fish"]
+
+
+def tool(name, *parameters):
+    properties = {parameter: {"type": "string"} for parameter in parameters}
+    schema = {"type": "object", "properties": properties}
+    return {"type": "function", "function": {"name": name, "description": f"{name} a file", "parameters": schema}}
+
+
+def filler(tokens, label="line"):
+    """Numbered lines of about that many tokens in all."""
+    return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / 13), 1) + 1))
+
+
+@functools.cache
+def client():
+    limits = httpx.Limits(max_keepalive_connections=0)
+    return httpx.Client(timeout=120, trust_env=False, limits=limits, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
+class Agent:
+    """It keeps its history as chat completions do, and makes up the model's turns itself."""
+
+    def __init__(self, url, api=CHAT, system="You are a coding agent.", headers=None, **options):
+        self.url, self.api, self.system, self.headers = url, api, system, headers or {}
+        self.options = {
+            "model": "tiny",
+            "stream": True,
+            "tools": [tool("read", "path"), tool("edit", "path")],
+        } | options
+        self.messages = []
+        self.files = 0
+
+    @property
+    def body(self):
+        messages = [{"role": "system", "content": self.system}, *self.messages]
+        return self.api.from_chat({k: v for k, v in self.options.items() if v is not None} | {"messages": messages})
+
+    def send(self, expect=200, **options):
+        answer = client().post(self.url + self.api.path, json=self.body, headers=self.headers, **options)
+        assert expect in (None, answer.status_code), answer.text
+        return answer
+
+    def open(self):
+        return client().stream("POST", self.url + self.api.path, json=self.body, headers=self.headers)
+
+    def add_user(self, text, after="Done."):
+        if self.messages:
+            self.messages.append(CHAT.message(Say(after)))
+        self.messages.append({"role": "user", "content": text})
+        return self
+
+    def add_calls(self, *calls, thought=""):
+        """Each call is (name, arguments, result)."""
+        made = [(f"call_{secrets.token_hex(4)}", name, arguments) for name, arguments, _ in calls]
+        self.messages.append(CHAT.message(Say(calls=made, thought=thought)))
+        for (id, *_), (*_, result) in zip(made, calls, strict=True):
+            self.messages.append({"role": "tool", "tool_call_id": id, "content": result})
+        return self
+
+    def add_reads(self, *sizes, thought=""):
+        """One round of parallel reads with results of these sizes, in tokens."""
+        numbers = range(self.files + 1, self.files + 1 + len(sizes))
+        self.files += len(sizes)
+        calls = [
+            ("read", {"path": f"src/file{n}.py"}, filler(size, f"f{n}")) for n, size in zip(numbers, sizes, strict=True)
+        ]
+        return self.add_calls(*calls, thought=thought)
+
+    def ask(self, text, **options):
+        return self.add_user(text).send(**options)
+
+    def read(self, *sizes, thought="", **options):
+        return self.add_reads(*sizes, thought=thought).send(**options)

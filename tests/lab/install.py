@@ -1,0 +1,65 @@
+"""Installs the real programs that live tests and the demo use, once, into a cache folder."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lcs-lab"
+NPM_PACKAGES = {
+    "pi": "@earendil-works/pi-coding-agent@1.10.0",
+}
+
+
+class Missing(Exception):
+    """Something cannot be had here. The message says how to get it."""
+
+
+def _run(what, *command, env=None):
+    print(f"Installing {what} in {CACHE} ...", file=sys.stderr)
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, env=env)
+    if done.returncode:
+        raise Missing(f"{what} could not be installed: {done.stderr[-500:]}")
+
+
+def _from_conda(folder, program, package, advice):
+    path = CACHE / folder / "bin" / program
+    if not path.exists():
+        conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+        if not conda:
+            raise Missing(f"{program} was not found. Install micromamba, or {advice}.")
+        _run(program, conda, "create", "-y", "-p", CACHE / folder, "--override-channels", "-c", "conda-forge", package)
+    return path
+
+
+def llama_server():
+    advice = "put a build from https://github.com/ggml-org/llama.cpp on PATH"
+    package = "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp"
+    return shutil.which("llama-server") or _from_conda("llama", "llama-server", package, advice)
+
+
+def model():
+    path = CACHE / "tiny.gguf"
+    if not path.exists():
+        from .tiny_model import write_gguf
+
+        print(f"Building the test model in {CACHE} ...", file=sys.stderr)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        try:
+            write_gguf(path.with_suffix(".part"))
+        except Exception as error:
+            raise Missing(f"The test model could not be built from huggingface.co: {error}") from error
+        path.with_suffix(".part").replace(path)
+    return path
+
+
+def search_path(program):
+    """A PATH on which the program, and the Node that it needs, come first."""
+    node = _from_conda("node", "node", "nodejs>=22.19,<23", "conda").parent
+    folder = CACHE / program / "node_modules" / ".bin"
+    path = os.pathsep.join([str(folder), str(node), os.environ["PATH"]])
+    if not (folder / program).exists():
+        install = [node / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / program]
+        _run(program, *install, NPM_PACKAGES[program], env=os.environ | {"PATH": path})
+    return path

@@ -1,0 +1,58 @@
+"""A real llama-server as the engine behind the scripted model."""
+
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+from . import install
+
+TEMPLATE = Path(__file__).with_name("strict.jinja")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
+
+
+class Llama:
+    def __init__(self, window, *flags):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._client = httpx.Client(timeout=600, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+        self.start(window, *flags)
+
+    def start(self, window, *flags):
+        model = ["-m", install.model(), "-c", window] if window else []
+        command = [install.llama_server(), *model, "-np", 1, "-t", 1, "--offline", "--chat-template-file", TEMPLATE]
+        command += ["--host", "127.0.0.1", "--port", self.port, *flags]
+        with tempfile.TemporaryFile() as log:
+            self._process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)
+            for _ in range(600):
+                if self._process.poll() is not None:
+                    break
+                try:
+                    if self._client.get(f"{self.url}/health").is_success:
+                        return
+                except httpx.TransportError:
+                    pass
+                time.sleep(0.1)
+            self.close()
+            log.seek(0)
+            raise RuntimeError(f"llama-server did not start: {log.read()[-2000:].decode(errors='replace')}")
+
+    def close(self):
+        self._process.terminate()
+        self._process.wait()
+
+    def ask(self, method, path, body=None):
+        answer = self._client.request(method, self.url + path, json=body)
+        return answer.status_code, answer.json()
+
+    def read(self, api, body):
+        """Have the prompt really read. Returns (200, (fresh, cached)), or the server's refusal."""
+        status, answer = self.ask("POST", api.path, api.one_token(body))
+        return status, api.counts(answer) if status == 200 else answer

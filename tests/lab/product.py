@@ -1,0 +1,105 @@
+"""Running lcs: its proxy in a thread for speed, or its commands as real processes."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+from click.testing import CliRunner
+
+from littlecoder_status import settings
+from littlecoder_status.cli import lcs as commands
+from littlecoder_status.proxy.app import listening
+from littlecoder_status.proxy.context import Context
+
+LCS = str(Path(sys.executable).with_name("lcs"))
+_SETTINGS = ("LITTLE_CODER_", "LLAMACPP_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "LCS_", "NO_COLOR", "COLUMNS")
+
+
+def users_variables():
+    """The variables of whoever runs the lab that would change what it shows."""
+    return [name for name in os.environ if name.startswith(_SETTINGS)]
+
+
+def lcs(*arguments, expect=0, **options):
+    result = CliRunner().invoke(commands, [str(part) for part in arguments], catch_exceptions=False, **options)
+    assert result.exit_code == expect, result.output
+    return result
+
+
+def status(*arguments):
+    return json.loads(lcs("status", "--json", *arguments).stdout)
+
+
+def totals(*arguments):
+    now = status(*arguments)
+    return {key: now[key] for key in ("input", "output", "cache_read")}
+
+
+def eventually(condition, patience=30):
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+class Proxy:
+    def __init__(self, upstream, context_options=None, **environment):
+        self.said = []
+        with patch.dict(os.environ, environment):
+            chosen = settings.load(upstream)
+        ready = threading.Event()
+
+        async def serve():
+            self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+            context = Context(chosen, self.said.append, **(context_options or {}))
+            async with listening(context, "127.0.0.1", 0) as port:
+                self.url = f"http://127.0.0.1:{port}"
+                ready.set()
+                await self._stop.wait()
+
+        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+        self._thread.start()
+        assert ready.wait(30)
+
+    def saying(self, words):
+        return [sentence for sentence in self.said if words in sentence]
+
+    def close(self):
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join()
+
+
+class Served:
+    """`lcs serve` as a process."""
+
+    def __init__(self, upstream, *flags, command=LCS, **environment):
+        self.process = subprocess.Popen(
+            [command, "serve", "--port", "0", "--upstream", upstream, *flags],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            env=os.environ | environment,
+        )
+        self.said = []
+        self._reading = threading.Thread(target=self._read, daemon=True)
+        self._reading.start()
+        self.url = eventually(lambda: re.search(r"at (http://\S+)/v1", "\n".join(self.said)))[1]
+
+    def _read(self):
+        with self.process.stdout as output:
+            for line in output:
+                self.said.append(line.rstrip("\n"))
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait()
+        self._reading.join()

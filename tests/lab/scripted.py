@@ -1,0 +1,153 @@
+"""A scripted model. Its engine reads every prompt, so counts, cache and refusals are the engine's own."""
+
+import json
+import select
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from .apis import APIS, Say
+from .stand_in import text_of
+
+SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
+SUMMARY_REQUEST = "Write a summary of the work so far"
+
+
+@dataclass
+class Seen:
+    """One chat request."""
+
+    api: object
+    body: dict
+    raw: bytes
+    headers: object
+    status: int = 0
+    fresh: int = 0
+    cached: int = 0
+    output: int = 0
+
+    @property
+    def messages(self):
+        return self.api.as_chat(self.body)["messages"]
+
+    @property
+    def text(self):
+        return "\n".join(text_of(message.get("content")) for message in self.messages)
+
+    @property
+    def kind(self):
+        if SUMMARY_REQUEST in text_of(self.messages[-1].get("content")):
+            return "summary"
+        return "turn" if self.body.get("tools") else "plain"
+
+    @property
+    def prompt(self):
+        return self.fresh + self.cached
+
+
+class Scripted(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self, engine, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
+        self.engine = engine
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script = deque()
+        self.summary = Say(SUMMARY[: 60 * 5])
+        self.seen = []
+        self.other = []
+        """(method, path) of every request that is not a chat."""
+        self.intercept = lambda handler, seen: False
+        """Returns true if it has answered a chat request itself."""
+        self.routes = {}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def of_kind(self, kind):
+        return [seen for seen in self.seen if seen.kind == kind]
+
+    @property
+    def refused(self):
+        return [seen for seen in self.seen if seen.status >= 400]
+
+    def totals(self, among=None):
+        among = self.seen if among is None else among
+        names = {"input": "fresh", "output": "output", "cache_read": "cached"}
+        return {key: sum(getattr(seen, name) for seen in among) for key, name in names.items()}
+
+    def reply(self, seen):
+        if seen.kind == "summary":
+            return self.summary
+        return self.script.popleft() if self.script and seen.kind == "turn" else Say("All done.")
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body, route = json.loads(raw) if raw else None, self.path.partition("?")[0]
+        if api := next((api for api in APIS if api.path == route), None):
+            seen = Seen(api, body, raw, self.headers)
+            self.server.seen.append(seen)
+            if not self.server.intercept(self, seen):
+                self.answer(seen)
+            return
+        self.server.other.append((self.command, self.path))
+        if route in self.server.routes:
+            self.send_json(200, self.server.routes[route])
+        else:
+            self.send_json(*self.server.engine.ask(self.command, self.path, body))
+
+    do_GET = do_DELETE = do_POST
+
+    def answer(self, seen):
+        seen.status, counts = self.server.engine.read(seen.api, seen.body)
+        if seen.status != 200:
+            return self.send_json(seen.status, counts)
+        say = self.server.reply(seen)
+        seen.fresh, seen.cached, seen.output = *counts, say.tokens
+        if seen.body.get("stream"):
+            return self.send_events(seen.api.stream(seen.body, say, *counts))
+        return self.send_json(200, seen.api.whole(say, *counts))
+
+    def send_json(self, status, value, **headers):
+        body = json.dumps(value).encode()
+        self._head(status, {"Content-Type": "application/json", "Content-Length": len(body), **headers})
+        self.wfile.write(body)
+        return True
+
+    def send_events(self, chunks, *, end=True):
+        """`chunks` may be a generator that waits between them. Without `end`, it is as if the server died."""
+        self._head(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n" * end)
+        self.close_connection = True
+        return True
+
+    def _head(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def hung_up(self, patience=20):
+        """Wait for the other side to hang up."""
+        self.close_connection = True
+        with suppress(ConnectionError):
+            return bool(select.select([self.connection], [], [], patience)[0]) and not self.connection.recv(1)
+        return True

@@ -1,0 +1,38 @@
+"""The main job: real pi's long run stays alive on a real llama-server."""
+
+import pytest
+
+from lab import workload
+from lab.apis import Say
+from lab.llama import Llama
+from lab.product import Served, status, totals
+from lab.scripted import SUMMARY, Scripted
+
+pytestmark = pytest.mark.live
+
+
+@pytest.mark.parametrize("pi_api", ["openai-completions"])
+def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
+    server = keep(Scripted(keep(Llama(16384))))
+    names = workload.modules(tmp_path)
+    server.script.extend(workload.reads(names))
+    server.summary = Say(SUMMARY)
+    served = keep(Served(server.url))
+    environment = workload.pi_environment(tmp_path / "home", served.url, 16384, pi_api, compaction={"enabled": False})
+
+    done = workload.run(["pi", "-p", workload.TASK], environment, tmp_path)
+
+    assert (done.returncode, done.stdout.strip()) == (0, "All done."), done.stderr
+    turns, summaries = server.of_kind("turn"), server.of_kind("summary")
+    assert (len(turns), server.refused, server.of_kind("plain")) == (61, [], [])
+    assert min(turn.body.get("max_completion_tokens") or turn.body["max_tokens"] for turn in turns) >= 1024
+    assert len(summaries) == status()["compactions"] >= 2
+    assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
+    amplification = workload.amplification(server, workload.whole_conversation(turns))
+    print(amplification, [round(summary.cached / summary.prompt, 4) for summary in summaries], *served.said[-3:])
+    assert amplification <= 1.15
+    handover = turns[-1].messages[1]["content"]
+    assert workload.TASK in handover
+    assert [name for name in names if name not in str(turns[-1].messages)] == []
+    assert totals() == server.totals()
+    assert status()["context_tokens"] == turns[-1].prompt + turns[-1].output
