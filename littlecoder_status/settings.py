@@ -53,17 +53,14 @@ class Settings(BaseSettings):
     )
     state_dir: Path = Field(platformdirs.user_state_path("littlecoder-status"), alias="LITTLE_CODER_STATE_DIR")
 
-    def __init__(self) -> None:
-        super().__init__()
-
     @classmethod
     def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
-        """The environment alone, where a blank value is an unset one."""
+        """Flags, then the environment, where a blank value is an unset one."""
 
         def environment() -> dict[str, str]:
             return {name: value.strip() for name, value in sources["env_settings"]().items() if value.strip()}
 
-        return (environment,)
+        return sources["init_settings"], environment
 
     @field_validator("percent", mode="before")
     @classmethod
@@ -101,15 +98,11 @@ class Settings(BaseSettings):
 
 
 def load(upstream: str | None = None) -> Settings:
+    flags: dict[str, Any] = {} if upstream is None else {"LLAMACPP_BASE_URL": upstream}
     try:
-        settings = Settings()
+        return Settings(**flags)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         field = next(field for field in Settings.model_fields.values() if field.alias == error["loc"][0])
-        raise SettingError(f"{field.alias}={error['input']!r} cannot be used. Set {field.description}.") from None
-    if upstream is not None:
-        try:
-            settings.upstream = server_root(upstream)
-        except ValueError:
-            raise SettingError(f"--upstream {upstream!r} cannot be used. Give {_ADDRESS}.") from None
-    return settings
+        name = "--upstream" if field.alias in flags else field.alias
+        raise SettingError(f"{name}={error['input']!r} cannot be used. Set {field.description}.") from None

@@ -1,0 +1,267 @@
+import json
+import threading
+
+import pytest
+
+from lab.agent import Agent, filler
+from lab.apis import Say, events_in
+from lab.product import Proxy, lcs, status, totals
+from littlecoder_status.proxy import downstream, served_model
+from littlecoder_status.watchdog.handover import LATEST, RESUME
+
+
+def run_until_compacted(agent, server, size=500, thought="", times=1):
+    for _ in range(40):
+        if len(server.of_kind("summary")) >= times:
+            return server.seen[-1]
+        agent.read(size, thought=thought)
+    raise AssertionError("no compaction")
+
+
+def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
+    agent.ask("Fix the parser.")
+    for _ in range(20):
+        agent.read(700)
+    summaries, last = server.of_kind("summary"), server.seen[-1]
+    assert server.refused == []
+    assert status()["compactions"] == len(summaries) == len(proxy.saying("Compacted the history from 8")) >= 2
+    assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
+    assert max(turn.prompt for turn in server.of_kind("turn")) < 0.8 * 8192
+    for part in ["Fix the parser.", "SCRIPTED SUMMARY", RESUME, *(f"src/file{n}.py" for n in range(1, 21))]:
+        assert part in json.dumps(last.messages)
+    assert totals() == server.totals()
+
+
+def test_between_compactions_each_request_extends_the_last(agent, server):
+    agent.ask("Go.")
+    before = run_until_compacted(agent, server)
+    agent.read(100)
+    assert server.seen[-1].messages[: len(before.messages)] == before.messages
+    assert server.seen[-1].cached == before.prompt
+
+
+def test_the_summary_request_keeps_the_set_up_and_shows_no_unread_result(proxy, server, api):
+    options = {"chat_template_kwargs": {"enable_thinking": True}, "temperature": 0.3, "unheard_of": [1]}
+    agent = Agent(proxy.url, api, headers={"authorization": "Bearer k"}, **options)
+    agent.ask("Go.")
+    run_until_compacted(agent, server)
+    summary, turn = server.seen[-2:]
+    for key in ["model", "tools", *options]:
+        assert summary.body[key] == turn.body[key] == agent.body[key]
+    assert summary.body["tool_choice"] in ("none", {"type": "none"})
+    assert summary.headers["authorization"] == "Bearer k"
+    assert f"f{agent.files} 1 " not in summary.text
+    assert summary.prompt + summary.body["max_tokens"] <= 8192
+
+
+@pytest.mark.parametrize(("drops", "role"), [(True, "tool"), (False, "user")])
+def test_the_instruction_goes_where_the_template_keeps_the_prefix(agent, server, drops, role):
+    server.engine.drops_old_reasoning = drops
+    agent.ask("Go.")
+    run_until_compacted(agent, server, thought="Let me think about it. " * 5)
+    [summary] = server.of_kind("summary")
+    assert summary.messages[-1]["role"] == role
+    assert summary.cached / summary.prompt >= 0.95
+
+
+def test_a_new_task_is_verbatim_and_the_latest(agent, server):
+    agent.ask("Task X: rename the module.")
+    for _ in range(8):
+        agent.read(700, thought="Thinking about the next file.")
+    second = "Task Y: add  tests,\n\tkeep «quotes». " + filler(1000)
+    agent.ask(second)
+    [summary] = server.of_kind("summary")
+    assert summary.cached / summary.prompt >= 0.95
+    handover = server.seen[-1].messages[1]["content"]
+    assert handover.index("Task X: rename the module.") < handover.index(f"{LATEST}\n{second}")
+    assert server.seen[-1].text.count("Task Y") == 1
+
+
+def test_no_cut_falls_inside_parallel_calls(agent, server):
+    agent.ask("Go.")
+    while len(server.of_kind("summary")) < 2:
+        agent.read(200, 300, 150)
+    assert server.refused == []
+    assert [message["role"] for message in server.seen[-1].messages[:6]] == [
+        "system",
+        "user",
+        "assistant",
+        *["tool"] * 3,
+    ]
+
+
+def test_the_tail_takes_up_to_a_tenth(agent, server):
+    agent.ask("Go.")
+    agent.read(3000)
+    last = run_until_compacted(agent, server, size=150)
+    without_tail = server.engine.tokens(last.api.as_chat(last.body) | {"messages": last.messages[:2]})
+    assert 819 - 200 < last.prompt - len(without_tail) <= 819
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Say(""),
+        Say(thought="Only thoughts."),
+        Say("<think>BAD thoughts, never ended"),
+        Say("BAD", calls=[("c", "read", {"path": "BAD"})]),
+        Say('<tool_call>\n{"name": "read", "arguments": {"path": "BAD"}}\n</tool_call>'),
+        Say("Let me look.\n<function=read>BAD</function>"),
+        Say('{"name": "read", "arguments": {"path": "BAD"}}'),
+    ],
+)
+def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, server, proxy, reply):
+    agent.ask("Go.")
+    run_until_compacted(agent, server, size=1500)
+    server.summary = reply
+    while len(server.of_kind("summary")) < 2:
+        answer = agent.read(1500)
+    text = server.seen[-1].text
+    assert "BAD" not in text + answer.text
+    assert "All done." in answer.text
+    assert "SCRIPTED SUMMARY" in text
+    assert f'- read {{"path": "src/file{agent.files - 1}.py"}}' in text
+    assert len(proxy.saying("No usable summary")) == 1
+
+
+@pytest.mark.parametrize("fault", ["error", "silence", "death"])
+def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, monkeypatch, fault):
+    monkeypatch.setattr(served_model, "SILENCE_SECONDS", 0.2)
+    faults = {
+        "error": lambda handler: handler.send_json(500, {"error": {"message": "out of memory"}}),
+        "silence": lambda handler: handler.hung_up(),
+        "death": lambda handler: handler.send_events([], end=False),
+    }
+    server.intercept = lambda handler, seen: seen.kind == "summary" and faults[fault](handler)
+    agent.ask("Go.")
+    assert "No summary could be written" in run_until_compacted(agent, server, size=1500).text
+    assert proxy.saying({"error": "out of memory", "silence": "silent", "death": "broke off"}[fault])
+
+
+def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, server, monkeypatch):
+    monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.02)
+    finish = threading.Event()
+    server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
+    agent.ask("Go.")
+    agent.read(5500)
+    with agent.add_reads(1200).open() as answer:
+        [beat, *_] = events_in(next(answer.iter_bytes()))
+        assert beat == {"type": "ping"} or beat["choices"][0]["delta"] == {}
+        assert "(compacting)" in status()["line"]
+    with agent.open() as retry:
+        chunks = retry.iter_bytes()
+        next(chunks)
+        finish.set()
+        assert b"All done." in b"".join(chunks)
+    assert [seen.kind for seen in server.seen[2:]] == ["summary", "turn"]
+    assert status()["watchdog"] == "armed"
+    assert totals() == server.totals()
+
+
+def test_an_error_after_a_keep_alive_comes_as_an_event(agent, server, monkeypatch):
+    monkeypatch.setattr(downstream, "PATIENT_SECONDS", 0.02)
+    waited = threading.Event()
+    server.intercept = lambda handler, _: waited.wait(30) and handler.send_json(500, {"error": {"message": "no luck"}})
+    with agent.add_user("Go.").open() as answer:
+        waited.set()
+        assert events_in(answer.read())[-1]["error"]["message"] == "no luck"
+
+
+def test_a_request_that_is_not_streamed_is_compacted_too(proxy, server, api):
+    agent = Agent(proxy.url, api, stream=False)
+    agent.ask("Go.")
+    run_until_compacted(agent, server, size=1500)
+    assert "All done." in json.dumps(agent.read(10).json())
+    assert totals() == server.totals()
+
+
+def test_a_system_message_in_mid_history_stays_where_it_is(proxy, server):
+    server.engine.allows_late_system = True
+    agent = Agent(proxy.url)
+    agent.ask("Go.")
+    agent.add_reads(5500).messages.append({"role": "system", "content": "Plan mode is on."})
+    agent.send()
+    assert server.seen[-1].body == agent.body
+    agent.add_reads(1200).messages.append({"role": "system", "content": "Plan mode is off."})
+    agent.send()
+    assert status()["compactions"] == 1
+    assert server.seen[-1].messages[-1] == agent.messages[-1]
+    assert "# System\nPlan mode is on." in server.seen[-1].messages[1]["content"]
+
+
+def test_over_budget_the_first_and_last_user_messages_stay_whole(agent, server):
+    first, short, last = "First. " + filler(300, "a"), "A short one.", "Last. " + filler(300, "z")
+    agent.add_user(first).add_user("Long. " + filler(3000, "m")).add_user(short).add_user(last).send()
+    handover = run_until_compacted(agent, server).messages[1]["content"]
+    assert first in handover
+    assert last in handover
+    assert short in handover
+    assert "[shortened to save room]\nLong. m 1 " in handover
+    assert "m 200 " not in handover
+
+
+def test_files_are_listed_by_use_across_compactions(agent, server):
+    agent.ask("Go.")
+    agent.add_calls(
+        ("read_file", {"file_path": "whole.py"}, "x"),
+        ("read", {"filePath": "part.py", "offset": 5}, "x"),
+        ("read", {"path": "cut.py"}, filler(9000)),
+        ("write_file", {"file_path": "new.py"}, "ok"),
+        ("grep", {"path": "searched"}, "x"),
+    ).send()
+    handover = run_until_compacted(agent, server, size=1500, times=2).messages[1]["content"]
+    assert "# Files read\nwhole.py\nsrc/file1.py" in handover
+    assert "# Files partly read\npart.py\ncut.py\n\n# Files changed\nnew.py" in handover
+    assert "searched" not in handover
+
+
+def test_an_attachment_of_the_latest_message_survives(proxy, server):
+    agent = Agent(proxy.url)
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    agent.add_user("Go.").read(5500)
+    agent.ask([{"type": "text", "text": "What is this?"}, image])
+    text, kept = server.seen[-1].messages[-1]["content"]
+    assert "What is this?" in text["text"]
+    assert kept == image
+
+
+def test_edits_and_totals_survive_a_restart(keep, agent, server, proxy):
+    agent.ask("Go.")
+    agent.read(9000)
+    before = run_until_compacted(agent, server, size=1500)
+    proxy.close()
+    agent.url = keep(Proxy(server.url)).url
+    agent.read(50)
+    assert server.seen[-1].cached == before.prompt
+    assert (status()["compactions"], status()["trims"]) == (1, 1)
+    assert totals() == server.totals()
+
+
+def test_a_compaction_falls_away_on_a_rewind(agent, server):
+    agent.ask("Go.")
+    run_until_compacted(agent, server, size=1500)
+    del agent.messages[3:]
+    agent.ask("Try another way.")
+    assert server.seen[-1].body == agent.body
+
+
+def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):
+    agent.ask("Go.")
+    lcs("compact")
+    agent.read(300)
+    assert proxy.saying("Did not compact")
+    agent.read(300)
+    assert "next request" in lcs("compact").stdout
+    agent.read(300)
+    agent.read(300)
+    assert [seen.kind for seen in server.seen] == ["turn", "turn", "turn", "summary", "turn", "turn"]
+    assert status()["watchdog"] == "armed"
+
+
+def test_no_digest_is_made_while_the_server_is_down(agent, server):
+    agent.add_user("Go.").read(5500)
+    server.close()
+    answer = agent.read(1500, expect=502)
+    assert server.url in answer.json()["error"]["message"]
+    assert status()["watchdog"] == "armed"
+    assert status()["compactions"] == 0

@@ -1,0 +1,61 @@
+from lab.agent import Agent, filler
+from lab.product import Proxy, status
+
+
+def results(seen):
+    return [message["content"] for message in seen.messages if message["role"] == "tool"]
+
+
+def test_a_result_too_large_even_after_a_compaction_is_cut_to_30_lines(agent, server, proxy):
+    agent.add_user("Go.").read(5700)
+    agent.read(5700)
+    whole, cut = agent.messages[-1]["content"], results(server.seen[-1])[-1]
+    shown, note = cut.split("\n\n")
+    assert shown == "\n".join(whole.split("\n")[:30])
+    assert f"{whole.count(chr(10)) + 1} lines" in note
+    assert "line range" in note
+    assert status()["trims"] == 1
+    assert proxy.saying("Trimmed the result of read src/file2.py")
+    agent.read(10)
+    assert cut in results(server.seen[-1])
+    assert server.refused == []
+
+
+def test_a_result_stays_whole_if_a_compaction_makes_room(agent, server):
+    agent.add_user("Go.").read(6250)
+    agent.read(1640)
+    assert results(server.seen[-1]) == [agent.messages[-1]["content"]]
+    assert (status()["trims"], status()["compactions"], server.refused) == (0, 1, [])
+
+
+def test_a_result_that_fits_is_never_touched(agent, server):
+    agent.add_user("Go.").read(7300)
+    assert server.seen[-1].body == agent.body
+
+
+def test_parallel_results_share_a_budget_and_the_largest_goes_first(agent, server):
+    agent.add_user("Go.").read(2000, 5000, 2500)
+    assert ["[Only the first" in result for result in results(server.seen[-1])] == [False, True, False]
+
+
+def test_one_endless_line_of_any_tool_is_cut(agent, server):
+    agent.add_user("Go.").add_calls(("bash", {"command": "cat x"}, "字" * 200_000)).send()
+    [cut] = results(server.seen[-1])
+    assert "1 lines (600000 bytes)" in cut
+    assert len(cut) < 2000
+
+
+def test_many_results_are_cut_deeper_until_they_fit(agent, server):
+    agent.add_user("Go.").read(*[600] * 24)
+    assert (server.refused, status()["trims"]) == ([], 24)
+
+
+def test_a_result_in_parts_is_cut_too(agent, server):
+    agent.add_user("Go.").add_calls(("read", {}, [{"type": "text", "text": filler(5000)}] * 2)).send()
+    assert "[Only the first 30 lines" in server.seen[-1].text
+
+
+def test_the_guard_can_be_switched_off(keep, server):
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_NO_READ_GUARD="1")).url)
+    agent.add_user("Go.").read(9000, expect=400)
+    assert server.seen[-1].body == agent.body

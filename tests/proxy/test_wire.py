@@ -1,0 +1,156 @@
+import json
+import socket
+import threading
+from urllib.parse import urlsplit
+
+import pytest
+
+from lab.agent import Agent, client
+from lab.apis import CHAT, event
+from lab.llama import free_port
+from lab.product import Proxy, eventually, status
+from lab.scripted import Scripted
+from lab.stand_in import StandIn
+from littlecoder_status.proxy import exchange, turn
+
+
+def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
+    chunks = [
+        b": hello\r\n\r\n",
+        event({"choices": [{"delta": {"content": "a\u2028b"}}]}),
+        b"data: {oops\n\n",
+        b"data: [DONE]",
+    ]
+    server.intercept = lambda handler, _: handler.send_events(chunks)
+    raw = b'\xef\xbb\xbf{ "stream":true,"messages": [{"role":"user","content":"half \\ud83d"}], "x": 1.50 }'
+    answer = client().post(f"{proxy.url}/v1/chat/completions?a=%2F", content=raw, headers={"x-mine": "1"})
+    assert (server.seen[0].raw, server.seen[0].headers["x-mine"]) == (raw, "1")
+    assert answer.content == b"".join(chunks)
+    assert proxy.said == []
+
+
+def test_a_lone_surrogate_survives_edits(agent, server, proxy):
+    server.engine.routes = {"/props"}
+    agent.add_user("half \ud83d").add_reads(5500).add_reads(1500).add_calls(
+        ("read", {"path": "\ud83d"}, "\ud83d\n" * 30000)
+    )
+    answer = client().post(proxy.url + agent.api.path, content=json.dumps(agent.body))
+    assert answer.status_code == 200
+    assert "half \ud83d" in server.seen[-1].text
+    assert (status()["compactions"], status()["trims"], proxy.saying("failed")) == (1, 1, [])
+
+
+def test_a_stream_is_relayed_as_it_arrives(agent, server):
+    arrived = threading.Event()
+
+    def slowly():
+        yield event({"n": 1})
+        yield event({"n": 2 if arrived.wait(30) else "held back"})
+
+    server.intercept = lambda handler, _: handler.send_events(slowly())
+    with agent.add_user("Go.").open() as answer:
+        chunks = answer.iter_bytes()
+        assert next(chunks) == event({"n": 1})
+        arrived.set()
+        assert b"".join(chunks) == event({"n": 2})
+
+
+@pytest.mark.parametrize("first_bytes", [False, True])
+def test_a_client_that_leaves_cancels_its_upstream_request(agent, server, proxy, first_bytes):
+    cancelled = []
+
+    def wait(handler, _):
+        if first_bytes:
+            handler.send_events([event({"n": 1})], end=False)
+        cancelled.append(handler.hung_up())
+        return True
+
+    server.intercept = wait
+    body = json.dumps(agent.add_user("Go.").body)
+    with socket.create_connection(("127.0.0.1", urlsplit(proxy.url).port)) as connection:
+        head = f"POST {agent.api.path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection.sendall((head + body).encode())
+        eventually(lambda: connection.recv(1) if first_bytes else server.seen)
+    assert eventually(lambda: cancelled) == [True]
+
+
+def test_other_paths_pass_through(proxy, server):
+    server.routes["/v1/models"] = {"data": []}
+    assert client().get(f"{proxy.url}/v1/models?x=a%20b").json() == {"data": []}
+    assert client().post(f"{proxy.url}/tokenize", json={"content": "a b"}).json() == {"tokens": [0, 0]}
+    assert client().delete(f"{proxy.url}//elsewhere.example/").status_code == 404
+    assert server.other[0] == ("GET", "/v1/models?x=a%20b")
+
+
+def test_redirects_are_passed_on_and_not_followed(agent, server):
+    server.intercept = lambda handler, _: handler.send_json(307, {}, Location=f"{server.url}/moved")
+    assert agent.ask("Go.", expect=307).headers["location"].endswith("/moved")
+    assert ("POST", "/moved") not in server.other
+
+
+def test_it_may_start_before_the_server(keep, api):
+    port = free_port()
+    agent = Agent(keep(Proxy(f"127.0.0.1:{port}")).url, api)
+    assert f"http://127.0.0.1:{port}" in agent.ask("Go.", expect=502).json()["error"]["message"]
+    assert client().get(f"{agent.url}/props").status_code == 502
+    keep(Scripted(StandIn(4096), port))
+    agent.send()
+    assert status()["n_ctx"] == 4096
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({"Host": "evil.example"}, 403),
+        ({"Host": "127.0.0.1.evil.example:80"}, 403),
+        ({"Host": "[bad"}, 403),
+        ({"Origin": "https://evil.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "LocalHost:1", "Origin": "http://localhost:1"}, 200),
+        ({"Host": "[::1]:1"}, 200),
+    ],
+)
+def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
+    assert client().get(f"{proxy.url}/props", headers=headers).status_code == expected
+    assert bool(server.other) == (expected == 200)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "not JSON"),
+        (b"{", "not JSON"),
+        (b"\xff\xff\xff", "not JSON"),
+        (b"[]", "not an object"),
+        (b"[" * 200_000, "too deep"),
+    ],
+    ids=range(5),
+)
+def test_a_chat_request_that_is_not_json_gets_400(proxy, server, api, body, cause):
+    answer = client().post(proxy.url + api.path, content=body)
+    assert (answer.status_code, answer.json()["error"]["type"]) == (400, "invalid_request_error")
+    assert cause in answer.json()["error"]["message"]
+    assert server.seen == []
+
+
+def test_a_body_over_64_mb_is_refused_before_it_is_read(proxy):
+    with socket.create_connection(("127.0.0.1", urlsplit(proxy.url).port)) as connection:
+        connection.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 67108865\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    assert client().post(f"{proxy.url}/tokenize", content=(b" " * 2**20 for _ in range(65))).status_code == 413
+
+
+@pytest.mark.parametrize("messages", [None, [], "hi", [1], [{"role": "robot"}], [{"role": "user", "content": 5}]])
+def test_messages_of_an_unknown_shape_are_left_to_the_server(proxy, server, api, messages):
+    server.intercept = lambda handler, _: handler.send_json(422, {"error": {"message": "mine"}})
+    assert client().post(proxy.url + api.path, json={"messages": messages}).status_code == 422
+    assert server.seen[0].body == {"messages": messages}
+    assert proxy.saying("failed") == []
+
+
+@pytest.mark.parametrize(("module", "name"), [(exchange, "identify"), (turn, "most_tokens"), (turn, "reply_mark")])
+def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
+    monkeypatch.setattr(module, name, lambda *_: 1 / 0)
+    assert "All done." in Agent(proxy.url, CHAT).ask("Go.").text
+    assert proxy.saying("lcs failed (ZeroDivisionError")
+    assert "Traceback" in (state / "lcs.log").read_text()
