@@ -1,8 +1,9 @@
 """The status line, laid out as pi's footer is."""
 
+import re
 from dataclasses import dataclass
 
-from .text import clip, context_colour, fixed, paint, printable, tokens, width
+from .text import AMBER, PLAIN, RED, clip, context_colour, fixed, paint, printable, tokens, width
 
 ASSUMED = "assumed"
 GAP = 2
@@ -25,6 +26,8 @@ class Status:
     context_tokens: int | None = 0
     model: str | None = None
     thinking: str | None = None
+    note: str | None = None
+    """What is going on, for lines that are kept up to date."""
 
     @property
     def context_percent(self) -> float | None:
@@ -33,8 +36,7 @@ class Status:
 
 def render(status: Status, columns: int | None = None, *, colour: bool = False) -> str:
     """Fill `columns` exactly if the line has a right side; without `columns`, take the room it needs."""
-    counters, context = _counters(status), _context(status)
-    left, right = counters + context, _model(status)
+    left, right = sides(status)
     if columns is None:
         rest = " " * GAP + right if right else ""
     elif width(left) > columns:
@@ -44,8 +46,26 @@ def render(status: Status, columns: int | None = None, *, colour: bool = False) 
         rest = " " * (columns - width(left) - width(right)) + right
     else:
         rest = ""
-    tint = context_colour(status.context_percent) if colour else None
-    return left[: len(counters)] + paint(left[len(counters) : len(counters + context)], tint) + rest
+    return (_tinted(left, status) if colour else left) + rest
+
+
+def sides(status: Status, *, colour: bool = False) -> tuple[str, str]:
+    left = _counters(status) + _context(status) + (f" · {printable(status.note)}" if status.note else "")
+    return _tinted(left, status) if colour else left, _model(status)
+
+
+def for_tmux(status: Status, *, colour: bool) -> str:
+    # tmux halves a run of # twice, in expanding and in drawing; before [, only in drawing.
+    line = re.sub(r"(#+)(\[?)", lambda run: run[1] * (2 if run[2] else 4) + run[2], render(status, colour=colour))
+    for code, name in [(AMBER, "yellow"), (RED, "red"), (PLAIN, "default")]:
+        line = line.replace(f"\x1b[{code}m", f"#[fg={name}]")
+    return line
+
+
+def _tinted(left: str, status: Status) -> str:
+    start = len(_counters(status))
+    end = start + len(_context(status))
+    return left[:start] + paint(left[start:end], context_colour(status.context_percent)) + left[end:]
 
 
 def _counters(status: Status) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 
 from .line import Status, render
 from .store.records import Conversation
+from .text import duration, tokens
+from .watchdog.meter import Progress
 
 COMPACTING = "compacting"
 PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
@@ -14,7 +16,20 @@ def activity_of(conversation: Conversation) -> str | None:
     return conversation.activity if time.time() < conversation.activity_until else None
 
 
-def status_of(conversation: Conversation) -> Status:
+def describe_progress(progress: Progress | None) -> str | None:
+    if not progress or progress.done >= progress.total:
+        return None
+    left = "" if progress.seconds_left is None else f", ~{duration(progress.seconds_left)} left"
+    return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{left}"
+
+
+def _note(conversation: Conversation) -> str | None:
+    if activity := activity_of(conversation):
+        return None if activity == COMPACTING else activity
+    return "/new, lcs clear or a larger window" if conversation.watchdog == "paused" else None
+
+
+def status_of(conversation: Conversation, *, live: bool = False) -> Status:
     def total(count: int | None) -> int | None:
         return count if conversation.responses else 0
 
@@ -31,6 +46,7 @@ def status_of(conversation: Conversation) -> Status:
         context_tokens=conversation.context_tokens,
         model=conversation.model,
         thinking=conversation.thinking,
+        note=_note(conversation) if live else None,
     )
 
 

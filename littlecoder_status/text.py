@@ -4,7 +4,7 @@ import os
 import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
 
-AMBER, RED = "33", "31"
+AMBER, RED, PLAIN = "33", "31", "39"
 
 
 def fixed(value: float, places: int = 0) -> str:
@@ -28,7 +28,7 @@ def colour_allowed() -> bool:
 
 
 def paint(text: str, colour: str | None) -> str:
-    return f"\x1b[{colour}m{text}\x1b[39m" if colour and text else text
+    return f"\x1b[{colour}m{text}\x1b[{PLAIN}m" if colour and text else text
 
 
 def printable(text: str) -> str:
@@ -58,3 +58,9 @@ def width(text: str) -> int:
 
 def clip(text: str, columns: int) -> str:
     return "".join(character for character in text if (columns := columns - _cells(character)) >= 0)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{fixed(seconds, 1 if seconds < 10 else 0)}s"
+    return f"{fixed(seconds / 60)}m" if seconds < 5400 else f"{fixed(seconds / 3600, 1)}h"

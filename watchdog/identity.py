@@ -77,3 +77,9 @@ def is_side(marks: Marks, history: History, known: Known | None, tools_are_live:
         return False
     borrowed = known.marks.system != marks.system and known.marks.tools != marks.tools
     return borrowed or history.messages[-1].own_words.startswith(_SUGGESTION)
+
+
+def is_sub_agent(marks: Marks, main: Marks, main_awaits_tools: bool) -> bool:
+    """Whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
+    differences = (marks.system != main.system) + (marks.tools != main.tools)
+    return main.tools is not None and differences >= (1 if main_awaits_tools else 2)

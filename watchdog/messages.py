@@ -89,3 +89,11 @@ class Prompt:
     @property
     def preamble_size(self) -> int:
         return PROMPT_MARKUP + byte_length(self.system) + byte_length(self.tools)
+
+
+def as_one_turn(prompt: Prompt) -> list[Message] | None:
+    """opencode asks for its title in two user turns in a row, which strict templates refuse."""
+    messages = prompt.messages
+    if prompt.tools or len(messages) < 2 or any(message.role != "user" or message.media for message in messages):
+        return None
+    return [messages[0].with_text("\n".join(message.text for message in messages))]

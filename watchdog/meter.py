@@ -23,3 +23,16 @@ class Usage:
     @property
     def cache_hit(self) -> float | None:
         return None if self.cache_read is None or not self.prompt else self.cache_read / self.prompt * 100
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the server is through the tokens that it has to read afresh."""
+
+    done: int
+    total: int
+    seconds: float
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self.seconds / self.done * (self.total - self.done) if self.done > 0 else None

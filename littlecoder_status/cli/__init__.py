@@ -7,6 +7,7 @@ import click
 from ..settings import SettingError
 from ..store.database import StoreError
 from .conversation import clear, compact
+from .run import run
 from .serve import serve
 from .status import status
 from .tokenizer import fetch_tokenizer
@@ -22,7 +23,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[serve, status, compact, clear, fetch_tokenizer],
+    commands=[run, serve, status, compact, clear, fetch_tokenizer],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="littlecoder-status")
@@ -30,6 +31,7 @@ def lcs() -> None:
     """A status line, watchdog and read-guard for any coding agent on a local model.
 
     \b
+    lcs run -- pi         wrap an agent, with the line under it
     lcs serve             start the proxy, and print the URL to give your agent
     lcs status --watch    follow the line from another terminal
     """

@@ -15,8 +15,9 @@ from ..store.database import Database
 from ..store.records import Conversation
 from ..text import colour_allowed
 
-NOTHING_YET = "Nothing is recorded yet. Start `lcs serve`, and point your agent at the URL that it prints."
+NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
 
+conversation_argument = click.argument("name", metavar="[CONVERSATION]", required=False)
 upstream_option = click.option(
     "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
 )
@@ -28,13 +29,14 @@ def opened_store() -> Iterator[Store]:
         yield Store(database)
 
 
-def chosen(store: Store) -> Conversation:
-    if conversation := store.latest():
+def chosen(store: Store, name: str | None) -> Conversation:
+    if conversation := store.get(name.strip().lower()) if name else store.latest():
         return conversation
-    raise click.ClickException(NOTHING_YET)
+    raise click.ClickException(f"There is no conversation {name!r}." if name else NOTHING_YET)
 
 
-def line_for_stdout(conversation: Conversation) -> str:
+def line_for_stdout(conversation: Conversation, *, live: bool = False) -> str:
+    status = status_of(conversation, live=live)
     if not sys.stdout.isatty():
-        return render(status_of(conversation))
-    return render(status_of(conversation), shutil.get_terminal_size().columns, colour=colour_allowed())
+        return render(status)
+    return render(status, shutil.get_terminal_size().columns, colour=colour_allowed())

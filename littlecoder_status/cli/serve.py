@@ -39,7 +39,7 @@ async def _serve(chosen: Settings, host: str, port: int) -> None:
     stop = asyncio.Event()
     with suppress(NotImplementedError):  # Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    context = Context(chosen, _say, lambda conversation: _say(line_for_stdout(conversation)))
+    context = Context(chosen, _say, show=lambda conversation: _say(line_for_stdout(conversation)))
     try:
         async with listening(context, host, port) as bound:
             name = f"[{host}]" if ":" in host else host

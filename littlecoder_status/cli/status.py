@@ -8,30 +8,45 @@ from contextlib import suppress
 
 import click
 
-from ..line import ASSUMED
-from ..status import PAUSE_REMEDY, as_json
+from ..line import ASSUMED, for_tmux
+from ..status import PAUSE_REMEDY, as_json, status_of
 from ..store import Store
 from ..store.records import Conversation
-from .common import NOTHING_YET, chosen, line_for_stdout, opened_store
+from ..text import colour_allowed
+from .common import NOTHING_YET, chosen, conversation_argument, line_for_stdout, opened_store
 
 WATCH_SECONDS = 0.25
 
 
 @click.command()
+@conversation_argument
 @click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
+@click.option("--tmux", is_flag=True, help="Print it for a tmux status bar: #(lcs status --tmux).")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
-def status(as_object: bool, watch: bool) -> None:
-    """Print the status line of the conversation that was last active."""
-    describe = (lambda conversation: json.dumps(as_json(conversation))) if as_object else line_for_stdout
+def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
+    """Print a conversation's status line; by default, the last active one's."""
+    if as_object and tmux:
+        raise click.UsageError("Choose --json or --tmux, not both.")
+
+    def describe(conversation: Conversation) -> str:
+        if as_object:
+            return json.dumps(as_json(conversation))
+        if tmux:
+            return for_tmux(status_of(conversation, live=True), colour=colour_allowed())
+        return line_for_stdout(conversation, live=watch)
+
+    plain = not (as_object or tmux)
     with opened_store() as store:
         if watch:
             with suppress(KeyboardInterrupt):
-                _watch(store, describe, in_place=sys.stdout.isatty() and not as_object)
-            return
-        conversation = chosen(store)
-        click.echo(describe(conversation))
-        if not as_object:
-            _explain(conversation)
+                _watch(store, name, describe, in_place=plain and sys.stdout.isatty())
+        elif tmux and not store.latest():
+            click.echo("lcs: nothing yet; start with `lcs run`")
+        else:
+            conversation = chosen(store, name)
+            click.echo(describe(conversation))
+            if plain:
+                _explain(conversation)
 
 
 def _explain(conversation: Conversation) -> None:
@@ -44,13 +59,13 @@ def _explain(conversation: Conversation) -> None:
         click.echo(f"Automatic compaction is paused. {PAUSE_REMEDY}", err=True)
 
 
-def _watch(store: Store, describe: Callable[[Conversation], str], *, in_place: bool) -> None:
+def _watch(store: Store, name: str | None, describe: Callable[[Conversation], str], *, in_place: bool) -> None:
     if not store.latest():
         click.echo(NOTHING_YET, err=True)
     shown = None
     try:
         while True:
-            if (conversation := store.latest()) and (text := describe(conversation)) != shown:
+            if (name or store.latest()) and (text := describe(chosen(store, name))) != shown:
                 shown = text
                 click.echo(f"\r\x1b[K{text}" if in_place else text, nl=not in_place)
             time.sleep(WATCH_SECONDS)

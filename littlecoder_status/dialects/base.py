@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from ..watchdog.messages import Message, Prompt
-from ..watchdog.meter import Usage
+from ..watchdog.meter import Progress, Usage
 from ..watchdog.model import Reply
 from . import sse
 
@@ -24,7 +24,7 @@ class Reader(ABC):
         self.usage = Usage()
         self.reply = Reply()
         self.model: str | None = None
-        self.progress: Json | None = None
+        self.progress: Progress | None = None
         self.finished = False
 
     def event(self, event: bytes) -> str | None:

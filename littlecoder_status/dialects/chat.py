@@ -4,6 +4,7 @@ import json
 import time
 
 from ..watchdog.messages import Call, Message, Prompt, Role
+from ..watchdog.meter import Progress
 from . import sse
 from .base import Dialect, Json, Reader, count, split_prompt, string, text_and_media, with_text, without
 
@@ -31,8 +32,12 @@ class ChatReader(Reader):
         if part.get("tool_calls") and self.reply.call_id is None:
             self.reply.call_id = string(part["tool_calls"][0].get("id")) or ""
         if progress := value.get("prompt_progress"):
-            self.progress = progress
+            done, total, cached, ms = (
+                count(progress.get(key)) or 0 for key in ("processed", "total", "cache", "time_ms")
+            )
+            self.progress = Progress(max(done - cached, 0), total - cached, ms / 1000)
             return "return_progress"
+        self.progress = None
         return "stream_options" if usage and not choices else None
 
     def _read_timings(self, timings: Json) -> None:

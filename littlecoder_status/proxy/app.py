@@ -52,6 +52,7 @@ async def _route(context: Context, request: web.Request, host: str) -> web.Strea
         raw = await request.read()
     except web.HTTPRequestEntityTooLarge:
         return refusal(shape, 413, _TOO_LARGE)
+    context.requests += request.method == "POST"
     if dialect:
         return await _chat(context, request, dialect, raw)
     try:

@@ -24,11 +24,24 @@ LARGEST_LOG = 1_000_000
 
 class Context:
     def __init__(
-        self, settings: Settings, say: Callable[[str], None], show: Callable[[Conversation], None] = lambda _: None
+        self,
+        settings: Settings,
+        say: Callable[[str], None],
+        *,
+        warn: Callable[[str], None] | None = None,
+        show: Callable[[Conversation], None] = lambda _: None,
+        wrapped: bool = False,
+        metered_only: bool = False,
     ) -> None:
-        self.settings, self.say, self.show = settings, say, show
+        """`say` gets notices, `warn` our own troubles, and `show` the conversation after each response.
+
+        A `wrapped` proxy serves one agent. If that is `metered_only`, all its requests are one conversation.
+        """
+        self.settings, self.say, self.warn, self.show = settings, say, warn or say, show
+        self.wrapped, self.metered_only = wrapped, metered_only
         self.run = secrets.token_hex(4)
-        self.database = ResilientDatabase(settings.store_path, say)
+        self.requests = 0
+        self.database = ResilientDatabase(settings.store_path, self.warn)
         self.store = Store(self.database)
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
@@ -56,7 +69,7 @@ class Context:
         except Exception as error:
             self.log(traceback.format_exc())
             fault = excerpt(f"{type(error).__name__}: {error}", 200)
-            self.say(f"lcs failed ({fault}) and is forwarding regardless. Details are in {self.settings.log_path}.")
+            self.warn(f"lcs failed ({fault}) and is forwarding regardless. Details are in {self.settings.log_path}.")
 
     def log(self, text: str) -> None:
         path = self.settings.log_path

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter
+from contextlib import nullcontext
 
 import httpx
 from aiohttp import web
@@ -11,6 +12,7 @@ from ..dialects.base import MALFORMED, Dialect, Json, Reader
 from ..probes.overflow import Overflow, read_overflow
 from ..watchdog.history import History, chain
 from ..watchdog.identity import marks_of
+from ..watchdog.messages import as_one_turn
 from .answer import is_stream, read_events, read_whole
 from .context import Context
 from .conversations import identify
@@ -55,8 +57,12 @@ class Exchange:
             return
         if not prompt.messages:
             return
+        if context.wrapped and (joined := as_one_turn(prompt)):
+            self._body = self._dialect.write(self._body, joined)
+            self._raw, self._outgoing = json.dumps(self._body).encode(), (self._body, {})
         context.database.catch_up()
-        conversation, side = identify(context, self._request.headers, marks_of(prompt, history), history)
+        marks, metered_only = marks_of(prompt, history), context.metered_only
+        conversation, side = identify(context, self._request.headers, marks, history, metered_only=metered_only)
         if conversation and side:
             history = history.replay(context.store.compactions(conversation.id), context.store.trims(conversation.id))
             self._outgoing = edited(self._dialect, self._body, history), {}
@@ -87,10 +93,11 @@ class Exchange:
         raw = self._raw if unchanged else json.dumps(body | extras).encode()
         reader = self._dialect.reader()
         try:
-            async with self._context.upstream.send(self._request, raw) as answer:
-                if is_stream(answer):
-                    return await self._relay(answer, reader, extras)
-                whole = await read_whole(answer, reader)
+            with self._turn.showing_progress(reader) if self._turn else nullcontext():
+                async with self._context.upstream.send(self._request, raw) as answer:
+                    if is_stream(answer):
+                        return await self._relay(answer, reader, extras)
+                    whole = await read_whole(answer, reader)
         except httpx.HTTPError as error:
             if self._agent.stream is None:
                 raise self._context.upstream.unreachable(error) from error

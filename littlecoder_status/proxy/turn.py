@@ -1,6 +1,7 @@
 """One request of a conversation: what we forward for it, and what we learn from the answer."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from aiohttp import web
 
@@ -9,6 +10,7 @@ from ..line import ASSUMED
 from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..settings import ASSUMED_WINDOW
+from ..status import describe_progress
 from ..store.records import Conversation
 from ..text import excerpt
 from ..watchdog.history import History, digest
@@ -62,6 +64,8 @@ class Turn:
                 context.upstream, self._request, self._dialect, self._body, server, window, counter, journal
             )
             self._used = most_tokens(self._prompt, view, base)
+            if journal.conversation.metered_only:
+                return
             if overflow:
                 await counter.correct(view, overflow.tokens or window.tokens, window.tokens)
             elif not journal.conversation.pending and is_quiet(journal.conversation.watchdog, self._used, window):
@@ -85,16 +89,17 @@ class Turn:
             (conversation.n_ctx if remembered else None, conversation.n_ctx_source),
         ]
         size, source = next(((size, source) for size, source in sources if size), (ASSUMED_WINDOW, ASSUMED))
+        compact_at = None if conversation.metered_only else settings.compact_at
         state = "paused" if conversation.watchdog == "paused" else "armed"
         self._journal.update(
             n_ctx=size,
             n_ctx_source=source,
             model=self._model_name(),
             thinking=self._prompt.thinking and excerpt(self._prompt.thinking, 40),
-            watchdog="off" if settings.compact_at is None else state,
+            watchdog="off" if compact_at is None else state,
             highest_limit=max(conversation.highest_limit, self._prompt.output_limit or 0),
         )
-        return Window(size, settings.compact_at)
+        return Window(size, compact_at)
 
     def _model_name(self) -> str | None:
         return excerpt(self._prompt.model, 200) if self._prompt.model else self._journal.conversation.model
@@ -129,7 +134,11 @@ class Turn:
         if (asked := self._prompt.output_limit) and model.window.compact_at is not None:
             limit = model.window.output_limit(asked, self._journal.conversation.highest_limit, self._used)
             body = body if limit == asked else self._dialect.with_output_limit(body, limit)
-        return body, self._dialect.extras(body, usage=not model.server.is_llamacpp, progress=False)
+        progress = model.server.is_llamacpp and self._context.wrapped
+        return body, self._dialect.extras(body, usage=not model.server.is_llamacpp, progress=progress)
+
+    def showing_progress(self, reader: Reader) -> AbstractContextManager[None]:
+        return self._journal.showing(lambda: describe_progress(reader.progress))
 
     def record(self, reader: Reader) -> None:
         usage, reply, length = reader.usage, reader.reply, len(self._history.messages)

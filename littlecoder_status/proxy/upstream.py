@@ -11,6 +11,7 @@ from ..probes.api import Api
 from ..probes.server import Server
 
 CONNECT_SECONDS = 10
+CHECK_SECONDS = 5
 _CREDENTIALS = ("authorization", "x-api-key")
 _PER_CONNECTION = frozenset(
     ["connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"]
@@ -34,6 +35,13 @@ class Upstream:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         self._client = httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(limits=limits), trust_env=False)
         self._servers: dict[str | None, Server] = {}
+
+    async def check(self) -> None:
+        """Raises Unreachable unless something answers, however it answers."""
+        try:
+            await self._client.get(f"{self.root}/v1/models", timeout=CHECK_SECONDS)
+        except httpx.HTTPError as error:
+            raise self.unreachable(error) from error
 
     async def probe(self, headers: Mapping[str, str], model: str | None) -> Server:
         api = Api(self._client, self.root, {name: headers[name] for name in _CREDENTIALS if name in headers})

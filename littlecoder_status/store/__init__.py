@@ -30,8 +30,8 @@ class Store:
         found = self._find("NOT nested AND run = ?", run) if run else self._find("NOT nested")
         return next(iter(found), None)
 
-    def with_header(self, header: str) -> list[Conversation]:
-        return self._find("header = ?", header, most=MOST_CANDIDATES)
+    def with_header(self, header: str) -> Conversation | None:
+        return next(iter(self._find("header = ?", header)), None)
 
     def with_opening(self, opening: str) -> list[Conversation]:
         return self._find("opening = ?", opening, most=MOST_CANDIDATES)
@@ -87,7 +87,8 @@ class Store:
             return
         unknown = dict.fromkeys([*_TOTALS, "cache_hit", "context_tokens"])
         watchdog = "off" if conversation.watchdog == "off" else "armed"
-        self.update(conversation.id, pending=command, watchdog=watchdog, responses=0, compactions=0, trims=0, **unknown)
+        pending = None if conversation.metered_only else command
+        self.update(conversation.id, pending=pending, watchdog=watchdog, responses=0, compactions=0, trims=0, **unknown)
 
 
 def _conversation(row: sqlite3.Row) -> Conversation:

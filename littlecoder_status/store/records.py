@@ -21,6 +21,7 @@ class Conversation:
     """A digest of the id that the agent gives it."""
     nested: bool = False
     """It is a sub-agent's."""
+    metered_only: bool = False
     title: str = ""
     started: float = 0
     active: float = 0

@@ -3,7 +3,8 @@
 MIGRATIONS = [
     [
         """CREATE TABLE conversations (
-            id TEXT PRIMARY KEY, run TEXT, header TEXT, nested INTEGER, title TEXT, started REAL, active REAL,
+            id TEXT PRIMARY KEY, run TEXT, header TEXT, nested INTEGER, metered_only INTEGER,
+            title TEXT, started REAL, active REAL,
             opening TEXT, root TEXT, head TEXT, length INTEGER, system TEXT, tools TEXT,
             first_reply TEXT, awaits_tools INTEGER, highest_limit INTEGER,
             base_key TEXT, base_length INTEGER, base_tokens INTEGER,

@@ -9,6 +9,8 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lcs-lab"
 NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
+    "opencode": "opencode-ai@1.19.5",
+    "qwen": "@qwen-code/qwen-code@0.24.4",
 }
 
 
@@ -54,8 +56,18 @@ def model():
     return path
 
 
+def _aider():
+    folder = CACHE / "aider" / "bin"
+    if not (folder / "aider").exists():
+        _run("a virtual environment", sys.executable, "-m", "venv", folder.parent)
+        _run("aider", folder / "pip", "install", "aider-chat==0.86.2")
+    return folder
+
+
 def search_path(program):
     """A PATH on which the program, and the Node that it needs, come first."""
+    if program == "aider":
+        return os.pathsep.join([str(_aider()), os.environ["PATH"]])
     node = _from_conda("node", "node", "nodejs>=22.19,<23", "conda").parent
     folder = CACHE / program / "node_modules" / ".bin"
     path = os.pathsep.join([str(folder), str(node), os.environ["PATH"]])

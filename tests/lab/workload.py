@@ -1,13 +1,10 @@
 """The reference workload: an agent reads the first 60 lines of each of 60 standard-library modules."""
 
-import json
-import os
 import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
 
-from . import install
 from .apis import Say
 
 TASK = "Read the first 60 lines of each module, then tell me which ones import sys."
@@ -38,34 +35,7 @@ def whole_conversation(turns):
     return turns[0].api.as_chat(turns[0].body) | {"messages": turns[0].messages + exchanges}
 
 
-def write_json(path, value):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value), encoding="utf-8")
-
-
-def throwaway(home, program):
-    """An environment in which a third-party agent has a home of its own, and calls nobody."""
-    home.mkdir(exist_ok=True)
-    kept = {name: value for name, value in os.environ.items() if name.startswith("LITTLE_CODER_")}
-    return kept | {"HOME": str(home), "PATH": install.search_path(program), "LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
-
-
-def pi_environment(home, url, window, api="openai-completions", **settings):
-    model = {"id": "tiny", "reasoning": True, "contextWindow": window, "maxTokens": 4096}
-    provider = {"baseUrl": url + "/v1" * (api == "openai-completions"), "api": api, "apiKey": "none", "models": [model]}
-    provider["compat"] = {"supportsDeveloperRole": False} if api == "openai-completions" else {}
-    write_json(home / ".pi/agent/models.json", {"providers": {"local": provider}})
-    write_json(home / ".pi/agent/settings.json", {"defaultProvider": "local", "defaultModel": "tiny", **settings})
-    return throwaway(home, "pi") | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
-
-
-def run(command, environment, folder):
+def run(command, environment, folder, typed=""):
     return subprocess.run(
-        command,
-        env=environment,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=900,
+        command, env=environment, cwd=folder, input=typed, capture_output=True, encoding="utf-8", timeout=900
     )

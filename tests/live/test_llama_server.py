@@ -1,12 +1,14 @@
 """What only a real llama-server can show."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from lab.agent import Agent
+from lab.agent import Agent, filler
 from lab.llama import Llama
-from lab.product import Proxy, lcs, status, totals
+from lab.product import Proxy, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from lab.tiny_model import tiktoken_vocabulary
 from littlecoder_status.probes import tokenizer
@@ -56,3 +58,11 @@ def test_tiktoken_on_the_models_vocabulary_counts_as_the_server_does(keep, tmp_p
     for text in [Path(__file__).read_text(), "上下文窗口很小所以每个词都要花时间。" * 50]:
         true = len(llama.ask("POST", "/tokenize", {"content": text})[1]["tokens"])
         assert len(encoding.encode_ordinary(text)) == pytest.approx(true, rel=0.1)
+
+
+def test_the_wait_for_a_long_prompt_shows_progress(keep):
+    proxy = keep(Proxy(keep(Llama(16384, "-b", 512)).url, {"wrapped": True}))
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(8000))
+        eventually(lambda: re.search(r"reading [1-9]\d% of \d\.\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))
+    assert b"prompt_progress" not in answer.result().content

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import workload
+from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
 from lab.product import Served, status, totals
@@ -18,7 +18,7 @@ def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     server.script.extend(workload.reads(names))
     server.summary = Say(SUMMARY)
     served = keep(Served(server.url))
-    environment = workload.pi_environment(tmp_path / "home", served.url, 16384, pi_api, compaction={"enabled": False})
+    environment = homes.pi_environment(tmp_path / "home", served.url, 16384, pi_api, compaction={"enabled": False})
 
     done = workload.run(["pi", "-p", workload.TASK], environment, tmp_path)
 

@@ -1,0 +1,21 @@
+"""One recipe per agent. To add one, subclass Recipe in a file of its own and name its command here."""
+
+from pathlib import Path
+
+from .aider import Aider
+from .opencode import OpenCode
+from .pi import LittleCoder, Pi
+from .qwen import QwenCode
+from .recipe import Recipe
+
+RECIPES: dict[str, type[Recipe]] = {
+    "aider": Aider,
+    "little-coder": LittleCoder,
+    "opencode": OpenCode,
+    "pi": Pi,
+    "qwen": QwenCode,
+}
+
+
+def recipe_for(command: str) -> type[Recipe]:
+    return RECIPES.get(Path(command).stem.lower(), Recipe)

@@ -1,0 +1,34 @@
+"""aider, which keeps its own summariser."""
+
+import re
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from .config import project_folders, read_text
+from .recipe import Launch, Recipe, Servers, Wrapping
+
+
+class Aider(Recipe):
+    metered_only = True
+    what_to_check = "Check that its model is named openai/…, and give lcs --upstream if aider has no openai-api-base."
+
+    def servers(self) -> Servers:
+        folders = [Path.home(), project_folders()[0], Path.cwd()]
+        # Its .env files beat the environment.
+        layers = [self.environment, *(dotenv_values(folder / ".env", encoding="utf-8-sig") for folder in folders)]
+        variables = {name: value for layer in layers for name, value in layer.items()}
+        files = [self.option("-c", "--config") or folder / ".aider.conf.yml" for folder in folders]
+        configured = re.findall(r"""(?m)^openai-api-base:\s*["']?([^\s"']+)""", "\n".join(map(read_text, files)))
+        by_rank = [
+            variables.get("OPENAI_BASE_URL"),
+            self.option("--openai-api-base"),
+            variables.get("AIDER_OPENAI_API_BASE"),
+            *reversed(configured),
+            variables.get("OPENAI_API_BASE"),
+        ]
+        return {"openai": next(filter(None, by_rank), None)}
+
+    def launch(self, wrapping: Wrapping) -> Launch:
+        pointed = ["--openai-api-base", wrapping.v1, "--set-env", f"OPENAI_BASE_URL={wrapping.v1}"]
+        return Launch(self.arguments_with(*pointed) if wrapping.redirected else self.arguments)

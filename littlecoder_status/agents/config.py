@@ -1,0 +1,65 @@
+"""Reading agents' own configuration. A file that cannot be read counts as absent: the agent will say what is wrong."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+_STRING = r'("(?:\\.|[^"\\])*")'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
+
+
+def read_text(path: Path | str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError):
+        return ""
+
+
+def parse_jsonc(text: str) -> Json:
+    try:
+        return table(json.loads(_TRAILING_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def read_layers(paths: Iterable[Path | str]) -> Json:
+    """JSON files, comments allowed, merged so that later ones win."""
+    return merged(*(parse_jsonc(read_text(path)) for path in paths))
+
+
+def merged(*layers: Json) -> Json:
+    result: Json = {}
+    for layer in layers:
+        for key, value in layer.items():
+            result[key] = merged(table(result.get(key)), value) if isinstance(value, dict) else value
+    return result
+
+
+def _dig(value: Any, keys: Iterable[str]) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def table(value: Any, *keys: str) -> Json:
+    return found if isinstance(found := _dig(value, keys), dict) else {}
+
+
+def tables(value: Any, *keys: str) -> list[Json]:
+    return [item for item in found if isinstance(item, dict)] if isinstance(found := _dig(value, keys), list) else []
+
+
+def text(value: Any, *keys: str) -> str | None:
+    return found if isinstance(found := _dig(value, keys), str) and found else None
+
+
+def project_folders() -> list[Path]:
+    """From the repository's root, if there is one, down to the working folder."""
+    upward = [Path.cwd(), *Path.cwd().parents]
+    root = next((i for i, folder in enumerate(upward) if (folder / ".git").exists()), len(upward))
+    return upward[: root + 1][::-1]

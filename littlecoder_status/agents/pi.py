@@ -1,0 +1,77 @@
+"""pi, and little-coder, which is pi plus extensions. The work is done inside them, by pi_extension.js."""
+
+import json
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from .config import Json, read_layers, table, tables, text
+from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
+
+EXTENSION = str(Path(__file__).with_name("pi_extension.js"))
+
+
+class Pi(Recipe):
+    what_to_check = "Check with /model that the selected model is on that server."
+
+    def providers(self) -> Json:
+        folder = self.folder("PI_CODING_AGENT_DIR", "~/.pi/agent")
+        login = text(read_layers([folder / "auth.json"]), "llama.cpp", "env", "LLAMA_BASE_URL")
+        built_in = {"llama.cpp": {"baseUrl": url}} if (url := login or self.environment.get("LLAMA_BASE_URL")) else {}
+        return table(read_layers([folder / "models.json"]), "providers") | built_in
+
+    def servers(self) -> Servers:
+        providers = self.providers()
+        settings = read_layers(
+            [self.folder("PI_CODING_AGENT_DIR", "~/.pi/agent") / "settings.json", ".pi/settings.json"]
+        )
+        selected = text(settings, "defaultProvider")
+        if pattern := self.option("--model"):
+            named = [name for name in providers if pattern.lower().startswith(f"{name.lower()}/")]
+            holding = [name for name in providers if _has_model(providers[name], pattern)]
+            selected = next(iter(named + holding), selected)
+        urls = {name: _base_url(provider) for name, provider in providers.items()}
+        return selected_first({name: url for name, url in urls.items() if url}, self.option("--provider") or selected)
+
+    def launch(self, wrapping: Wrapping) -> Launch:
+        told = {
+            "proxy": wrapping.proxy,
+            "servers": [url for url in wrapping.redirected.values() if url],
+            "window": HUGE_WINDOW if wrapping.watching else None,
+            "lcs": [sys.executable, "-P", "-m", "littlecoder_status"],
+        }
+        headless = {"-p", "--print"} & set(self.arguments) or self.option("--mode") in ("json", "rpc")
+        return Launch(self.arguments_with("-e", EXTENSION), {"LCS_PI": json.dumps(told)}, shows_line=not headless)
+
+
+class LittleCoder(Pi):
+    def providers(self) -> Json:
+        default = self.folder("XDG_CONFIG_HOME", "~/.config") / "little-coder/models.json"
+        own = {"llamacpp": {"baseUrl": "http://127.0.0.1:8888/v1"}}
+        providers = own | table(read_layers([self.folder("LITTLE_CODER_MODELS_FILE", default)]), "providers")
+        for name in ("llamacpp", "ollama", "lmstudio"):
+            if url := self.environment.get(f"{name.upper()}_BASE_URL"):
+                providers[name] = table(providers, name) | {"baseUrl": url}
+        return providers | super().providers()
+
+    def launch(self, wrapping: Wrapping) -> Launch:
+        launch = super().launch(wrapping)
+        # Its sub-coders inherit the environment, but not -e.
+        extensions = [*filter(None, [self.environment.get("LITTLE_CODER_EXTRA_EXTENSIONS")]), EXTENSION]
+        environment = launch.environment | {"LITTLE_CODER_EXTRA_EXTENSIONS": os.pathsep.join(extensions)}
+        if "llamacpp" in wrapping.redirected:
+            environment["LLAMACPP_BASE_URL"] = wrapping.v1
+        if wrapping.watching:
+            environment["LITTLE_CODER_NO_COMPACT_WATCHDOG"] = "1"
+        return replace(launch, environment=environment)
+
+
+def _base_url(provider: Json) -> str | None:
+    return next(filter(None, (text(entry, "baseUrl") for entry in [provider, *tables(provider, "models")])), None)
+
+
+def _has_model(provider: Json, pattern: str) -> bool:
+    return any(
+        pattern.split(":")[0].lower() in (text(model, "id") or "").lower() for model in tables(provider, "models")
+    )

@@ -1,0 +1,90 @@
+"""What `lcs run` needs to know of an agent. The defaults suit any command that honours OPENAI_BASE_URL."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+# An agent that is told of a window this large neither compacts nor lowers its output limit.
+HUGE_WINDOW = 100_000_000
+
+Servers = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    proxy: str
+    """Our URL, without /v1."""
+    redirected: Servers
+    """Those of the agent's servers whose requests are to come to us."""
+    watching: bool
+    """Our watchdog is on, so the agent's own must go."""
+    scratch: Path
+    """A private folder that lasts as long as the run."""
+
+    @property
+    def v1(self) -> str:
+        return f"{self.proxy}/v1"
+
+    def write(self, name: str, value: Any) -> str:
+        (self.scratch / name).write_text(json.dumps(value), encoding="utf-8")
+        return str(self.scratch / name)
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: list[str]
+    environment: dict[str, str] = field(default_factory=dict)
+    shows_line: bool = False
+    """The agent draws our line itself, so it gets no bottom row."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    arguments: list[str]
+    environment: Mapping[str, str]
+
+    metered_only: ClassVar[bool] = False
+    """It rewrites its history on every turn, so no edit of ours could hold."""
+    what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
+
+    def servers(self) -> Servers:
+        """The base URLs that the agent is set up for, by name, the selected one first. None is a vacant setting."""
+        return {"openai": self.environment.get("OPENAI_BASE_URL")}
+
+    def launch(self, wrapping: Wrapping) -> Launch:
+        return Launch(self.arguments, {"OPENAI_BASE_URL": wrapping.v1, "LLAMACPP_BASE_URL": wrapping.v1})
+
+    def folder(self, variable: str, default: Path | str) -> Path:
+        return Path(self.environment.get(variable) or default).expanduser()
+
+    def option(self, *names: str) -> str | None:
+        """The value of a command-line option, given as `--name value` or `--name=value`."""
+        return next(reversed(self.options(*names)), None)
+
+    def options(self, *names: str) -> list[str]:
+        return [value for _, value in self._find(names)]
+
+    def arguments_with(self, *added: str, replacing: tuple[str, ...] = ()) -> list[str]:
+        dropped = {index for indexes, _ in self._find(replacing) for index in indexes}
+        kept = [argument for index, argument in enumerate(self._before_dashes) if index not in dropped]
+        return [*kept, *added, *self.arguments[len(self._before_dashes) :]]
+
+    @property
+    def _before_dashes(self) -> list[str]:
+        return self.arguments[: self.arguments.index("--")] if "--" in self.arguments else self.arguments
+
+    def _find(self, names: tuple[str, ...]) -> list[tuple[list[int], str]]:
+        arguments, found = self._before_dashes, []
+        for index, argument in enumerate(arguments):
+            name, equals, value = argument.partition("=")
+            if name in names and equals:
+                found.append(([index], value))
+            elif name in names and index + 1 < len(arguments):
+                found.append(([index, index + 1], arguments[index + 1]))
+        return found
+
+
+def selected_first(servers: Servers, selected: str | None) -> Servers:
+    return dict(sorted(servers.items(), key=lambda server: server[0] != selected))

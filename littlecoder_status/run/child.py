@@ -1,0 +1,41 @@
+"""Starts the agent and waits for its exit code."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+
+async def run_child(command: list[str], environment: dict[str, str], line: Callable[[int], str] | None) -> int:
+    if sys.platform != "win32" and os.isatty(0) and os.isatty(1):
+        from .terminal import Terminal
+
+        code = await Terminal(line).run(command, environment)
+    else:
+        code = await _run_untouched(command, environment)
+    return code if code >= 0 else 128 - code
+
+
+async def _run_untouched(command: list[str], environment: dict[str, str]) -> int:
+    def pass_on(number: int) -> None:
+        if number != signal.SIGINT or not _in_foreground():  # Ctrl-C has reached the agent already
+            child.send_signal(number)
+
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: None)
+    else:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
+    child = subprocess.Popen(command, env=environment, close_fds=False)
+    return await asyncio.to_thread(child.wait)
+
+
+def _in_foreground() -> bool:
+    try:
+        with Path(os.ctermid()).open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

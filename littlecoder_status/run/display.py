@@ -1,0 +1,73 @@
+"""The line of one run: for the bottom row, and as a file for agents that draw it themselves."""
+
+import asyncio
+import json
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ..agents.config import read_text
+from ..line import Status, render, sides
+from ..proxy.context import Context
+from ..status import status_of
+from ..store.records import Conversation
+from ..text import colour_allowed
+from ..watchdog.history import digest
+
+NOTICE_SECONDS = 8
+PUBLISH_SECONDS = 0.15
+
+
+class Notices:
+    def __init__(self) -> None:
+        self.recent: deque[tuple[int, str]] = deque(maxlen=8)
+        self.problems: dict[str, None] = {}
+        self._until = 0.0
+
+    def say(self, text: str) -> None:
+        self.recent.append((self.recent[-1][0] + 1 if self.recent else 1, text))
+        self._until = time.monotonic() + NOTICE_SECONDS
+
+    def warn(self, text: str) -> None:
+        """Said again when the agent has ended, since the line may have been out of sight."""
+        self.problems[text] = None
+        self.say(text)
+
+    @property
+    def current(self) -> str | None:
+        return self.recent[-1][1] if time.monotonic() < self._until else None
+
+
+class Display:
+    def __init__(self, context: Context, notices: Notices, scratch: Path, idle: Status) -> None:
+        self._context, self._notices, self._scratch, self._idle = context, notices, scratch, idle
+
+    def _current(self) -> tuple[Conversation | None, Status]:
+        """An agent may name its session, so that the line follows /new and /resume before any request."""
+        store, session = self._context.store, read_text(self._scratch / "session")
+        latest = store.latest(self._context.run)
+        conversation = store.with_header(digest(session)) if session else latest
+        if conversation:
+            return conversation, status_of(conversation, live=True)
+        return None, replace(self._idle, n_ctx=latest.n_ctx, n_ctx_source=latest.n_ctx_source) if latest else self._idle
+
+    def line(self, columns: int) -> str:
+        with self._context.surviving():
+            status = self._current()[1]
+            return render(replace(status, note=status.note or self._notices.current), columns, colour=colour_allowed())
+        return ""
+
+    async def publish(self) -> None:
+        written = None
+        while True:
+            with self._context.surviving(), suppress(OSError):
+                conversation, status = self._current()
+                left, right = sides(status, colour=colour_allowed())
+                shown = {"left": left, "right": right, "status": asdict(status), "notices": list(self._notices.recent)}
+                if (text := json.dumps(shown | {"conversation": conversation and conversation.id})) != written:
+                    (self._scratch / "line.part").write_text(text, encoding="utf-8")
+                    (self._scratch / "line.part").replace(self._scratch / "line.json")
+                    written = text
+            await asyncio.sleep(PUBLISH_SECONDS)

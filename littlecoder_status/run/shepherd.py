@@ -1,0 +1,37 @@
+"""Leads the session on the agent's pty, as a shell would. Run as a script: `shepherd.py COMMAND...`.
+
+The kernel discards Ctrl-Z for a session's leader, so the agent cannot be that itself.
+"""
+
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+import termios
+
+
+def _to_foreground() -> None:
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    os.tcsetpgrp(0, os.getpid())
+    signal.signal(signal.SIGTTOU, signal.SIG_DFL)
+
+
+def main(command: list[str]) -> int:
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    try:
+        agent = subprocess.Popen(command, process_group=0, preexec_fn=_to_foreground)
+    except OSError as error:
+        print(f"Error: Cannot start {command[0]!r}: {error.strerror}. Check that it runs without lcs.", file=sys.stderr)
+        return 126
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, lambda number, _: os.kill(agent.pid, number))
+    while os.WIFSTOPPED(status := os.waitpid(agent.pid, os.WUNTRACED)[1]):
+        os.kill(os.getpid(), signal.SIGSTOP)  # lcs sees this, stops too, and later wakes us
+        os.killpg(agent.pid, signal.SIGCONT)
+    code = os.waitstatus_to_exitcode(status)
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

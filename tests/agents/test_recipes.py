@@ -1,0 +1,125 @@
+"""Each recipe, through `lcs run`, on a command of the agent's name that reports what it was given."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from lab.homes import write_json
+from lab.product import LCS
+
+REPORTER = f"""#!{sys.executable}
+import json, os, pathlib, sys
+files = {{str(path): path.read_text() for path in pathlib.Path(os.environ["LCS_RUN"]).glob("*.json")}}
+print(json.dumps(dict(arguments=sys.argv[1:], environment=dict(os.environ), files=files)))
+"""
+HOSTED = "https://hosted.example/v1"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home/project/.git").mkdir(parents=True)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def wrap(home, server):
+    def run(name, *arguments, flags=(), **variables):
+        (program := home.parent / name).write_text(REPORTER)
+        program.chmod(0o755)
+        before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+        environment = {"HOME": str(home), "LITTLE_CODER_STATE_DIR": os.environ["LITTLE_CODER_STATE_DIR"]} | variables
+        command = [LCS, "run", *flags, "--", program, *arguments]
+        done = subprocess.run(command, env=environment, cwd=home / "project", capture_output=True, text=True)
+        assert f"No request came through lcs to {server.url}. Check" in done.stderr
+        assert {path: path.read_bytes() for path in home.rglob("*") if path.is_file()} == before
+        given = SimpleNamespace(**json.loads(done.stdout))
+        assert not Path(given.environment["LCS_RUN"]).exists()
+        return given
+
+    return run
+
+
+@pytest.fixture
+def is_proxy(server):
+    return lambda url: url.startswith("http://127.0.0.1:") and not url.startswith(server.url)
+
+
+def test_any_command_gets_both_variables(wrap, server, is_proxy):
+    given = wrap("mine", "--flag", "--", "x", OPENAI_BASE_URL=f"{server.url}/v1/")
+    assert given.arguments == ["--flag", "--", "x"]
+    assert is_proxy(given.environment["OPENAI_BASE_URL"])
+    assert given.environment["LLAMACPP_BASE_URL"] == given.environment["OPENAI_BASE_URL"]
+
+
+@pytest.mark.parametrize("choice", [["--model", "b/two"], ["--model=two:high"], ["--provider", "b", "--model", "t"]])
+def test_pi_is_wrapped_at_the_server_of_the_chosen_model(wrap, home, server, choice):
+    providers = {"a": {"baseUrl": "http://127.0.0.1:1/v1"}, "b": {"baseUrl": server.url, "models": [{"id": "two"}]}}
+    write_json(home / ".pi/agent/models.json", {"providers": providers})
+    write_json(home / ".pi/agent/settings.json", {"defaultProvider": "a"})
+    given = wrap("pi", *choice, "--", "-hello")
+    told = json.loads(given.environment["LCS_PI"])
+    assert (told["servers"], told["window"]) == ([server.url], 100_000_000)
+    assert (given.arguments[-4], given.arguments[-2:]) == ("-e", ["--", "-hello"])
+
+
+def test_pi_with_a_stored_login_and_our_watchdog_off(wrap, home, server):
+    write_json(home / ".pi/agent/auth.json", {"llama.cpp": {"type": "api_key", "env": {"LLAMA_BASE_URL": server.url}}})
+    told = json.loads(wrap("pi", LITTLE_CODER_NO_COMPACT_WATCHDOG="1").environment["LCS_PI"])
+    assert (told["servers"], told["window"]) == ([server.url], None)
+
+
+def test_little_coder_loses_its_own_watchdog_and_its_sub_coders_get_the_extension(wrap, server, is_proxy):
+    given = wrap("little-coder", flags=["--upstream", server.url], LITTLE_CODER_EXTRA_EXTENSIONS="mine.ts")
+    assert is_proxy(given.environment["LLAMACPP_BASE_URL"])
+    assert given.environment["LITTLE_CODER_NO_COMPACT_WATCHDOG"] == "1"
+    assert given.environment["LITTLE_CODER_EXTRA_EXTENSIONS"] == f"mine.ts:{given.arguments[1]}"
+
+
+@pytest.mark.parametrize("percent", ["80", "0"])
+def test_opencode_has_only_its_local_provider_redirected(wrap, home, server, is_proxy, percent):
+    saved = f"""\ufeff{{ // mine\r\n "model": "cloud/big",
+        "provider": {{ "cloud": {{"options": {{"baseURL": "{HOSTED}"}}}},
+        /* here */ "my llama": {{"options": {{"baseURL": "{{env:URL}}/v1",}},}}, }} }}"""
+    (home / "project/opencode.jsonc").write_text(saved, encoding="utf-8")
+    inline = '{"theme": "dark"}'
+    given = wrap("opencode", URL=server.url, OPENCODE_CONFIG_CONTENT=inline, LITTLE_CODER_COMPACT_AT_PERCENT=percent)
+    config = json.loads(given.environment["OPENCODE_CONFIG_CONTENT"])
+    assert (list(config["provider"]), config["theme"]) == (["my llama"], "dark")
+    assert is_proxy(config["provider"]["my llama"]["options"]["baseURL"])
+    assert config.get("compaction") == ({"auto": False, "prune": False} if percent == "80" else None)
+
+
+def test_upstream_never_stands_in_for_a_hosted_provider(wrap, home, server):
+    write_json(home / "project/opencode.json", {"provider": {"cloud": {"options": {"baseURL": HOSTED}}}})
+    given = wrap("opencode", flags=["--upstream", server.url])
+    assert json.loads(given.environment["OPENCODE_CONFIG_CONTENT"]) == {"provider": {}}
+
+
+def test_qwen_keeps_its_other_models_and_the_real_system_settings(wrap, home, server, is_proxy):
+    hosted, local = {"id": "big", "baseUrl": HOSTED}, {"id": "m", "baseUrl": server.url, "generationConfig": {"a": 1}}
+    write_json(home / ".qwen/settings.json", {"modelProviders": {"openai": [hosted, local]}})
+    write_json(home / "system.json", {"tools": {"sandbox": True}})
+    given = wrap("qwen", QWEN_CODE_SYSTEM_SETTINGS_PATH=str(home / "system.json"))
+    settings = json.loads(given.files[given.environment["QWEN_CODE_SYSTEM_SETTINGS_PATH"]])
+    untouched, ours = settings["modelProviders"]["openai"]
+    assert (untouched, settings["tools"]) == (hosted, {"sandbox": True})
+    assert (is_proxy(ours["baseUrl"]), ours["generationConfig"]) == (True, {"a": 1, "contextWindowSize": 100_000_000})
+
+
+@pytest.mark.parametrize("by_flag", [False, True])
+def test_qwen_set_up_by_an_env_file_or_a_flag(wrap, home, server, is_proxy, by_flag):
+    (home / ".env").write_text(f'\ufeffOPENAI_BASE_URL="{HOSTED if by_flag else server.url}"\r\n', encoding="utf-8")
+    given = wrap("qwen", *["--openai-base-url", server.url] * by_flag, "-p", "hi")
+    assert (given.arguments, is_proxy(given.environment["OPENAI_BASE_URL"])) == (["-p", "hi"], True)
+
+
+def test_aider_is_pointed_by_flags_which_beat_its_files(wrap, home, server, is_proxy):
+    (home / ".aider.conf.yml").write_text(f"openai-api-base: {HOSTED}\n")
+    (home / "project/.aider.conf.yml").write_text(f"model: openai/m\r\nopenai-api-base: '{server.url}/v1' # mine\r\n")
+    flag, url, *rest = wrap("aider").arguments
+    assert (flag, is_proxy(url), rest) == ("--openai-api-base", True, ["--set-env", f"OPENAI_BASE_URL={url}"])

@@ -1,0 +1,137 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from lab.agent import Agent, tool
+from lab.apis import CHAT, Say, events_in
+from lab.llama import free_port
+from lab.product import LCS, Proxy, eventually, lcs, status, totals
+from lab.tmux import Tmux
+from littlecoder_status.proxy import journal
+
+TESTS = str(Path(__file__).parent.parent)
+
+
+@pytest.fixture
+def wrapped(keep, server):
+    return keep(Proxy(server.url, {"wrapped": True}))
+
+
+def run(server, *command, **options):
+    return subprocess.run([LCS, "run", "--upstream", server.url, "--", *command], capture_output=True, **options)
+
+
+def test_without_a_terminal_input_output_and_exit_code_are_untouched(server):
+    done = run(server, "sh", "-c", "cat; exit 7", input=b"\xff\x1b[r\r\n")
+    assert (done.returncode, done.stdout) == (7, b"\xff\x1b[r\r\n")
+    assert run(server, "sh", "-c", "kill -9 $$").returncode == 137
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_reaches_the_agent(server, number):
+    command = [
+        LCS,
+        "run",
+        "--upstream",
+        server.url,
+        "--",
+        "sh",
+        "-c",
+        "trap 'exit 5' TERM INT; echo up; while sleep .05; do :; done",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as running:
+        running.stdout.readline()
+        running.send_signal(number)
+    assert running.returncode == 5
+
+
+def test_a_missing_command_or_server_is_one_line_before_anything_starts(server, tmp_path):
+    missing = run(server, "no-such-agent")
+    assert (missing.returncode, missing.stderr.count(b"\n"), b"was not found" in missing.stderr) == (127, 1, True)
+    down = f"http://127.0.0.1:{free_port()}"
+    [said] = lcs("run", "--upstream", down, "--", "touch", tmp_path / "ran", expect=1).stderr.splitlines()
+    assert f"no answer from {down}" in said
+    assert not (tmp_path / "ran").exists()
+
+
+def test_two_wrapped_agents_each_have_their_own_line(keep, server, tmp_path):
+    def start(model):
+        ask = f"Agent(os.environ['OPENAI_BASE_URL'][:-3], model='{model}').ask('Go.'); input()"
+        (tmp_path / f"{model}.py").write_text(f"import os; from lab.agent import Agent; {ask}")
+        tmux = keep(Tmux(os.environ | {"PYTHONPATH": TESTS}, tmp_path))
+        tmux.type(f"{LCS} run --upstream {server.url} -- {sys.executable} {model}.py")
+        tmux.wait_until(lambda screen: screen[-1].startswith("↑"))
+        return tmux
+
+    first, second = start("one"), start("two")
+    assert (first.screen()[-1][-3:], second.screen()[-1][-3:]) == ("one", "two")
+
+
+@pytest.mark.parametrize("headers", [{}, {"x-session-id": "b", "x-parent-session-id": "a"}])
+def test_a_sub_agent_is_watched_but_does_not_take_over_the_line(wrapped, server, headers):
+    server.script.append(Say(calls=[("c", "task", {})]))
+    Agent(wrapped.url).ask("Go.")
+    before = status()
+    helper = Agent(wrapped.url, tools=[tool("read")], headers=headers)
+    helper.add_user("Look around.").read(5500)
+    helper.read(1500)
+    assert (len(server.of_kind("summary")), status()) == (1, before)
+    Agent(wrapped.url).ask("A new session.")
+    assert totals() == server.totals(server.seen[-1:])
+
+
+def test_other_requests_go_on_during_a_compaction_and_do_not_disturb_it(wrapped, server):
+    finish = threading.Event()
+    server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
+    main = Agent(wrapped.url)
+    main.add_user("Go.").read(5500)
+    compacting = threading.Thread(target=main.read, args=(1500,))
+    compacting.start()
+    eventually(lambda: server.of_kind("summary"))
+    Agent(wrapped.url, tools=None).add_user("Title:").send()
+    Agent(wrapped.url, system="Helper.", tools=[tool("grep")]).ask("Search.")
+    assert status()["watchdog"] == "compacting"
+    finish.set()
+    compacting.join()
+    assert (status()["compactions"], "SCRIPTED SUMMARY" in server.seen[-1].text) == (1, True)
+
+
+def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, monkeypatch):
+    monkeypatch.setattr(journal, "HEARTBEAT_SECONDS", 0.02)
+    shown = []
+
+    def slowly(body):
+        progress, *rest = CHAT.stream(body, Say("Hi"), 12000, 500)
+        yield progress
+        shown.append(eventually(lambda: "reading" in (line := lcs("status", "--tmux").stdout) and line))
+        yield from rest
+
+    server.intercept = lambda handler, seen: handler.send_events(slowly(seen.body))
+    assert len(events_in(Agent(wrapped.url).ask("Go.").content)) == 2
+    assert "reading 50% of 12k, ~12s left" in shown[0]
+    assert "reading" not in lcs("status", "--tmux").stdout
+
+
+def test_a_metered_agent_is_one_conversation_and_never_edited(keep, server):
+    proxy = keep(Proxy(server.url, {"wrapped": True, "metered_only": True}))
+    Agent(proxy.url, tools=None).ask("One history.")
+    agent = Agent(proxy.url, tools=None).add_user("Another.").add_reads(5500).add_reads(1500)
+    agent.send()
+    assert (server.seen[-1].messages, totals()) == (agent.body["messages"], server.totals())
+    assert "only meters" in lcs("compact", expect=1).stderr
+
+
+def test_the_tmux_line_has_tmux_colours_and_keeps_a_name_as_text(keep, proxy, tmp_path):
+    assert "lcs run" in lcs("status", "--tmux").stdout
+    name = "#[bg=red]#{pid}#(touch ran)%H##"
+    Agent(proxy.url, model=name).add_user("Go.").read(6000)
+    assert "#[fg=yellow]7" in lcs("status", "--tmux").stdout
+    inner, outer = keep(Tmux(os.environ, tmp_path)), keep(Tmux(os.environ, tmp_path))
+    inner("set", "status-format[0]", f"#({LCS} status --tmux)")
+    outer.type(f"TMUX= {' '.join(inner.command)} attach")
+    assert outer.wait_for("(auto)")[-1] == status()["line"]

@@ -1,0 +1,55 @@
+"""Real agents on stock settings, through `lcs run`, on a real llama-server."""
+
+import pytest
+
+from lab import homes, workload
+from lab.llama import Llama
+from lab.product import LCS, status, totals
+from lab.scripted import Scripted
+
+pytestmark = pytest.mark.live
+
+AGENTS = {
+    "pi": (homes.pi_environment, ["pi", "-p"], ("read", "path"), 8192, 12),
+    "opencode": (homes.opencode_environment, ["opencode", "run"], ("read", "filePath"), 16384, 10),
+    "qwen": (homes.qwen_environment, ["qwen", "-p"], ("read_file", "file_path"), 28672, 18),
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agent_goes_past_a_compaction(keep, tmp_path, project, name):
+    set_up, command, read, window, files = AGENTS[name]
+    server = keep(Scripted(keep(Llama(window))))
+    server.script.extend(workload.reads([project / name for name in workload.modules(project, files)], *read))
+    environment = set_up(tmp_path / "home", server.url, window)
+    before = {path: path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()}
+
+    done = workload.run([LCS, "run", "--", *command, workload.TASK], environment, project)
+
+    assert (done.returncode, done.stdout.strip()[-9:]) == (0, "All done."), done.stderr
+    assert "lcs:" not in done.stderr
+    assert (server.refused, list(server.script)) == ([], [])
+    summaries = server.of_kind("summary")
+    assert len(summaries) == status()["compactions"] >= 1
+    assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
+    assert [seen.text[:200] for seen in server.of_kind("plain") if "title generator" not in seen.text] == []
+    main = [seen for seen in server.seen if seen.body.get("tools") == summaries[0].body["tools"]]
+    assert min(seen.body.get("max_completion_tokens") or seen.body["max_tokens"] for seen in main) >= 1024
+    assert totals() == server.totals(main)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_aider_gets_true_totals_as_one_conversation(keep, tmp_path, project):
+    server = keep(Scripted(keep(Llama(16384))))
+    environment = homes.aider_environment(tmp_path / "home", server.url, 16384)
+    command = [LCS, "run", "--", "aider", "--yes-always", *workload.modules(project, 1)]
+    done = workload.run(command, environment, project, typed="What is this?\nAnd why?\n")
+    assert (done.returncode, len(server.seen), server.refused) == (0, 2, []), done.stdout + done.stderr
+    assert totals() == server.totals()
+    assert (status()["watchdog"], "(auto)" in status()["line"]) == ("off", False)

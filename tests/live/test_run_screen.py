@@ -1,0 +1,87 @@
+"""What a person sees under `lcs run`: real agents, in tmux."""
+
+import re
+
+import pytest
+
+from lab import homes, workload
+from lab.llama import Llama
+from lab.product import LCS, status
+from lab.scripted import Scripted
+from lab.stand_in import StandIn
+from lab.tmux import Tmux
+
+pytestmark = pytest.mark.live
+
+
+def one_line_at_the_bottom(screen, columns):
+    lines = [row for row, text in enumerate(screen) if re.search(r"(%|\?)/\d+(\.\d)?[kM]", text)]
+    last = max(row for row, text in enumerate(screen) if text.strip())
+    return (
+        lines == [last]
+        and screen[last].endswith("tiny" + " • medium" * ("•" in screen[last]))
+        and len(screen[last]) in (columns - 1, columns)
+    )
+
+
+def choose_model(tmux, name):
+    tmux("send-keys", "C-l")
+    tmux.wait_for("Enter to select")
+    tmux.type(name)
+    tmux.wait_until(lambda screen: name in screen[-1] and "Enter to select" not in "".join(screen))
+
+
+def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
+    server, elsewhere = keep(Scripted(keep(Llama(8192)))), keep(Scripted(StandIn(8192)))
+    server.script.extend(workload.reads(workload.modules(tmp_path, 3)))
+    environment = homes.pi_environment(tmp_path / "home", server.url, 8192, other=elsewhere.url)
+    tmux = keep(Tmux(environment, tmp_path))
+    tmux.type(f"{LCS} run -- pi; echo ended $?")
+    tmux.wait_for("?/8.2k (auto)")
+    tmux.type("Read them.")
+    tmux.wait_for("All done.")
+    tmux.wait_for(status()["line"].split("  ")[0])
+    for columns, rows in [(100, 24), (70, 16), (120, 35)]:
+        tmux.resize(columns, rows)
+        tmux.wait_until(lambda screen, columns=columns: one_line_at_the_bottom(screen, columns))
+
+    tmux.type("/compact")
+    tmux.wait_for("will be compacted at its next request")
+    tmux.type("And now?")
+    tmux.wait_for("Compacted the history")
+    tmux.wait_until(lambda screen: "\n".join(screen).split("And now?")[-1].count("All done."))
+    assert (len(server.of_kind("summary")), server.of_kind("plain"), server.refused) == (1, [], [])
+
+    tmux.type("/new")
+    tmux.wait_until(lambda screen: any(row.startswith("?/8.2k (auto)") for row in screen))
+    choose_model(tmux, "remote")
+    tmux.type("Hello there.")
+    tmux.wait_for("All done.")
+    assert (len(elsewhere.seen), "Hello there." in server.seen[-1].text) == (1, False)
+    assert "x-session-id" not in elsewhere.seen[0].headers
+    choose_model(tmux, "tiny")
+    tmux.wait_until(lambda screen: any(row.startswith("?/8.2k (auto)") for row in screen))
+    tmux.type("Back again.")
+    tmux.wait_for("↑")
+    assert status()["context_tokens"] == server.seen[-1].prompt + server.seen[-1].output
+    tmux("send-keys", "C-d")
+    tmux.wait_for("ended 0")
+
+
+def test_opencode_has_our_row_under_it(keep, tmp_path):
+    server = keep(Scripted(keep(Llama(16384))))
+    tmux = keep(Tmux(homes.opencode_environment(tmp_path / "home", server.url, 16384), tmp_path))
+    tmux.type(f"{LCS} run -- opencode; echo ended $?")
+    tmux.wait_for("Ask anything")
+    tmux.type("Say hello.")
+    tmux.wait_until(lambda screen: re.search(r"\d\d\.\d%/16k \(auto\)", screen[-1]))
+    for columns, rows in [(100, 24), (80, 18), (130, 40)]:
+        tmux.resize(columns, rows)
+        screen = tmux.wait_until(
+            lambda screen, columns=columns: (
+                one_line_at_the_bottom(screen, columns) and "commands" in "".join(screen[-4:])
+            )
+        )
+        assert "(auto)" in screen[rows - 1]
+    tmux.type("/exit")
+    assert "(auto)" not in "\n".join(tmux.wait_for("ended 0", "-S", "-"))
