@@ -8,9 +8,14 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    from .cli import lcs
+    if sys.argv[1:] == ["statusline"]:  # it runs on every message, and the other commands are slow to import
+        from .claude_code import statusline
 
-    lcs(prog_name="lcs")
+        statusline.main()
+    else:
+        from .cli import lcs
+
+        lcs(prog_name="lcs")
 
 
 if __name__ == "__main__":

@@ -106,3 +106,11 @@ def load(upstream: str | None = None) -> Settings:
         field = next(field for field in Settings.model_fields.values() if field.alias == error["loc"][0])
         name = "--upstream" if field.alias in flags else field.alias
         raise SettingError(f"{name}={error['input']!r} cannot be used. Set {field.description}.") from None
+
+
+def own_command() -> list[str]:
+    """How another program can call this lcs, whatever its PATH."""
+    script = Path(sys.argv[0]).absolute()
+    if script.stem in ("lcs", "littlecoder-status") and script.exists():
+        return [script.as_posix()]
+    return [Path(sys.executable).as_posix(), "-P", "-m", "littlecoder_status"]

@@ -19,6 +19,10 @@ def tokens(count: int) -> str:
     return fixed(count / unit, 1 if count < 10 * unit else 0) + suffix
 
 
+def hit_rate(cache_read: float | None, prompt: float | None) -> float | None:
+    return cache_read / prompt * 100 if prompt and cache_read is not None else None
+
+
 def context_colour(percent: float | None) -> str | None:
     return None if percent is None or percent <= 70 else AMBER if percent <= 90 else RED
 

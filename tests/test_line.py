@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from littlecoder_status.line import Status, render
-from littlecoder_status.watchdog.meter import Usage
+from littlecoder_status.text import hit_rate
 
 # Lines that pi's own footer rendered.
 FOOTERS = json.loads((Path(__file__).parent / "cases/footer.json").read_bytes())
@@ -17,7 +17,7 @@ def test_it_renders_as_pi_does(case):
     status = Status(
         n_ctx=given["window"],
         watchdog="armed" if given["auto"] else "off",
-        cache_hit=Usage(**given["last"]).cache_hit if given["last"] else None,
+        cache_hit=hit_rate(given["last"]["cache_read"], sum(given["last"].values())) if given["last"] else None,
         **{
             key: given[key]
             for key in ("input", "output", "cache_read", "cache_write", "context_tokens", "model", "thinking")

@@ -20,10 +20,6 @@ class Usage:
     def context(self) -> int | None:
         return None if self.prompt is None else self.prompt + (self.output or 0)
 
-    @property
-    def cache_hit(self) -> float | None:
-        return None if self.cache_read is None or not self.prompt else self.cache_read / self.prompt * 100
-
 
 @dataclass(frozen=True)
 class Progress:

@@ -2,10 +2,10 @@
 
 import json
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
+from ..settings import own_command
 from .config import Json, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
@@ -39,7 +39,7 @@ class Pi(Recipe):
             "proxy": wrapping.proxy,
             "servers": [url for url in wrapping.redirected.values() if url],
             "window": HUGE_WINDOW if wrapping.watching else None,
-            "lcs": [sys.executable, "-P", "-m", "littlecoder_status"],
+            "lcs": own_command(),
         }
         headless = {"-p", "--print"} & set(self.arguments) or self.option("--mode") in ("json", "rpc")
         return Launch(self.arguments_with("-e", EXTENSION), {"LCS_PI": json.dumps(told)}, shows_line=not headless)

@@ -10,6 +10,7 @@ from .conversation import clear, compact
 from .run import run
 from .serve import serve
 from .status import status
+from .statusline import statusline
 from .tokenizer import fetch_tokenizer
 
 
@@ -23,7 +24,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[run, serve, status, compact, clear, fetch_tokenizer],
+    commands=[run, serve, status, compact, clear, statusline, fetch_tokenizer],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="littlecoder-status")

@@ -12,7 +12,7 @@ from ..probes.server import Server
 from ..settings import ASSUMED_WINDOW
 from ..status import describe_progress
 from ..store.records import Conversation
-from ..text import excerpt
+from ..text import excerpt, hit_rate
 from ..watchdog.history import History, digest
 from ..watchdog.identity import reply_mark
 from ..watchdog.messages import Prompt, size_of
@@ -148,7 +148,7 @@ class Turn:
             "turn",
             self._model.window,
             usage,
-            cache_hit=usage.cache_hit,
+            cache_hit=hit_rate(usage.cache_read, usage.prompt),
             context_tokens=usage.context,
             model=self._model_name() or (reader.model and excerpt(reader.model, 200)),
             first_reply=self._journal.conversation.first_reply

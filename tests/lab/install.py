@@ -10,6 +10,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lcs-
 NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
     "opencode": "opencode-ai@1.19.5",
+    "ccstatusline": "ccstatusline@2.2.30",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
 

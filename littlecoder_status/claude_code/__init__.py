@@ -1,0 +1,1 @@
+"""`lcs statusline`, Claude Code's status line."""

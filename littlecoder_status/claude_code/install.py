@@ -1,0 +1,122 @@
+"""Sets or removes `statusLine` in Claude Code's settings, leaving every other byte as it was."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..settings import SettingError
+
+KEY = "statusLine"
+_OURS = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
+_BETWEEN = re.compile(r"[\s,:]*")
+
+
+class Member(NamedTuple):
+    key: str
+    value: Any
+    start: int
+    end: int
+
+
+def settings_path() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "settings.json"
+
+
+def install(command: str, refresh_interval: int | None, *, force: bool) -> str:
+    path = settings_path()
+    text = _read(path)
+    current = _current(path, text, force=force)
+    line = (current if _is_ours(current) else {}) | {"type": "command", "command": command}
+    line |= {"refreshInterval": refresh_interval} if refresh_interval else {}
+    if line == current:
+        return f"It is already installed in {path}."
+    return f"Installed in {path}.{_replace(path, _with(text, line))}"
+
+
+def uninstall(*, force: bool) -> str:
+    path = settings_path()
+    text = _read(path)
+    if _current(path, text, force=force) is None:
+        return f"{path} has no status line."
+    return f"Removed from {path}.{_replace(path, _without(text))}"
+
+
+def _read(path: Path) -> str:
+    try:
+        text = path.read_bytes().decode() if path.exists() else ""
+        text = text if text.strip("\ufeff \t\r\n") else "{}\n"
+        if isinstance(json.loads(text.removeprefix("\ufeff")), dict):
+            return text
+        cause = "it is not a JSON object"
+    except (OSError, ValueError, RecursionError) as error:
+        cause = str(error)
+    raise SettingError(f"Left {path} alone, as it cannot be read ({cause}). Mend it, and try again.")
+
+
+def _current(path: Path, text: str, *, force: bool) -> Any:
+    current = {member.key: member.value for member in _members(text)}.get(KEY)
+    if current is not None and not _is_ours(current) and not force:
+        raise SettingError(f"{path} has another tool's status line, {json.dumps(current)}. Add --force to drop it.")
+    return current
+
+
+def _is_ours(line: Any) -> bool:
+    return isinstance(line, dict) and bool(_OURS.search(str(line.get("command"))))
+
+
+def _members(text: str) -> list[Member]:
+    """The top-level members of a valid JSON object, and where each stands."""
+
+    def next_token(position: int) -> int:
+        return found.end() if (found := _BETWEEN.match(text, position)) else position
+
+    members, decode, end = [], json.JSONDecoder().raw_decode, text.index("{") + 1
+    while text[start := next_token(end)] != "}":
+        key, end = decode(text, start)
+        value, end = decode(text, next_token(end))
+        members.append(Member(key, value, start, end))
+    return members
+
+
+def _without(text: str) -> str:
+    members = _members(text)
+    index = next((i for i, member in enumerate(members) if member.key == KEY), None)
+    if index is None:
+        return text
+    if index:
+        start, end = members[index - 1].end, members[index].end
+    else:
+        start, end = (members[0].start, members[1].start) if members[1:] else (text.index("{") + 1, text.rindex("}"))
+    return _without(text[:start] + text[end:])
+
+
+def _with(text: str, line: dict[str, Any]) -> str:
+    text, entry = _without(text), f'"{KEY}": {json.dumps(line)}'
+    inside = text.index("{") + 1
+    if members := _members(text):
+        indent = text[inside : members[0].start]
+        return f"{text[: members[-1].end]},{indent}{entry}{text[members[-1].end :]}"
+    return f"{text[:inside]}\n  {entry}\n{text[text.rindex('}') :]}"
+
+
+def _replace(path: Path, text: str) -> str:
+    """Atomically, and through a symbolic link. Returns a sentence on the backup."""
+    target, note = path.resolve(), ""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            fresh = Path(folder, path.name)
+            fresh.write_bytes(text.encode())
+            if target.exists():
+                backup = shutil.copy2(target, f"{path}.backup-{datetime.now():%Y%m%d-%H%M%S-%f}")
+                shutil.copymode(target, fresh)
+                note = f" The previous file is {backup}."
+            fresh.replace(target)
+    except OSError as error:
+        raise SettingError(f"Could not write {path} ({error.strerror}). Check its folder's permissions.") from None
+    return note

@@ -1,0 +1,103 @@
+"""Renders Claude Code's statusLine input so that every number states its scope.
+
+It runs on every message, so it keeps no state, and imports nothing that is slow to load.
+"""
+
+import json
+import os
+import re
+import sys
+
+from ..text import colour_allowed, context_colour, fixed, hit_rate, paint, tokens
+
+COUNTERS_ARE_CONTEXT_FROM = (2, 1, 132)
+LARGEST_INPUT = 16 * 1024 * 1024
+SEPARATOR = " · "
+_MOST_WANTED_FIRST = ("ctx", "CH", "quota", "cost", "counters", "scope", "usage")
+
+
+def main() -> None:
+    columns = os.environ.get("COLUMNS", "").strip()
+    width = int(columns) if re.fullmatch("[1-9][0-9]{0,5}", columns) else None
+    print(render(_read_input(), width, colour=colour_allowed()))
+
+
+def _read_input() -> object:
+    try:
+        return None if sys.stdin is None or sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(LARGEST_INPUT))
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def render(given: object, width: int | None, *, colour: bool) -> str:
+    context = _at(given, "context_window")
+    percent = _number(context, "used_percentage")
+    if percent == 0 and not isinstance(_at(context, "current_usage"), dict):
+        percent = None  # after /compact, 0 means that nothing has been measured
+    cost, scope_known = _number(given, "cost", "total_cost_usd"), _counters_are_context(_at(given, "version"))
+    fields = {
+        "ctx": "ctx unknown" if percent is None else f"ctx {fixed(percent)}%",
+        "counters": _counters(context) if scope_known and percent is not None else "",
+        "CH": _cache_hit(_at(context, "current_usage")),
+        "cost": "cost unknown" if cost is None else f"${fixed(cost, 2)} est",
+        "usage": "tokens use /usage",
+        "scope": "" if scope_known else "counter scope unknown",
+        "quota": _quota(_at(given, "rate_limits")),
+    }
+    kept: list[str] = []
+    for name in _MOST_WANTED_FIRST:
+        if width is None or len(_joined(fields, [*kept, name])) <= width:
+            kept.append(name)
+        elif name == "ctx":
+            return "…"
+    return _joined(fields | {"ctx": paint(fields["ctx"], context_colour(percent) if colour else None)}, kept)
+
+
+def _joined(fields: dict[str, str], kept: list[str]) -> str:
+    return "".join(
+        {"ctx": "", "counters": " "}.get(name, SEPARATOR) + text
+        for name, text in fields.items()
+        if text and name in kept
+    )
+
+
+def _counters_are_context(version: object) -> bool:
+    found = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", version) if isinstance(version, str) else None
+    return found is not None and tuple(map(int, found.groups())) >= COUNTERS_ARE_CONTEXT_FROM
+
+
+def _counters(context: object) -> str:
+    used, window = _number(context, "total_input_tokens"), _number(context, "context_window_size")
+    return f"({tokens(int(used))}/{tokens(int(window))})" if used is not None and window else ""
+
+
+def _cache_hit(usage: object) -> str:
+    fresh, read, written = (_number(usage, f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
+    rate = None if fresh is None or read is None or written is None else hit_rate(read, fresh + read + written)
+    return "CH unknown" if rate is None else f"CH{fixed(rate, 1)}%"
+
+
+def _quota(limits: object) -> str:
+    windows = {"5h": "five_hour", "7d": "seven_day", "spend": "spend_limit"}
+    used = {label: _number(limits, key, "used_percentage") for label, key in windows.items()}
+    if all(percent is None for percent in used.values()):
+        return "quota unavailable"
+    parts = [
+        f"{label} unavailable" if percent is None else f"{label} {fixed(percent)}%"
+        for label, percent in used.items()
+        if percent is not None or label != "spend"  # few plans have a spend limit
+    ]
+    return f"quota {SEPARATOR.join(parts)} (age unknown)"
+
+
+def _at(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _number(value: object, *keys: str) -> float | None:
+    found = _at(value, *keys)
+    if isinstance(found, bool) or not isinstance(found, int | float):
+        return None
+    return abs(found) if 0 <= found < 1e15 else None  # abs, for -0.0
