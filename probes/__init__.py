@@ -3,15 +3,21 @@
 from dataclasses import replace
 
 from .api import Api
+from .llama_router import LlamaRouter
+from .llama_swap import LlamaSwap
 from .llamacpp import LlamaCpp
+from .lm_studio import LmStudio
+from .ollama import Ollama
 from .server import Server
+from .vllm import Vllm
 
-KINDS: tuple[type[Server], ...] = (LlamaCpp,)
+KINDS: tuple[type[Server], ...] = (LlamaCpp, LlamaRouter, LlamaSwap, Vllm, LmStudio, Ollama)
 
 
 async def probe(api: Api, model: str | None, previous: Server | None = None) -> Server:
     """Recognise the server. One that gives no window now is taken to have the one it had."""
     for kind in sorted(KINDS, key=lambda kind: kind is not type(previous)):
         if server := await kind.probe(api, model):
-            return replace(server, window=previous.window) if previous and not server.window else server
-    return previous or Server(api, model)
+            earlier = previous.window if previous and type(previous) is kind else None
+            return replace(server, window=server.window or earlier)
+    return replace(previous, api=api) if previous else Server(api, model)

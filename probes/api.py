@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -11,29 +12,44 @@ Json = dict[str, Any]
 
 PROBE_SECONDS = 1.5
 COUNT_SECONDS = 30.0
+LOAD_SECONDS = 600.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Api:
+    """Lasts for one request of the agent's. An answer is empty on any failure, as every question has a fallback."""
+
     client: httpx.AsyncClient
     root: str
     credentials: Mapping[str, str]
+    _answers: dict[str, Json] = field(default_factory=dict)
+    _silent: bool = False
 
-    async def get(self, path: str, **params: str) -> Json:
-        return await self._ask("GET", path, params=params or None, timeout=PROBE_SECONDS, headers=self.credentials)
+    async def get(self, path: str, seconds: float = PROBE_SECONDS) -> Json:
+        if path not in self._answers:
+            self._answers[path] = {} if self._silent else await self._ask("GET", path, None, seconds)
+        return self._answers[path]
 
     async def post(self, path: str, body: Json) -> Json:
-        headers = {**self.credentials, "content-type": "application/json"}
-        return await self._ask("POST", path, content=json.dumps(body), timeout=COUNT_SECONDS, headers=headers)
+        return await self._ask("POST", path, json.dumps(body), COUNT_SECONDS)
 
-    async def _ask(self, method: str, path: str, **options: Any) -> Json:
-        """Empty on any failure: every question has a fallback."""
+    async def _ask(self, method: str, path: str, body: str | None, seconds: float) -> Json:
+        headers = {**self.credentials, "content-type": "application/json"}
         try:
-            response = await self.client.request(method, self.root + path, **options)
+            response = await self.client.request(
+                method, self.root + path, content=body, headers=headers, timeout=seconds
+            )
             answer = response.json() if response.is_success else None
-        except (httpx.HTTPError, ValueError):
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            self._silent |= isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             return {}
         return answer if isinstance(answer, dict) else {}
+
+
+def quoted(model: str) -> str:
+    """A model's name as one piece of a URL, whatever it holds."""
+    name = quote(model, safe="", errors="replace")
+    return name if name.strip(".") else name.replace(".", "%2E")
 
 
 def number(value: Any, *keys: str) -> int | None:

@@ -1,4 +1,4 @@
-"""llama-server."""
+"""llama-server with one model."""
 
 from typing import Self
 
@@ -12,7 +12,14 @@ def window_in(props: Json) -> int | None:
 
 class LlamaCpp(Server):
     source = "llama.cpp /props"
-    is_llamacpp = True
+
+    @property
+    def is_llamacpp(self) -> bool:
+        return self.window is not None
+
+    @property
+    def prefix(self) -> str:
+        return ""
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:
@@ -20,12 +27,12 @@ class LlamaCpp(Server):
         return cls(api, model, window) if window else None
 
     async def render(self, chat_request: Json) -> str | None:
-        prompt = (await self.api.post("/apply-template", chat_request)).get("prompt")
+        prompt = (await self.api.post(f"{self.prefix}/apply-template", chat_request)).get("prompt")
         return prompt if isinstance(prompt, str) else None
 
     async def count(self, chat_request: Json) -> int | None:
         if (prompt := await self.render(chat_request)) is None:
             return None
         question = {"model": self.model, "content": prompt, "add_special": True}
-        tokens = (await self.api.post("/tokenize", question)).get("tokens")
+        tokens = (await self.api.post(f"{self.prefix}/tokenize", question)).get("tokens")
         return len(tokens) if isinstance(tokens, list) else None

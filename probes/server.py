@@ -14,8 +14,15 @@ class Server:
     """The loaded window of that model."""
 
     source: ClassVar[str] = "an unrecognised server"
-    is_llamacpp: ClassVar[bool] = False
-    """It reports usage unasked, and progress when asked."""
+    cuts_prompts: ClassVar[bool] = False
+    """It may drop what does not fit, and say nothing."""
+    limit_must_fit: ClassVar[bool] = False
+    """It may refuse a request whose prompt plus output limit exceeds the window."""
+
+    @property
+    def is_llamacpp(self) -> bool:
+        """It reports usage unasked, and progress when asked."""
+        return False
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:

@@ -40,6 +40,9 @@ class Window:
     def percent(self, tokens: float) -> str:
         return f"{tokens / self.tokens:.0%}"
 
-    def output_limit(self, asked: int, highest: int, used: int) -> int:
-        """Undo an agent's lowering of its limit, within the room left."""
-        return max(asked, min(highest, self.tokens - used))
+    def output_limit(self, asked: int, highest: int, used: int, *, must_fit: bool) -> int:
+        """Undo an agent's lowering of its limit, within the room left; lower it only for a server that insists."""
+        room = self.tokens - used
+        if must_fit and 0 < room < asked:
+            return room
+        return asked if self.compact_at is None else max(asked, min(highest, room))

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from .aider import Aider
+from .claude import ClaudeCode
+from .codex import Codex
 from .opencode import OpenCode
 from .pi import LittleCoder, Pi
 from .qwen import QwenCode
@@ -10,6 +12,8 @@ from .recipe import Recipe
 
 RECIPES: dict[str, type[Recipe]] = {
     "aider": Aider,
+    "claude": ClaudeCode,
+    "codex": Codex,
     "little-coder": LittleCoder,
     "opencode": OpenCode,
     "pi": Pi,

@@ -10,7 +10,7 @@ from .recipe import Launch, Recipe, Servers, Wrapping
 
 
 class Aider(Recipe):
-    metered_only = True
+    metered_only = one_conversation = True
     what_to_check = "Check that its model is named openai/…, and give lcs --upstream if aider has no openai-api-base."
 
     def servers(self) -> Servers:

@@ -46,7 +46,8 @@ class Recipe:
     environment: Mapping[str, str]
 
     metered_only: ClassVar[bool] = False
-    """It rewrites its history on every turn, so no edit of ours could hold."""
+    one_conversation: ClassVar[bool] = False
+    """It rewrites its history on every turn, so its requests cannot be recognised."""
     what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
 
     def servers(self) -> Servers:

@@ -9,9 +9,11 @@ import re
 import sys
 
 from ..text import colour_allowed, context_colour, fixed, hit_rate, paint, tokens
+from ..text import width as text_width
 
 COUNTERS_ARE_CONTEXT_FROM = (2, 1, 132)
 LARGEST_INPUT = 16 * 1024 * 1024
+LINE_VARIABLE = "LCS_LINE"
 SEPARATOR = " · "
 _MOST_WANTED_FIRST = ("ctx", "CH", "quota", "cost", "counters", "scope", "usage")
 
@@ -19,7 +21,24 @@ _MOST_WANTED_FIRST = ("ctx", "CH", "quota", "cost", "counters", "scope", "usage"
 def main() -> None:
     columns = os.environ.get("COLUMNS", "").strip()
     width = int(columns) if re.fullmatch("[1-9][0-9]{0,5}", columns) else None
-    print(render(_read_input(), width, colour=colour_allowed()))
+    given, colour = _read_input(), colour_allowed()
+    print(_own_line(width, colour=colour) or render(given, width, colour=colour))
+
+
+def _own_line(width: int | None, *, colour: bool) -> str | None:
+    """Under `lcs run` we know the totals and the real window, and Claude Code does not."""
+    if not (path := os.environ.get(LINE_VARIABLE)):
+        return None
+    from pathlib import Path
+
+    from .. import line
+
+    try:
+        status = line.Status(**json.loads(Path(path).read_bytes())["status"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    text = line.render(status)
+    return line.render(status, width if width and text_width(text) > width else None, colour=colour)
 
 
 def _read_input() -> object:

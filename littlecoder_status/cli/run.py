@@ -58,7 +58,7 @@ def run(upstream: str | None, command: tuple[str, ...]) -> None:
 
 async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, scratch: Path) -> int:
     notices = Notices()
-    context = Context(chosen, notices.say, warn=notices.warn, wrapped=True, metered_only=recipe.metered_only)
+    context = Context(chosen, notices.say, warn=notices.warn, wrapped=True, one_conversation=recipe.one_conversation)
     async with listening(context, "127.0.0.1", 0) as port:
         await context.upstream.check()
         watching = chosen.compact_at is not None and not recipe.metered_only

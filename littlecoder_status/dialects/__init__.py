@@ -2,9 +2,11 @@
 
 from .base import Dialect
 from .chat import ChatCompletions
+from .messages import Messages
+from .responses import Responses
 
-DIALECTS: tuple[Dialect, ...] = (ChatCompletions(),)
+CHAT, MESSAGES = ChatCompletions(), Messages()
 
 
 def dialect_for(path: str) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS if path.rstrip("/").endswith(dialect.path)), None)
+    return next((dialect for dialect in (CHAT, MESSAGES, Responses()) if path.endswith(dialect.path)), None)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from ..watchdog.history import History
 from ..watchdog.messages import Message, Prompt
 from ..watchdog.meter import Progress, Usage
 from ..watchdog.model import Reply
@@ -57,6 +58,8 @@ class Reader(ABC):
 
 
 class Dialect(ABC):
+    """An API that we can meter."""
+
     path: ClassVar[str]
     reader: ClassVar[type[Reader]]
     limit_keys: ClassVar[tuple[str, ...]]
@@ -65,16 +68,9 @@ class Dialect(ABC):
     def read(self, body: Json) -> Prompt:
         """Raises one of MALFORMED for a shape that we do not know."""
 
-    @abstractmethod
-    def write(self, body: Json, view: list[Message]) -> Json:
-        """The request with other messages. Whatever we do not know survives."""
-
-    @abstractmethod
-    def for_summary(self, body: Json, output_limit: int) -> Json:
-        """The same prompt, asking for plain streamed text."""
-
-    @abstractmethod
-    def keep_alive(self, body: Json) -> bytes: ...
+    def steadied(self, body: Json) -> Json:
+        """Without what changes on every request for no reason; `body` itself if there is none."""
+        return body
 
     def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
         """The options to add for these to be reported."""
@@ -87,9 +83,6 @@ class Dialect(ABC):
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message))
 
-    def with_output_limit(self, body: Json, limit: int) -> Json:
-        return body | {key: limit for key in self.limit_keys if count(body.get(key))}
-
     def prompt(self, body: Json, system: str, messages: list[Message]) -> Prompt:
         return Prompt(
             messages,
@@ -100,6 +93,37 @@ class Dialect(ABC):
             thinking=_thinking(body),
             output_limit=next(filter(None, (count(body.get(key)) for key in self.limit_keys)), None),
         )
+
+
+class EditableDialect(Dialect):
+    """An API whose requests we can also rewrite."""
+
+    count_path: ClassVar[str | None] = None
+    """Where this API counts a request's tokens."""
+
+    @abstractmethod
+    def write(self, body: Json, view: list[Message]) -> Json:
+        """The request with other messages. Whatever we do not know survives."""
+
+    @abstractmethod
+    def as_chat(self, body: Json, view: list[Message]) -> Json:
+        """The same as a chat-completions request, which is what servers apply their template to."""
+
+    @abstractmethod
+    def for_summary(self, body: Json, output_limit: int) -> Json:
+        """The same prompt, asking for plain streamed text."""
+
+    @abstractmethod
+    def keep_alive(self, body: Json) -> bytes: ...
+
+    def with_output_limit(self, body: Json, limit: int) -> Json:
+        return body | {key: limit for key in self.limit_keys if count(body.get(key))}
+
+
+def edited(dialect: Dialect, body: Json, history: History) -> Json:
+    """`body` itself if nothing is edited, so that its own bytes can be forwarded."""
+    has_edits = history.compaction or history.trims
+    return dialect.write(body, history.view()) if has_edits and isinstance(dialect, EditableDialect) else body
 
 
 def _thinking(body: Json) -> str | None:

@@ -6,7 +6,7 @@ import time
 from ..watchdog.messages import Call, Message, Prompt, Role
 from ..watchdog.meter import Progress
 from . import sse
-from .base import Dialect, Json, Reader, count, split_prompt, string, text_and_media, with_text, without
+from .base import EditableDialect, Json, Reader, count, split_prompt, string, text_and_media, with_text, without
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -54,7 +54,7 @@ class ChatReader(Reader):
             self.usage.output = count(usage.get("completion_tokens"))
 
 
-class ChatCompletions(Dialect):
+class ChatCompletions(EditableDialect):
     path = "/chat/completions"
     reader = ChatReader
     limit_keys = ("max_completion_tokens", "max_tokens")
@@ -66,6 +66,9 @@ class ChatCompletions(Dialect):
 
     def write(self, body: Json, view: list[Message]) -> Json:
         return body | {"messages": _system_prompt(body) + [_wire(message) for message in view]}
+
+    def as_chat(self, body: Json, view: list[Message]) -> Json:
+        return self.write(body, view)
 
     def for_summary(self, body: Json, output_limit: int) -> Json:
         limit = {key: output_limit for key in self.limit_keys if key in body} or {"max_tokens": output_limit}
@@ -110,8 +113,15 @@ def _call(call: Json) -> Call:
 
 
 def _wire(message: Message) -> Json:
-    if message.source is None:
-        made = {"role": message.role, "content": message.text}
-        return made | {"tool_call_id": message.call_id} if message.role == "tool" else made
-    source: Json = message.source
+    source: Json | None = message.source
+    if source is None:
+        return chat_message(message)
     return source | {"content": with_text(source.get("content"), message.text)} if message.edited else source
+
+
+def chat_message(message: Message) -> Json:
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}} for c in message.calls
+    ]
+    optional = {"tool_calls": calls, "reasoning_content": message.reasoning, "tool_call_id": message.call_id}
+    return {"role": message.role, "content": message.text} | {key: value for key, value in optional.items() if value}

@@ -2,21 +2,25 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 from aiohttp import web
 
-from ..dialects import DIALECTS, dialect_for
-from ..dialects.base import Dialect
+from ..dialects import CHAT, MESSAGES, dialect_for
+from ..dialects.base import MALFORMED, Json
 from .context import Context
+from .conversations import as_the_model_gets_it
 from .downstream import break_off, refusal
 from .exchange import Exchange
 from .safety import foreign_header
 from .upstream import Unreachable, answer_headers
 
 LARGEST_BODY = 64 * 1024 * 1024
-_TOO_LARGE = "The request is over lcs's limit of 64 MB. Send less, or start a new session."
+
+
+class Refused(Exception):
+    """Its arguments are a status and a message."""
 
 
 @asynccontextmanager
@@ -42,35 +46,45 @@ async def listening(context: Context, host: str, port: int) -> AsyncIterator[int
 
 
 async def _route(context: Context, request: web.Request, host: str) -> web.StreamResponse:
-    dialect = dialect_for(request.path) if request.method == "POST" else None
-    shape = dialect or DIALECTS[0]
-    if header := foreign_header(request.headers, host):
-        return refusal(shape, 403, f"lcs refuses this {header} header. Use the address that it printed.")
-    if (request.content_length or 0) > LARGEST_BODY:
-        return refusal(shape, 413, _TOO_LARGE)
+    path = request.path.rstrip("/") if request.method == "POST" else ""
+    counting = path.endswith(MESSAGES.count_path)
+    dialect = MESSAGES if counting else dialect_for(path)
     try:
-        raw = await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        return refusal(shape, 413, _TOO_LARGE)
-    context.requests += request.method == "POST"
-    if dialect:
-        return await _chat(context, request, dialect, raw)
-    try:
+        if header := foreign_header(request.headers, host):
+            raise Refused(403, f"lcs refuses this {header} header. Use the address that it printed.")
+        raw = await _read(request)
+        context.requests += bool(path)
+        if not dialect:
+            return await _pass_through(context, request, raw)
+        body = _parse(raw)
+        if not counting:
+            return await Exchange(context, request, dialect, raw, body).run()
+        with context.surviving(), suppress(*MALFORMED):
+            raw = json.dumps(as_the_model_gets_it(context, request.headers, MESSAGES, body)).encode()
         return await _pass_through(context, request, raw)
+    except Refused as refused:
+        return refusal(dialect or CHAT, *refused.args)
     except Unreachable as error:
-        return refusal(shape, 502, str(error))
+        return refusal(dialect or CHAT, 502, str(error))
 
 
-async def _chat(context: Context, request: web.Request, dialect: Dialect, raw: bytes) -> web.StreamResponse:
+async def _read(request: web.Request) -> bytes:
+    if (request.content_length or 0) <= LARGEST_BODY:
+        with suppress(web.HTTPRequestEntityTooLarge):
+            return await request.read()
+    raise Refused(413, "The request is over lcs's limit of 64 MB. Send less, or start a new session.")
+
+
+def _parse(raw: bytes) -> Json:
     try:
         body = json.loads(raw)
     except ValueError as error:
-        return refusal(dialect, 400, f"The request is not JSON ({error}). Send one JSON object.")
+        raise Refused(400, f"The request is not JSON ({error}). Send one JSON object.") from None
     except RecursionError:
-        return refusal(dialect, 400, "The request's JSON nests too deep. Send a flatter one.")
+        raise Refused(400, "The request's JSON nests too deep. Send a flatter one.") from None
     if not isinstance(body, dict):
-        return refusal(dialect, 400, "The request is JSON, but not an object. Send one JSON object.")
-    return await Exchange(context, request, dialect, raw, body).run()
+        raise Refused(400, "The request is JSON, but not an object. Send one JSON object.")
+    return body
 
 
 async def _pass_through(context: Context, request: web.Request, raw: bytes) -> web.StreamResponse:

@@ -31,14 +31,14 @@ class Context:
         warn: Callable[[str], None] | None = None,
         show: Callable[[Conversation], None] = lambda _: None,
         wrapped: bool = False,
-        metered_only: bool = False,
+        one_conversation: bool = False,
     ) -> None:
         """`say` gets notices, `warn` our own troubles, and `show` the conversation after each response.
 
-        A `wrapped` proxy serves one agent. If that is `metered_only`, all its requests are one conversation.
+        A `wrapped` proxy serves one agent. With `one_conversation`, all its requests are that, and are only metered.
         """
         self.settings, self.say, self.warn, self.show = settings, say, warn or say, show
-        self.wrapped, self.metered_only = wrapped, metered_only
+        self.wrapped, self.one_conversation = wrapped, one_conversation
         self.run = secrets.token_hex(4)
         self.requests = 0
         self.database = ResilientDatabase(settings.store_path, self.warn)

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from ..dialects.base import Dialect, Json, edited
 from ..store.records import Conversation
 from ..text import excerpt
-from ..watchdog.history import History, digest
-from ..watchdog.identity import Marks, continued, is_side, is_sub_agent
+from ..watchdog.history import History, chain, digest
+from ..watchdog.identity import Marks, continued, is_side, is_sub_agent, marks_of
 from .context import Context
 
 LIVE_SECONDS = 15 * 60
@@ -20,17 +21,16 @@ def identify(
     context: Context, headers: Mapping[str, str], marks: Marks, history: History, *, metered_only: bool
 ) -> tuple[Conversation | None, bool]:
     """The conversation, and whether this is a side request. Only a side request may have none."""
-    ids = [[headers[name] for name in names if headers.get(name)][:1] for names in (_ID_HEADERS, _SUB_AGENT_HEADERS)]
-    header = digest(*ids[0], *ids[1]) if ids[0] else None
-    current = context.store.latest(context.run)
-    known = current if context.metered_only else _recognise(context, header, marks, history)
+    header, current = _named(headers), context.store.latest(context.run)
+    known = current if context.one_conversation else _recognise(context, header, marks, history)
     tools_are_live = current is not None and current.marks.tools is not None and _is_live(context, current)
-    if not context.metered_only and is_side(marks, history, known, tools_are_live):
+    # What a metered agent spends on its own summaries belongs in its totals.
+    if not (metered_only and known) and is_side(marks, history, known, tools_are_live):
         return known, True
     if known and header and known.marks.tools is None and known.marks.root is None and marks.tools:
         known = None  # it was only the title request, which opencode sends first under the same id
 
-    nested = bool(ids[1])
+    nested = any(name in headers for name in _SUB_AGENT_HEADERS)
     if not header and context.wrapped and current:
         # One that a person goes on talking to was no sub-agent's after all.
         spoken_to = marks.root is not None and history.last("user") > history.last("assistant") > history.last("tool")
@@ -44,6 +44,23 @@ def identify(
     started = Conversation(secrets.token_hex(4), marks, header=header, title=title, started=now, **latest)
     context.store.add(started)
     return started, False
+
+
+def as_the_model_gets_it(context: Context, headers: Mapping[str, str], dialect: Dialect, body: Json) -> Json:
+    """A request with the edits known for it, leaving no trace in the store."""
+    body = dialect.steadied(body)
+    prompt = dialect.read(body)
+    history = History(prompt.messages, chain(prompt.messages))
+    known = _recognise(context, _named(headers), marks_of(prompt, history), history)
+    return edited(dialect, body, context.store.replay(known.id, history)) if known else body
+
+
+def _named(headers: Mapping[str, str]) -> str | None:
+    """Sub-agents may share their parent's id, so their own mark is part of the name."""
+    own, sub = (
+        [headers[name] for name in names if headers.get(name)][:1] for names in (_ID_HEADERS, _SUB_AGENT_HEADERS)
+    )
+    return digest(*own, *sub) if own else None
 
 
 def _recognise(context: Context, header: str | None, marks: Marks, history: History) -> Conversation | None:

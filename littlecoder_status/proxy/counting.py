@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..dialects.base import Dialect, Json
+from ..dialects.base import EditableDialect
 from ..probes import tokenizer
+from ..probes.api import number
 from ..probes.server import Server
 from ..watchdog.messages import Message, Prompt, size_of
+from .question import Question
 
 MEDIA_TOKENS = 1500
+# A short prompt is mostly markup and says little of the text to come, so the scale starts from 1 with this weight.
+PRIOR_TOKENS = 500
 # Past this many bytes to each token of the window, no count could make a request fit.
 HOPELESS_BYTES = 32
 
@@ -29,9 +33,9 @@ def most_tokens(prompt: Prompt, view: list[Message], base: Base | None) -> int:
 
 class TokenCounter:
     def __init__(
-        self, dialect: Dialect, body: Json, prompt: Prompt, server: Server, base: Base | None, vocabulary: Path
+        self, question: Question, dialect: EditableDialect, server: Server, base: Base | None, vocabulary: Path
     ) -> None:
-        self._dialect, self._body, self._prompt, self._server = dialect, body, prompt, server
+        self._dialect, self._body, self._prompt, self._server = dialect, question.body, question.prompt, server
         self._base, self._vocabulary = base, vocabulary
         self._media_tokens: float | None = None
         self._scale: float | None = None
@@ -55,7 +59,11 @@ class TokenCounter:
             self._correction *= max(1.0, at_least / max(await self.count(view, window), 1))
 
     async def _ask(self, view: list[Message]) -> int | None:
-        return await self._server.count(self._dialect.write(self._body, view))
+        if path := self._dialect.count_path:
+            answer = await self._server.api.post(path, self._dialect.write(self._body, view))
+            if counted := number(answer, "input_tokens"):
+                return counted
+        return await self._server.count(self._dialect.as_chat(self._body, view))
 
     async def _tokens_of_media(self, view: list[Message]) -> float:
         """The server counts only text, so what it reported beyond that was the media."""
@@ -69,7 +77,8 @@ class TokenCounter:
 
     def _scaled_estimate(self, view: list[Message]) -> float:
         if self._scale is None:
-            self._scale = min(max(self._base.tokens / self._estimate(self._base.view), 0.25), 4) if self._base else 1
+            reported, estimated = (self._base.tokens, self._estimate(self._base.view)) if self._base else (0, 0)
+            self._scale = min(max((reported + PRIOR_TOKENS) / (estimated + PRIOR_TOKENS), 0.25), 4)
         return self._estimate(view) * self._scale
 
     def _estimate(self, view: list[Message]) -> float:
@@ -83,3 +92,9 @@ class TokenCounter:
 
 def _media(view: list[Message]) -> int:
     return sum(message.media for message in view)
+
+
+def looks_cut(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
+    """Whether the server read far less than a prompt that probably overflowed. Reasoning may be dropped anyway."""
+    modest = (prompt.preamble_size + size_of(view) - sum(len(message.reasoning) for message in view)) / 4
+    return reported is not None and reported <= window < modest * 1.25 and reported < modest * 0.6

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ..dialects.base import MALFORMED, Dialect, Json
+from ..dialects.base import MALFORMED, Dialect, EditableDialect, Json
 
 # Once a keep-alive is out, an error can only be an event, which agents handle worse than a status.
 PATIENT_SECONDS = 30.0
@@ -21,10 +21,12 @@ def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
 
 class Downstream:
     def __init__(self, request: web.Request, dialect: Dialect, body: Json) -> None:
-        self._request, self._dialect, self._body = request, dialect, body
+        self._request, self._dialect = request, dialect
         self.stream: web.StreamResponse | None = None
         self._waiting: asyncio.Task[None] | None = None
-        if body.get("stream"):
+        # A request that we only meter never waits on us.
+        self._beat = dialect.keep_alive(body) if isinstance(dialect, EditableDialect) else b""
+        if body.get("stream") and self._beat:
             self._waiting = asyncio.create_task(self._keep_alive(PATIENT_SECONDS))
 
     def expect_a_wait(self) -> None:
@@ -41,7 +43,7 @@ class Downstream:
         with suppress(ConnectionError):
             while True:
                 await asyncio.sleep(interval)
-                await self._write(self._dialect.keep_alive(self._body), _STREAM_HEADERS)
+                await self._write(self._beat, _STREAM_HEADERS)
 
     async def send(self, events: bytes, headers: Iterable[tuple[str, str]] = _STREAM_HEADERS) -> web.StreamResponse:
         self.stop_waiting()

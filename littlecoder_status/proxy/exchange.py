@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import httpx
 from aiohttp import web
 
-from ..dialects.base import MALFORMED, Dialect, Json, Reader
+from ..dialects.base import MALFORMED, Dialect, EditableDialect, Json, Reader, edited
 from ..probes.overflow import Overflow, read_overflow
 from ..watchdog.history import History, chain
 from ..watchdog.identity import marks_of
@@ -17,7 +17,8 @@ from .answer import is_stream, read_events, read_whole
 from .context import Context
 from .conversations import identify
 from .downstream import Downstream, break_off
-from .turn import Turn, edited
+from .question import Question
+from .turn import Turn
 from .upstream import Unreachable, answer_headers
 
 
@@ -26,6 +27,7 @@ class Exchange:
         self._context, self._request, self._dialect, self._raw, self._body = context, request, dialect, raw, body
         self._agent = Downstream(request, dialect, body)
         self._outgoing: tuple[Json, Json] = (body, {})
+        """What to forward, and the options that we add only to hear more from the server."""
         self._turn: Turn | None = None
         self._conversation = ""
         self._may_retry = True
@@ -48,27 +50,28 @@ class Exchange:
             context.in_flight -= Counter([self._conversation])
 
     def _identify(self) -> None:
-        context = self._context
+        context, dialect = self._context, self._dialect
         try:
-            prompt = self._dialect.read(self._body)
+            body = dialect.steadied(self._body)
+            prompt = dialect.read(body)
             history = History(prompt.messages, chain(prompt.messages))
         except MALFORMED:
             context.say("Forwarded a request as it came, unmetered: its messages are in a shape that lcs cannot read.")
             return
         if not prompt.messages:
             return
-        if context.wrapped and (joined := as_one_turn(prompt)):
-            self._body = self._dialect.write(self._body, joined)
-            self._raw, self._outgoing = json.dumps(self._body).encode(), (self._body, {})
+        metered_only = context.one_conversation or not isinstance(dialect, EditableDialect)
+        if context.wrapped and isinstance(dialect, EditableDialect) and (joined := as_one_turn(prompt)):
+            body = dialect.write(body, joined)
         context.database.catch_up()
-        marks, metered_only = marks_of(prompt, history), context.metered_only
+        marks = marks_of(prompt, history)
         conversation, side = identify(context, self._request.headers, marks, history, metered_only=metered_only)
-        if conversation and side:
-            history = history.replay(context.store.compactions(conversation.id), context.store.trims(conversation.id))
-            self._outgoing = edited(self._dialect, self._body, history), {}
-        elif conversation:
-            self._turn = Turn(context, self._request, self._dialect, self._body, prompt, history, conversation)
+        if conversation and not side:
+            self._turn = Turn(context, Question(self._request, dialect, body, prompt), history, conversation)
             self._conversation = conversation.id
+        else:
+            history = context.store.replay(conversation.id, history) if conversation else history
+            self._outgoing = edited(dialect, body, history), {}
 
     async def _prepare(self, overflow: Overflow | None = None) -> None:
         if self._turn:
@@ -105,26 +108,31 @@ class Exchange:
             return self._agent.stream
         if await self._rescue(reader):
             return None
-        self._record(reader)
+        await self._finish(reader)
         return await self._agent.send_whole(answer.status_code, whole, answer_headers(answer))
 
     async def _relay(self, answer: httpx.Response, reader: Reader, extras: Json) -> web.StreamResponse | None:
-        headers, recorded = answer_headers(answer), False
+        headers = answer_headers(answer)
         try:
             async for events in read_events(answer, reader, extras):
                 if reader.reply.error and await self._rescue(reader):
                     return None
-                if reader.finished and not recorded:  # before the agent sees the end, and asks `lcs status`
-                    recorded = True
-                    self._record(reader)
+                if reader.finished:  # before the agent sees the end, and asks `lcs status`
+                    await self._finish(reader)
                 if events:
                     self._may_retry = False
                     await self._agent.send(events, headers)
             reader.finished = True
+            await self._finish(reader)
         finally:
-            if not recorded:
-                self._record(reader)
+            self._record(reader)
         return await self._agent.send(b"", headers)
+
+    async def _finish(self, reader: Reader) -> None:
+        if self._turn:
+            with self._context.surviving():
+                await self._turn.find_late_window()
+        self._record(reader)
 
     def _record(self, reader: Reader) -> None:
         if self._turn:

@@ -65,6 +65,12 @@ class Journal:
                 self.conversation.id, self.turn, history.compaction, counts=counts, context_tokens=None, **changes
             )
 
+    def cleared(self, history: History) -> None:
+        self.compaction(history, counts=False)
+        self.update(pending=None)
+        rearmed = "" if self.conversation.watchdog == "off" else ", and rearmed automatic compaction"
+        self.notice("clear", f"Cleared the history before your last message{rearmed}.")
+
     def state(self, state: State, usage: str) -> None:
         before = self.conversation.watchdog
         self.update(watchdog=state)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import httpx
 from aiohttp import web
 
-from ..dialects.base import Dialect, Json, Reader
+from ..dialects.base import EditableDialect, Json, Reader
 from ..probes.server import Server
 from ..text import excerpt
 from ..watchdog.messages import Message
@@ -24,7 +24,7 @@ SILENCE_SECONDS = 600.0
 class ServedModel:
     upstream: Upstream
     request: web.Request
-    dialect: Dialect
+    dialect: EditableDialect
     body: Json
     server: Server
     window: Window
@@ -35,7 +35,7 @@ class ServedModel:
         return await self.counter.count(view, self.window.tokens)
 
     async def render(self, view: list[Message]) -> str | None:
-        return await self.server.render(self.dialect.write(self.body, view))
+        return await self.server.render(self.dialect.as_chat(self.body, view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         """Raises Unreachable if the server is down: the agent's turn fails too, and its retry can do better."""

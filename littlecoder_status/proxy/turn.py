@@ -3,116 +3,102 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from aiohttp import web
-
-from ..dialects.base import Dialect, Json, Reader
-from ..line import ASSUMED
+from ..dialects.base import EditableDialect, Json, Reader, edited
 from ..probes.overflow import Overflow
 from ..probes.server import Server
-from ..settings import ASSUMED_WINDOW
 from ..status import describe_progress
 from ..store.records import Conversation
 from ..text import excerpt, hit_rate
 from ..watchdog.history import History, digest
 from ..watchdog.identity import reply_mark
-from ..watchdog.messages import Prompt, size_of
+from ..watchdog.messages import size_of
 from ..watchdog.policy import is_quiet
 from ..watchdog.window import Window
 from .context import Context
-from .counting import Base, TokenCounter, most_tokens
+from .counting import Base, TokenCounter, looks_cut, most_tokens
 from .journal import Journal
+from .question import Question
 from .served_model import ServedModel
 from .watch import watch
+from .window_source import choose_window
 
-_SETTING = "LITTLE_CODER_CONTEXT_WINDOW"
-_REFUSAL = "the server's overflow error"
+ESTIMATE_MARGIN = 1.1
 
 
 class Turn:
-    def __init__(
-        self,
-        context: Context,
-        request: web.Request,
-        dialect: Dialect,
-        body: Json,
-        prompt: Prompt,
-        history: History,
-        conversation: Conversation,
-    ) -> None:
-        self._context, self._request, self._dialect, self._body = context, request, dialect, body
-        self._prompt, self._history = prompt, history
+    def __init__(self, context: Context, question: Question, history: History, conversation: Conversation) -> None:
+        self._context, self._question, self._prompt, self._history = context, question, question.prompt, history
         self._journal = Journal(context, conversation)
-        self._model: ServedModel | None = None
-        self._used = 0
+        self._found: tuple[Server, Window] | None = None
+        self._most_tokens = 0
+        """The most that the outgoing prompt can have."""
+        self._recorded = False
 
     async def prepare(self, on_wait: Callable[[], None], overflow: Overflow | None = None) -> None:
         """Replay the stored edits and make any new ones. `overflow` is the server's refusal of the last attempt."""
-        context, journal = self._context, self._journal
-        lock = context.lock(journal.conversation.id)
+        lock = self._context.lock(self._journal.conversation.id)
         if lock.locked():
             on_wait()
         async with lock:
-            server = await context.upstream.probe(self._request.headers, self._prompt.model)
-            journal.refresh()
-            window = self._note_set_up(server, overflow)
-            self._replay()
-            view, base = self._history.view(), self._base()
-            counter = TokenCounter(
-                self._dialect, self._body, self._prompt, server, base, context.settings.vocabulary_path
-            )
-            model = self._model = ServedModel(
-                context.upstream, self._request, self._dialect, self._body, server, window, counter, journal
-            )
-            self._used = most_tokens(self._prompt, view, base)
-            if journal.conversation.metered_only:
-                return
-            if overflow:
-                await counter.correct(view, overflow.tokens or window.tokens, window.tokens)
-            elif not journal.conversation.pending and is_quiet(journal.conversation.watchdog, self._used, window):
-                journal.state("off" if window.compact_at is None else "armed", f"under {window.percent(self._used)}")
-                return
-            guard = not context.settings.no_read_guard
-            try:
-                self._history, self._used = await watch(self._history, model, guard=guard, on_compaction=on_wait)
-            except Exception:
-                self._replay()  # what was stored before the fault is used
-                raise
+            server, window = await self._probe(overflow)
+            dialect = self._question.dialect
+            if isinstance(dialect, EditableDialect) and not self._journal.conversation.metered_only:
+                self._replay()
+                try:
+                    await self._watch(dialect, server, window, on_wait, overflow)
+                except Exception:
+                    self._replay()  # what was stored before the fault is used
+                    raise
 
-    def _note_set_up(self, server: Server, overflow: Overflow | None) -> Window:
-        settings, conversation = self._context.settings, self._journal.conversation
-        # The server's earlier word on this model outlasts a probe that fails.
-        remembered = conversation.model == self._model_name() and conversation.n_ctx_source != _SETTING
-        sources = [
-            (overflow.window if overflow else None, _REFUSAL),
-            (settings.context_window, _SETTING),
-            (server.window, server.source),
-            (conversation.n_ctx if remembered else None, conversation.n_ctx_source),
-        ]
-        size, source = next(((size, source) for size, source in sources if size), (ASSUMED_WINDOW, ASSUMED))
-        compact_at = None if conversation.metered_only else settings.compact_at
-        state = "paused" if conversation.watchdog == "paused" else "armed"
+    async def _probe(self, overflow: Overflow | None = None) -> tuple[Server, Window]:
+        settings, prompt = self._context.settings, self._prompt
+        server = await self._context.upstream.probe(self._question.request.headers, prompt.model)
+        conversation = self._journal.refresh()
+        model = excerpt(prompt.model, 200) if prompt.model else conversation.model
+        size, source = choose_window(settings, server, overflow, conversation if conversation.model == model else None)
+        window = Window(size, None if conversation.metered_only else settings.compact_at)
+        self._found = server, window
         self._journal.update(
             n_ctx=size,
             n_ctx_source=source,
-            model=self._model_name(),
-            thinking=self._prompt.thinking and excerpt(self._prompt.thinking, 40),
-            watchdog="off" if compact_at is None else state,
-            highest_limit=max(conversation.highest_limit, self._prompt.output_limit or 0),
+            model=model,
+            thinking=prompt.thinking and excerpt(prompt.thinking, 40),
+            watchdog="off" if window.compact_at is None else "paused" if conversation.watchdog == "paused" else "armed",
+            highest_limit=max(conversation.highest_limit, prompt.output_limit or 0),
         )
-        return Window(size, compact_at)
-
-    def _model_name(self) -> str | None:
-        return excerpt(self._prompt.model, 200) if self._prompt.model else self._journal.conversation.model
+        return server, window
 
     def _replay(self) -> None:
-        store, conversation = self._context.store, self._journal.conversation
-        self._history = self._history.replay(store.compactions(conversation.id), store.trims(conversation.id))
+        conversation = self._journal.conversation
+        self._history = self._context.store.replay(conversation.id, self._history)
         if conversation.pending == "clear":
             self._history = self._history.cleared()
-            self._journal.compaction(self._history, counts=False)
-            self._journal.update(pending=None)
-            rearmed = "" if conversation.watchdog == "off" else ", and rearmed automatic compaction"
-            self._journal.notice("clear", f"Cleared the history before your last message{rearmed}.")
+            self._journal.cleared(self._history)
+
+    async def _watch(
+        self,
+        dialect: EditableDialect,
+        server: Server,
+        window: Window,
+        on_wait: Callable[[], None],
+        overflow: Overflow | None,
+    ) -> None:
+        context, journal, question = self._context, self._journal, self._question
+        view, base, state = self._history.view(), self._base(), journal.conversation.watchdog
+        most = self._most_tokens = most_tokens(self._prompt, view, base)
+        limit_in_doubt = server.limit_must_fit and most + (self._prompt.output_limit or 0) > window.tokens
+        if not (overflow or journal.conversation.pending or limit_in_doubt) and is_quiet(state, most, window):
+            journal.state("armed" if state == "paused" else state, f"under {window.percent(most)}")
+            return
+        counter = TokenCounter(question, dialect, server, base, context.settings.vocabulary_path)
+        if overflow:
+            await counter.correct(view, overflow.tokens or window.tokens, window.tokens)
+        model = ServedModel(
+            context.upstream, question.request, dialect, question.body, server, window, counter, journal
+        )
+        guard = not context.settings.no_read_guard
+        self._history, used = await watch(self._history, model, guard=guard, on_compaction=on_wait)
+        self._most_tokens = round(used * ESTIMATE_MARGIN) if counter.estimated and server.limit_must_fit else used
 
     def _key(self, length: int) -> str:
         """Names what the model reads of the first `length` messages."""
@@ -128,38 +114,46 @@ class Turn:
 
     def outgoing(self) -> tuple[Json, Json]:
         """The request with our edits, and the options that we add only to hear more from the server."""
-        body = edited(self._dialect, self._body, self._history)
-        if not (model := self._model):
+        dialect, asked = self._question.dialect, self._prompt.output_limit
+        body = edited(dialect, self._question.body, self._history)
+        if not self._found:
             return body, {}
-        if (asked := self._prompt.output_limit) and model.window.compact_at is not None:
-            limit = model.window.output_limit(asked, self._journal.conversation.highest_limit, self._used)
-            body = body if limit == asked else self._dialect.with_output_limit(body, limit)
-        progress = model.server.is_llamacpp and self._context.wrapped
-        return body, self._dialect.extras(body, usage=not model.server.is_llamacpp, progress=progress)
+        server, window = self._found
+        if asked and self._most_tokens and isinstance(dialect, EditableDialect):
+            highest = self._journal.conversation.highest_limit
+            limit = window.output_limit(asked, highest, self._most_tokens, must_fit=server.limit_must_fit)
+            body = body if limit == asked else dialect.with_output_limit(body, limit)
+        progress = server.is_llamacpp and self._context.wrapped
+        return body, dialect.extras(body, usage=not server.is_llamacpp, progress=progress)
 
     def showing_progress(self, reader: Reader) -> AbstractContextManager[None]:
         return self._journal.showing(lambda: describe_progress(reader.progress))
 
+    async def find_late_window(self) -> None:
+        """Ollama and LM Studio have a window only once a request has loaded the model."""
+        if self._found and self._found[0].cuts_prompts and not self._found[0].window and not self._recorded:
+            await self._probe()
+
     def record(self, reader: Reader) -> None:
         usage, reply, length = reader.usage, reader.reply, len(self._history.messages)
-        if not self._model or (usage.prompt is None and (reply.error or not reader.finished)):
+        if self._recorded or not self._found or (usage.prompt is None and (reply.error or not reader.finished)):
             return
+        self._recorded, (server, window), conversation = True, self._found, self._journal.conversation
+        cut = server.cuts_prompts and looks_cut(self._prompt, self._history.view(), usage.prompt, window.tokens)
+        if cut:
+            sizes = f"it read {usage.prompt} tokens, far less than was sent, in a window of {window.tokens}"
+            self._journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
         self._journal.response(
             "turn",
-            self._model.window,
+            window,
             usage,
             cache_hit=hit_rate(usage.cache_read, usage.prompt),
             context_tokens=usage.context,
-            model=self._model_name() or (reader.model and excerpt(reader.model, 200)),
-            first_reply=self._journal.conversation.first_reply
+            model=conversation.model or (reader.model and excerpt(reader.model, 200)),
+            first_reply=conversation.first_reply
             or (reply_mark(reply.text, reply.call_id) if reader.finished else None),
             awaits_tools=reply.call_id is not None,
-            base_key=self._key(length) if usage.prompt else None,
+            base_key=self._key(length) if usage.prompt and not cut else None,
             base_length=length,
             base_tokens=usage.prompt or 0,
         )
-
-
-def edited(dialect: Dialect, body: Json, history: History) -> Json:
-    """`body` itself if nothing is edited, so that its own bytes can be forwarded."""
-    return dialect.write(body, history.view()) if history.compaction or history.trims else body

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from ..watchdog.history import Compaction, Trim
+from ..watchdog.history import Compaction, History, Trim
 from ..watchdog.identity import Marks
 from .database import Database, Statement
 from .records import Command, Conversation, Event, Response
@@ -60,6 +60,9 @@ class Store:
         kind = "trim" if isinstance(edit, Trim) else "compaction"
         row = {"conversation": conversation, "kind": kind, "turn": turn, "edit": json.dumps(vars(edit))}
         self._write(_insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
+
+    def replay(self, conversation: str, history: History) -> History:
+        return history.replay(self.compactions(conversation), self.trims(conversation))
 
     def trims(self, conversation: str) -> list[Trim]:
         rows = self._read("SELECT edit FROM edits WHERE conversation = ? AND kind = 'trim'", (conversation,))

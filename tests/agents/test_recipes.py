@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from lab.homes import write_json
-from lab.product import LCS
+from lab.product import LCS, status
 
 REPORTER = f"""#!{sys.executable}
 import json, os, pathlib, sys
@@ -123,3 +123,40 @@ def test_aider_is_pointed_by_flags_which_beat_its_files(wrap, home, server, is_p
     (home / "project/.aider.conf.yml").write_text(f"model: openai/m\r\nopenai-api-base: '{server.url}/v1' # mine\r\n")
     flag, url, *rest = wrap("aider").arguments
     assert (flag, is_proxy(url), rest) == ("--openai-api-base", True, ["--set-env", f"OPENAI_BASE_URL={url}"])
+
+
+def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, is_proxy):
+    write_json(home / ".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": server.url}})
+    given = wrap("claude", "--settings", '{"env": {"MINE": "1"}}', "hello", ANTHROPIC_BASE_URL=HOSTED)
+    *arguments, path = given.arguments
+    settings = json.loads(given.files[path])
+    assert (arguments, settings["statusLine"]["command"]) == (["hello", "--settings"], f"{LCS} statusline")
+    assert is_proxy(settings["env"]["ANTHROPIC_BASE_URL"])
+    assert settings["env"]["MINE"] == settings["env"]["DISABLE_AUTO_COMPACT"] == "1"
+
+
+def test_under_run_the_statusline_is_our_own_line(tmp_path, server):
+    (tmp_path / "claude").write_text(
+        f"""#!{sys.executable}
+import os, subprocess
+from lab.agent import Agent; from lab.apis import MESSAGES; from lab.product import eventually
+Agent(os.environ["ANTHROPIC_BASE_URL"], MESSAGES).ask("Go.")
+render = lambda: subprocess.check_output(["{LCS}", "statusline"], input="{{}}", encoding="utf-8")
+print(eventually(lambda: (line := render()).startswith("↑") and line), end="")""",
+        encoding="utf-8",
+    )
+    (tmp_path / "claude").chmod(0o755)
+    environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(Path(__file__).parent.parent)}
+    shown = subprocess.check_output([LCS, "run", "--upstream", server.url, "--", tmp_path / "claude"], env=environment)
+    assert shown.decode() == status()["line"] + "\n"
+
+
+def test_codex_has_its_provider_redirected_and_nothing_else(wrap, home, server, is_proxy):
+    (home / ".codex").mkdir()
+    providers = f'[model_providers]\na.base_url = "http://127.0.0.1:1"\nb.base_url = "{server.url}/v1"'
+    (home / ".codex/config.toml").write_text(f'model_provider = "a"\n{providers}')
+    *arguments, override = wrap("codex", "exec", "-c", "model_provider=b", "hi").arguments
+    key, url = override.split("=")
+    assert (arguments, key) == (["exec", "-c", "model_provider=b", "hi", "-c"], "model_providers.b.base_url")
+    assert is_proxy(json.loads(url))
+    assert is_proxy(wrap("codex", "--oss", CODEX_OSS_BASE_URL=server.url).environment["CODEX_OSS_BASE_URL"])

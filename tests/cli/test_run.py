@@ -118,7 +118,7 @@ def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, m
 
 
 def test_a_metered_agent_is_one_conversation_and_never_edited(keep, server):
-    proxy = keep(Proxy(server.url, {"wrapped": True, "metered_only": True}))
+    proxy = keep(Proxy(server.url, {"wrapped": True, "one_conversation": True}))
     Agent(proxy.url, tools=None).ask("One history.")
     agent = Agent(proxy.url, tools=None).add_user("Another.").add_reads(5500).add_reads(1500)
     agent.send()

@@ -56,3 +56,12 @@ def aider_environment(home, url, window):
     lines += [f"{name}: false" for name in ("analytics", "check-update", "show-release-notes", "show-model-warnings")]
     (home / ".aider.conf.yml").write_text("\n".join(lines))
     return throwaway(home, "aider") | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+
+
+def codex_environment(home, url):
+    (home / ".codex").mkdir(parents=True)
+    lines = ['model = "tiny"', 'model_provider = "local"', "check_for_update_on_startup = false"]
+    lines += ["analytics.enabled = false", "feedback.enabled = false", "features.plugins = false"]
+    lines += ["[model_providers.local]", 'name = "local"', f'base_url = "{url}/v1"']
+    (home / ".codex/config.toml").write_text("\n".join(lines))
+    return throwaway(home, "codex")

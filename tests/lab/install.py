@@ -11,6 +11,7 @@ NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
     "opencode": "opencode-ai@1.19.5",
     "ccstatusline": "ccstatusline@2.2.30",
+    "codex": "@openai/codex@0.177.3",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
 

@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .apis import APIS, Say
-from .stand_in import text_of
+from .apis import APIS, Say, text_of
 
 SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
 SUMMARY_REQUEST = "Write a summary of the work so far"

@@ -4,15 +4,13 @@ import json
 import re
 import threading
 
+from .apis import MESSAGES, text_of
+
 TOKEN = re.compile(r" ?\w{1,4}|\s+|.", re.DOTALL | re.ASCII)
 
 
 class Rejected(Exception):
     pass
-
-
-def text_of(content):
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
 
 
 class StandIn:
@@ -70,6 +68,8 @@ class StandIn:
         if path == "/tokenize":
             return 200, {"tokens": [0] * len(TOKEN.findall(body["content"]))}
         try:
+            if path == "/v1/messages/count_tokens":
+                return 200, {"input_tokens": len(self.tokens(MESSAGES.as_chat(body)))}
             return 200, {"prompt": self.render(body)}
         except Rejected as reason:
             return _refusal(str(reason))

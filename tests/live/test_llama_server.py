@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from lab import install
 from lab.agent import Agent, filler
+from lab.apis import CHAT, MESSAGES
 from lab.llama import Llama
 from lab.product import Proxy, eventually, lcs, status, totals
 from lab.scripted import Scripted
@@ -66,3 +68,33 @@ def test_the_wait_for_a_long_prompt_shows_progress(keep):
         answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(8000))
         eventually(lambda: re.search(r"reading [1-9]\d% of \d\.\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))
     assert b"prompt_progress" not in answer.result().content
+
+
+def test_router_mode_gives_each_model_its_window_and_loads_no_other(keep, tmp_path, api):
+    presets = "".join(
+        f"[{name}]\nmodel = {install.model()}\nc = {size}\n" for name, size in [("small", 4096), ("org/large", 8192)]
+    )
+    (tmp_path / "models.ini").write_text(presets)
+    llama = keep(Llama(None, "--models-preset", tmp_path / "models.ini"))
+    proxy = keep(Proxy(llama.url))
+    agent = Agent(proxy.url, api, model="org/large", max_tokens=2)
+    agent.add_user("Go.").read(4000)
+    loaded = {model["id"]: model["status"]["value"] for model in llama.ask("GET", "/v1/models")[1]["data"]}
+    assert (status()["n_ctx"], loaded["org/large"], loaded["small"]) == (8192, "loaded", "unloaded")
+    assert "router" in status()["n_ctx_source"]
+    agent.options["model"] = "small"
+    agent.read(100)
+    assert (status()["n_ctx"], status()["compactions"], proxy.saying("estimated")) == (4096, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("api", "headers"), [(CHAT, {"authorization": "Bearer key"}), (MESSAGES, {"x-api-key": "key"})]
+)
+def test_with_an_api_key_it_probes_counts_and_summarises_with_the_agents(keep, api, headers):
+    proxy = keep(Proxy(keep(Llama(4096, "--api-key", "key")).url))
+    Agent(proxy.url, api).ask("Go.", expect=401)
+    agent = Agent(proxy.url, api, headers=headers, max_tokens=2)
+    agent.add_user("Go.").read(2200)
+    agent.read(600)
+    assert (status()["n_ctx"], status()["compactions"]) == (4096, 1)
+    assert proxy.saying("estimated") == proxy.saying("answered") == []

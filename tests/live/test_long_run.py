@@ -11,7 +11,7 @@ from lab.scripted import SUMMARY, Scripted
 pytestmark = pytest.mark.live
 
 
-@pytest.mark.parametrize("pi_api", ["openai-completions"])
+@pytest.mark.parametrize("pi_api", ["openai-completions", "anthropic-messages"])
 def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     server = keep(Scripted(keep(Llama(16384))))
     names = workload.modules(tmp_path)
@@ -29,7 +29,6 @@ def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     assert len(summaries) == status()["compactions"] >= 2
     assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
     amplification = workload.amplification(server, workload.whole_conversation(turns))
-    print(amplification, [round(summary.cached / summary.prompt, 4) for summary in summaries], *served.said[-3:])
     assert amplification <= 1.15
     handover = turns[-1].messages[1]["content"]
     assert workload.TASK in handover

@@ -1,9 +1,12 @@
 """Real agents on stock settings, through `lcs run`, on a real llama-server."""
 
+import re
+
 import pytest
 
 from lab import homes, workload
-from lab.llama import Llama
+from lab.apis import Say
+from lab.llama import TEMPLATE, Llama
 from lab.product import LCS, status, totals
 from lab.scripted import Scripted
 
@@ -53,3 +56,17 @@ def test_aider_gets_true_totals_as_one_conversation(keep, tmp_path, project):
     assert (done.returncode, len(server.seen), server.refused) == (0, 2, []), done.stdout + done.stderr
     assert totals() == server.totals()
     assert (status()["watchdog"], "(auto)" in status()["line"]) == ("off", False)
+
+
+def test_codex_gets_true_totals(keep, tmp_path, project):
+    # It opens with two system and two user turns, which the strict template refuses.
+    (lenient := tmp_path / "lenient.jinja").write_text(re.sub(r"\{\{ raise_exception.*?\}\}", "", TEMPLATE.read_text()))
+    server = keep(Scripted(keep(Llama(32768, "--chat-template-file", lenient))))
+    server.script.extend(Say(calls=[(f"call_{n}", "exec_command", {"cmd": f"echo {n}"})]) for n in range(3))
+    environment = homes.codex_environment(tmp_path / "home", server.url)
+    done = workload.run([LCS, "run", "--", "codex", "exec", "--skip-git-repo-check", "Count."], environment, project)
+    assert (done.returncode, done.stdout.strip(), len(server.seen), server.refused) == (0, "All done.", 4, []), (
+        done.stderr
+    )
+    assert totals() == server.totals()
+    assert (status()["cache_hit"] > 90, "(auto)" in status()["line"]) == (True, False)

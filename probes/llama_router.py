@@ -1,0 +1,18 @@
+"""llama-server in router mode, where each model has a window of its own."""
+
+from typing import Self
+
+from .api import LOAD_SECONDS, Api, quoted
+from .llamacpp import LlamaCpp, window_in
+
+
+class LlamaRouter(LlamaCpp):
+    source = "llama.cpp's router, /props?model="
+
+    @classmethod
+    async def probe(cls, api: Api, model: str | None) -> Self | None:
+        if (await api.get("/props")).get("role") != "router":
+            return None
+        # This loads the model, as the request that we ask for is about to.
+        props = await api.get(f"/props?model={quoted(model)}", LOAD_SECONDS) if model else {}
+        return cls(api, model, window_in(props))

@@ -1,0 +1,28 @@
+"""llama-swap. Any question about a model swaps it in, so we ask only about the one that was requested."""
+
+from dataclasses import replace
+from typing import Self
+
+from .api import LOAD_SECONDS, Api, objects, quoted
+from .llamacpp import LlamaCpp, window_in
+
+
+class LlamaSwap(LlamaCpp):
+    source = "llama-swap, /upstream/<model>/props"
+
+    @property
+    def prefix(self) -> str:
+        return f"/upstream/{quoted(self.model or '')}"
+
+    @classmethod
+    async def probe(cls, api: Api, model: str | None) -> Self | None:
+        if not any(
+            entry.get("owned_by") == "llama-swap" for entry in objects((await api.get("/v1/models")).get("data"))
+        ):
+            return None
+        server = cls(api, model)
+        return (
+            replace(server, window=window_in(await api.get(f"{server.prefix}/props", LOAD_SECONDS)))
+            if model
+            else server
+        )

@@ -1,0 +1,63 @@
+"""The official Python clients, past a compaction that is slow enough to need keep-alives."""
+
+import time
+
+import anthropic
+import openai
+import pytest
+
+from lab.agent import Agent, filler
+from lab.apis import CHAT, MESSAGES, Say
+from lab.llama import Llama
+from lab.product import Proxy, status, totals
+from lab.scripted import Scripted
+from littlecoder_status.proxy import downstream
+
+pytestmark = pytest.mark.live
+
+
+def openai_turn(url, request, stream):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0) as client:
+        if stream:
+            with client.chat.completions.stream(**request) as events:
+                message = events.get_final_completion().choices[0].message
+        else:
+            message = client.chat.completions.create(**request).choices[0].message
+    results = [{"role": "tool", "tool_call_id": call.id, "content": filler(500)} for call in message.tool_calls or []]
+    return [message.model_dump(exclude_none=True), *results] if results else message.content
+
+
+def anthropic_turn(url, request, stream):
+    with anthropic.Anthropic(base_url=url, api_key="none", max_retries=0) as client:
+        if stream:
+            with client.messages.stream(**request) as events:
+                blocks = events.get_final_message().content
+        else:
+            blocks = client.messages.create(**request).content
+    results = [
+        {"type": "tool_result", "tool_use_id": b.id, "content": filler(500)} for b in blocks if b.type == "tool_use"
+    ]
+    return (
+        [{"role": "assistant", "content": blocks}, {"role": "user", "content": results}] if results else blocks[0].text
+    )
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("api", "turn"), [(CHAT, openai_turn), (MESSAGES, anthropic_turn)], ids=["openai", "anthropic"]
+)
+def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
+    monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.05)
+    server = keep(Scripted(keep(Llama(4096))))
+    server.script.extend(Say(calls=[(f"call_{n}", "read", {"path": f"{n}.py"})], thought="Next.") for n in range(7))
+    server.intercept = lambda _, seen: seen.kind == "summary" and time.sleep(0.2)
+    proxy = keep(Proxy(server.url))
+    request = Agent(proxy.url, api, stream=None).add_user("Go.").body
+    for tool in request["tools"] * (api is CHAT):
+        tool["function"]["strict"] = True  # the client's stream helper wants that
+    while isinstance(added := turn(proxy.url, request, stream), list):
+        request["messages"] += added
+    [summary] = server.of_kind("summary")
+    assert (added, server.refused, status()["compactions"]) == ("All done.", [], 1)
+    assert summary.cached / summary.prompt >= 0.95
+    assert totals() == server.totals()

@@ -1,0 +1,78 @@
+"""What is particular to Messages and Responses. The behaviour tests run over Messages as they do over chat."""
+
+import pytest
+
+from lab.agent import Agent, client, filler
+from lab.apis import MESSAGES, event
+from lab.product import lcs, status, totals
+
+
+def test_cache_writes_are_metered(proxy, server):
+    usage = {
+        "input_tokens": 100,
+        "cache_read_input_tokens": 700,
+        "cache_creation_input_tokens": 200,
+        "output_tokens": 1,
+    }
+    events = [
+        {"type": "message_start", "message": {"usage": usage}},
+        {"type": "message_delta", "usage": {"input_tokens": 0, "output_tokens": 24}},
+        {"type": "message_stop"},
+    ]
+    server.intercept = lambda handler, _: handler.send_events(map(event, events))
+    Agent(proxy.url, MESSAGES).ask("Go.")
+    assert status()["line"] == "↑100 ↓24 R700 W200 CH70.0% 12.5%/8.2k (auto)  tiny"
+
+
+def test_count_tokens_counts_what_the_model_would_get(proxy, server):
+    agent = Agent(proxy.url, MESSAGES)
+    agent.add_user("Go.").read(5500)
+    agent.read(1500)
+    before = status()
+    counted = client().post(f"{proxy.url}/v1/messages/count_tokens?beta=true", json=agent.body).json()
+    assert (counted, before["compactions"], status()) == ({"input_tokens": server.seen[-1].prompt}, 1, before)
+
+
+@pytest.mark.parametrize("path", ["/v1/messages", "/v1/messages/count_tokens"])
+def test_errors_are_in_anthropics_shape(proxy, server, path):
+    server.close()
+    sent = [{"content": "{"}, {"json": {}, "headers": {"Origin": "null"}}, {"json": {}}]
+    errors = [client().post(proxy.url + path, **request).json() for request in sent]
+    assert {error["type"] for error in errors} == {"error"}
+    assert [error["error"]["type"] for error in errors] == ["invalid_request_error", "permission_error", "api_error"]
+
+
+def test_claude_codes_changing_block_does_not_reach_the_model(proxy, server):
+    agent = Agent(proxy.url, MESSAGES)
+    for n in range(2):
+        agent.system = [
+            {"type": "text", "text": text} for text in (f"x-anthropic-billing-header: cch={n};", "Be brief.")
+        ]
+        agent.ask("Go.")
+    assert server.seen[1].cached == server.seen[0].prompt
+
+
+def test_a_trim_keeps_all_else_in_its_message(proxy, server):
+    server.engine.read = lambda *_: (200, (1, 0))
+    body = Agent(proxy.url, MESSAGES).add_user("Go.").add_reads(10, 9000).body
+    small, large = body["messages"][-1]["content"]
+    image, reminder = {"type": "image", "source": {}}, {"type": "text", "text": "<system-reminder>Hm</system-reminder>"}
+    large |= {"is_error": True, "content": [{"type": "text", "text": filler(9000)}, image]}
+    body["messages"][-1]["content"].append(reminder)
+    client().post(proxy.url + MESSAGES.path, json=body)
+    first, cut, last = server.seen[-1].body["messages"][-1]["content"]
+    assert (first, last, cut["is_error"], cut["content"][1]) == (small, reminder, True, image)
+    assert "[Only the first 30 lines" in cut["content"][0]["text"]
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_responses_is_metered_and_never_edited(proxy, server, stream):
+    items = [{"role": "user", "content": filler(7000)}]
+    for _ in range(3):
+        body = {"model": "tiny", "stream": stream, "input": items, "reasoning": {"effort": "low"}}
+        assert "All done." in client().post(f"{proxy.url}/v1/responses", json=body).text
+        assert server.seen[-1].body == body
+        items = [*items, {"role": "assistant", "content": "All done."}, {"role": "user", "content": "More."}]
+    assert (totals(), status()["watchdog"]) == (server.totals(), "off")
+    assert status()["line"].endswith("%/8.2k  tiny • low")
+    assert "only meters" in lcs("compact", expect=1).stderr

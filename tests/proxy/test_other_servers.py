@@ -1,0 +1,93 @@
+"""The proxy in front of stand-ins for the servers that are not llama.cpp."""
+
+import pytest
+
+from lab.agent import Agent, filler
+from lab.apis import CHAT, Say, event, events_in
+from lab.product import lcs, status
+
+VLLM = {"/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 8192}]}}
+MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
+LLAMA = '{"error":{"type":"exceed_context_size_error","n_prompt_tokens":9000,"n_ctx":8192}}'
+
+
+@pytest.fixture(autouse=True)
+def not_llamacpp(server):
+    server.engine.routes.clear()
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "window"),
+    [
+        (400, MAXIMUM + "your prompt contains at least 8193 input tokens, which exceeds it.", 8192),
+        (400, MAXIMUM + "you requested 10024 tokens (9000 in the messages, 1024 in the completion).", 8192),
+        (400, "Input length (9000) exceeds model's maximum context length (8192).", 8192),
+        (400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 8192),
+        (
+            500,
+            "Trying to keep the first 9000 tokens. The model is loaded with context length of only 8192 tokens",
+            8192,
+        ),
+        (200, "Cannot truncate prompt with n_keep (9000) >= n_ctx (8192)", 8192),
+        (200, f"Engine protocol predict request returned 400: {LLAMA}", 8192),
+        (400, "the prompt is longer than the context length currently available to the model", 32768),
+    ],
+)
+def test_each_servers_overflow_error_triggers_the_rescue(agent, server, code, message, window):
+    def refuse(handler, seen):
+        if len(server.engine.tokens(seen.api.as_chat(seen.body))) < 8192:
+            return False
+        error = {"error": {"message": message}}
+        return handler.send_events([event(error, "error")]) if code == 200 else handler.send_json(code, error)
+
+    server.intercept = refuse
+    agent.add_user("Go.").add_reads(3000).read(3500)
+    answer = agent.read(2000)
+    assert ("All done." in answer.text, "error" in answer.text) == (True, False)
+    assert (status()["compactions"], status()["n_ctx"]) == (1, window)
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_usage_is_asked_for_and_the_agent_gets_the_stream_that_it_expects(proxy, server, asks):
+    server.routes |= VLLM
+    options = {"stream_options": {"include_usage": True}} if asks else {}
+    answer = Agent(proxy.url, **options).ask("Go.")
+    assert server.seen[0].body["stream_options"] == {"include_usage": True}
+    assert [bool(chunk["choices"]) for chunk in events_in(answer.content)] == [True, True] + [False] * asks
+    assert status()["input"] == server.seen[0].fresh
+    assert "from vLLM's /v1/models" in lcs("status").stderr
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_for_vllm_the_output_limit_is_lowered_to_fit(proxy, server, api, counts):
+    server.routes |= VLLM | ({"/tokenize": {"count": 4500}} if counts else {})
+    agent = Agent(proxy.url, api, max_tokens=4096)
+    agent.ask("Go.")
+    agent.read(4200)
+    limit = server.seen[-1].body["max_tokens"]
+    assert limit == 8192 - 4500 if counts else 2000 < limit <= 8192 - server.seen[-1].prompt
+
+
+def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, server):
+    def load_and_cut(handler, seen):
+        server.routes["/api/ps"] = {"models": [{"name": "tiny:latest", "context_length": 4096}]}
+        return handler.send_events(CHAT.stream(seen.body, Say("Hi"), min(len(seen.text) // 4, 2048), 0))
+
+    server.routes["/api/ps"] = {"models": []}
+    server.intercept = load_and_cut
+    Agent(proxy.url).ask(filler(1000))
+    assert (status()["n_ctx"], proxy.said) == (4096, [])
+    Agent(proxy.url).ask(filler(6000))
+    assert proxy.saying("The server is cutting the prompt")
+
+
+def test_llama_swap_counts_by_the_models_own_server(proxy, server):
+    server.routes["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "llama-swap"}]}
+    for path, answer in {
+        "props": {"n_ctx": 8192},
+        "apply-template": {"prompt": ""},
+        "tokenize": {"tokens": [1]},
+    }.items():
+        server.routes[f"/upstream/tiny/{path}"] = answer
+    Agent(proxy.url).add_user("Go.").read(3000)
+    assert (status()["n_ctx"], server.other[-1]) == (8192, ("POST", "/upstream/tiny/tokenize"))
