@@ -5,7 +5,7 @@ from typing import Any
 
 from .line import Status, render
 from .store.records import Conversation
-from .text import duration, tokens
+from .text import about, tokens
 from .watchdog.meter import Progress
 
 COMPACTING = "compacting"
@@ -19,7 +19,7 @@ def activity_of(conversation: Conversation) -> str | None:
 def describe_progress(progress: Progress | None) -> str | None:
     if not progress or progress.done >= progress.total:
         return None
-    left = "" if progress.seconds_left is None else f", ~{duration(progress.seconds_left)} left"
+    left = "" if progress.seconds_left is None else f", {about(progress.seconds_left)} left"
     return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{left}"
 
 

@@ -64,7 +64,7 @@ def clip(text: str, columns: int) -> str:
     return "".join(character for character in text if (columns := columns - _cells(character)) >= 0)
 
 
-def duration(seconds: float) -> str:
+def about(seconds: float) -> str:
     if seconds < 90:
-        return f"{fixed(seconds, 1 if seconds < 10 else 0)}s"
-    return f"{fixed(seconds / 60)}m" if seconds < 5400 else f"{fixed(seconds / 3600, 1)}h"
+        return f"~{fixed(seconds, 1 if seconds < 10 else 0)}s"
+    return f"~{fixed(seconds / 60)}m" if seconds < 5400 else f"~{fixed(seconds / 3600, 1)}h"

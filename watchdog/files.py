@@ -36,3 +36,14 @@ def file_uses(history: History, end: int) -> Iterator[tuple[str, Use]]:
             if found := file_use(call):
                 path, use = found
                 yield path, "partly read" if use == "read" and call.id in cut else use
+
+
+def repeated_reads(history: History, since: int) -> Iterator[tuple[str, int]]:
+    """The path and the result's size for each read, from index `since` on, that repeats an earlier one exactly."""
+    made = set()
+    for i, message in enumerate(history.messages):
+        for call in message.calls:
+            if i >= since and (call.name, call.arguments) in made and (use := file_use(call)) and use[1] != "changed":
+                results = history.messages[i + 1 : i + 1 + len(message.calls)]
+                yield use[0], sum(result.size for result in results if result.call_id == call.id)
+            made.add((call.name, call.arguments))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol, TypeVar
 
 from .history import History, digest
 from .messages import Prompt
 
+RECENT_MESSAGES = 64
 # qwen-code and Claude Code append this to the main request to guess what the user will type next.
 _SUGGESTION = "[SUGGESTION MODE"
 
@@ -21,6 +23,8 @@ class Marks:
     """The link of the first assistant turn."""
     head: str
     length: int
+    last_calls: str | None
+    """Names the newest tool calls, which outlast the removal of the earliest turns."""
     system: str
     tools: str | None
 
@@ -44,7 +48,8 @@ def marks_of(prompt: Prompt, history: History) -> Marks:
     links, first = ["", *history.links], _first_answer(history)
     root = links[first + 1] if first < len(history.links) else None
     tools = digest(prompt.tools) if prompt.tools else None
-    return Marks(links[first], root, links[-1], len(history.links), digest(prompt.system), tools)
+    last_calls = next((digest(message.calls) for message in reversed(history.messages) if message.calls), None)
+    return Marks(links[first], root, links[-1], len(history.links), last_calls, digest(prompt.system), tools)
 
 
 def reply_mark(text: str, call_id: str | None) -> str:
@@ -60,13 +65,18 @@ def continued(marks: Marks, history: History, same_opening: Sequence[K]) -> K | 
     rooted = [c for c in same_opening if c.marks.root == marks.root]
     extended = [c for c in rooted if c.marks.head in history.links[c.marks.length - 1 : c.marks.length]]
     unrooted = [c for c in same_opening if c.marks.root is None]
-    by_evidence = [
-        *sorted(extended, key=lambda c: -c.marks.length),
-        *(c for c in unrooted if c.first_reply == reply),
-        *rooted,
-        *unrooted,  # the agent reworded the reply
-    ]
-    return next(iter(by_evidence), None)
+    by_evidence = chain(
+        sorted(extended, key=lambda c: -c.marks.length),
+        (c for c in unrooted if c.first_reply == reply),
+        rooted,
+        (c for c in same_opening if c.marks.last_calls and _has_calls(history, c.marks.last_calls)),
+        unrooted,  # the agent reworded the reply
+    )
+    return next(by_evidence, None)
+
+
+def _has_calls(history: History, mark: str) -> bool:
+    return any(digest(message.calls) == mark for message in history.messages[-RECENT_MESSAGES:] if message.calls)
 
 
 def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool) -> bool:

@@ -28,6 +28,10 @@ def first_bytes(text: str, count: int) -> str:
     return text if byte_length(text) <= count else utf8(text[:count])[:count].decode("utf-8", "ignore")
 
 
+def shared_length(one: str, other: str) -> int:
+    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
 class Call(NamedTuple):
     id: str
     name: str
@@ -80,6 +84,8 @@ class Prompt:
     """All that follows the system prompt."""
     system: str = ""
     tools: str = ""
+    """Their definitions, in whatever spelling the dialect has."""
+    tool_names: tuple[str, ...] = ()
     options: str = ""
     """The model and every option that may reach its template."""
     model: str | None = None

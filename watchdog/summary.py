@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .messages import Message, first_bytes
+from .messages import Message, first_bytes, shared_length
 from .model import Model, Reply
 from .window import Window
 
@@ -50,11 +50,7 @@ async def summary_request(seen: list[Message], window: Window, model: Model) -> 
     cached, with_turn, with_result = [await model.render(view) for view in (seen[:-1], turn, result)]
     if cached is None or with_turn is None or with_result is None:
         return result if seen[-1].calls or any(message.reasoning for message in seen) else turn
-    return turn if _shared(cached, with_turn) >= _shared(cached, with_result) else result
-
-
-def _shared(one: str, other: str) -> int:
-    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    return turn if shared_length(cached, with_turn) >= shared_length(cached, with_result) else result
 
 
 def summary_text(reply: Reply) -> str:

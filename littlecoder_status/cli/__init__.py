@@ -7,11 +7,14 @@ import click
 from ..settings import SettingError
 from ..store.database import StoreError
 from .conversation import clear, compact
+from .doctor import doctor
 from .run import run
 from .serve import serve
 from .status import status
 from .statusline import statusline
 from .tokenizer import fetch_tokenizer
+from .usage import forget, usage
+from .why import report, why
 
 
 class Commands(click.Group):
@@ -24,7 +27,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[run, serve, status, compact, clear, statusline, fetch_tokenizer],
+    commands=[run, serve, status, compact, clear, why, usage, forget, report, doctor, statusline, fetch_tokenizer],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="littlecoder-status")
@@ -35,4 +38,5 @@ def lcs() -> None:
     lcs run -- pi         wrap an agent, with the line under it
     lcs serve             start the proxy, and print the URL to give your agent
     lcs status --watch    follow the line from another terminal
+    lcs why               find out what makes a run slow
     """

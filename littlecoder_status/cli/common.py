@@ -32,7 +32,7 @@ def opened_store() -> Iterator[Store]:
 def chosen(store: Store, name: str | None) -> Conversation:
     if conversation := store.get(name.strip().lower()) if name else store.latest():
         return conversation
-    raise click.ClickException(f"There is no conversation {name!r}." if name else NOTHING_YET)
+    raise click.ClickException(f"There is no conversation {name!r}. `lcs usage` lists them." if name else NOTHING_YET)
 
 
 def line_for_stdout(conversation: Conversation, *, live: bool = False) -> str:

@@ -88,6 +88,7 @@ class Dialect(ABC):
             messages,
             system,
             tools=json.dumps(body["tools"], ensure_ascii=False) if body.get("tools") else "",
+            tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in body.get("tools") or ()),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),
             model=string(body.get("model")),
             thinking=_thinking(body),

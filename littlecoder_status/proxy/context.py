@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -15,11 +16,21 @@ from ..store import Store
 from ..store.records import Conversation
 from ..store.resilient import ResilientDatabase
 from ..text import excerpt
+from ..watchdog.cache_miss import Cause, Sent
 from .upstream import Upstream
 
 T = TypeVar("T")
 
 LARGEST_LOG = 1_000_000
+
+
+@dataclass
+class Remembered:
+    """A conversation's latest request. It is kept only in memory, to explain a miss of the next."""
+
+    sent: Sent
+    at: float
+    told: Cause | None = None
 
 
 class Context:
@@ -45,6 +56,8 @@ class Context:
         self.store = Store(self.database)
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
+        self.remembered: dict[str, Remembered] = {}
+        self.last_side_request = 0.0
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -84,5 +97,5 @@ class Context:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.upstream.close()
+        await self.upstream.aclose()
         self.database.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import Counter
 from contextlib import nullcontext
 
@@ -31,6 +32,7 @@ class Exchange:
         self._turn: Turn | None = None
         self._conversation = ""
         self._may_retry = True
+        self._sent_at = 0.0
 
     async def run(self) -> web.StreamResponse:
         context = self._context
@@ -70,6 +72,7 @@ class Exchange:
             self._turn = Turn(context, Question(self._request, dialect, body, prompt), history, conversation)
             self._conversation = conversation.id
         else:
+            context.last_side_request = time.time()
             history = context.store.replay(conversation.id, history) if conversation else history
             self._outgoing = edited(dialect, body, history), {}
 
@@ -94,7 +97,7 @@ class Exchange:
         body, extras = self._outgoing
         unchanged = body is self._body and not extras
         raw = self._raw if unchanged else json.dumps(body | extras).encode()
-        reader = self._dialect.reader()
+        reader, self._sent_at = self._dialect.reader(), time.monotonic()
         try:
             with self._turn.showing_progress(reader) if self._turn else nullcontext():
                 async with self._context.upstream.send(self._request, raw) as answer:
@@ -120,6 +123,8 @@ class Exchange:
                 if reader.finished:  # before the agent sees the end, and asks `lcs status`
                     await self._finish(reader)
                 if events:
+                    # Where the server does not time its reading, the wait for its first event stands in.
+                    reader.usage.prompt_ms = reader.usage.prompt_ms or (time.monotonic() - self._sent_at) * 1000
                     self._may_retry = False
                     await self._agent.send(events, headers)
             reader.finished = True
@@ -131,8 +136,7 @@ class Exchange:
     async def _finish(self, reader: Reader) -> None:
         if self._turn:
             with self._context.surviving():
-                await self._turn.find_late_window()
-        self._record(reader)
+                await self._turn.finish(reader)
 
     def _record(self, reader: Reader) -> None:
         if self._turn:

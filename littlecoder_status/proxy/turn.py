@@ -16,6 +16,7 @@ from ..watchdog.policy import is_quiet
 from ..watchdog.window import Window
 from .context import Context
 from .counting import Base, TokenCounter, looks_cut, most_tokens
+from .diagnosis import Diagnosis
 from .journal import Journal
 from .question import Question
 from .served_model import ServedModel
@@ -129,10 +130,16 @@ class Turn:
     def showing_progress(self, reader: Reader) -> AbstractContextManager[None]:
         return self._journal.showing(lambda: describe_progress(reader.progress))
 
-    async def find_late_window(self) -> None:
-        """Ollama and LM Studio have a window only once a request has loaded the model."""
-        if self._found and self._found[0].cuts_prompts and not self._found[0].window and not self._recorded:
+    async def finish(self, reader: Reader) -> None:
+        """Record a response that came whole, and look into why it was slow."""
+        if self._recorded or not self._found:
+            return
+        server = self._found[0]
+        if server.cuts_prompts and not server.window:  # they have one only once a request has loaded the model
             await self._probe()
+        before = self._journal.conversation
+        self.record(reader)
+        await Diagnosis(self._context, self._question, server, before).run(self._history, reader.usage)
 
     def record(self, reader: Reader) -> None:
         usage, reply, length = reader.usage, reader.reply, len(self._history.messages)

@@ -77,5 +77,5 @@ class Upstream:
             f"lcs got no answer from {self.root} ({cause}). Start the server, or name another with --upstream."
         )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.aclose()

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..watchdog.history import Compaction, History, Trim
 from ..watchdog.identity import Marks
+from ..watchdog.meter import Usage
 from .database import Database, Statement
 from .records import Command, Conversation, Event, Response
 from .resilient import ResilientDatabase
@@ -36,6 +37,15 @@ class Store:
     def with_opening(self, opening: str) -> list[Conversation]:
         return self._find("opening = ?", opening, most=MOST_CANDIDATES)
 
+    def active_since(self, moment: float) -> list[Conversation]:
+        return self._find("active >= ?", moment, most=-1)
+
+    def other_active_since(self, conversation: str, moment: float) -> Conversation | None:
+        return next(iter(self._find("active >= ? AND id != ?", moment, conversation)), None)
+
+    def inactive_since(self, moment: float) -> list[str]:
+        return [row["id"] for row in self._read("SELECT id FROM conversations WHERE active < ?", (moment,))]
+
     def _find(self, condition: str, *values: Any, most: int = 1) -> list[Conversation]:
         query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT ?"
         return [_conversation(row) for row in self._read(query, (*values, most))]
@@ -55,6 +65,18 @@ class Store:
         counted = {name: usage[name] for name in _TOTALS if usage[name] is not None}
         added = {**counted, "responses": 1, "turns": int(response.kind == "turn")}
         self._write(_insert("responses", row), _update(conversation, changes, added))
+
+    def responses(self, conversation: str) -> list[Response]:
+        columns = "turn, kind, n_ctx, compact_at, input, output, cache_read, cache_write, prompt_ms"
+        rows = self._read(f"SELECT {columns} FROM responses WHERE conversation = ? ORDER BY rowid", (conversation,))
+        return [Response(turn, kind, n_ctx, percent, Usage(*usage)) for turn, kind, n_ctx, percent, *usage in rows]
+
+    def seconds_per_token(self, conversation: str) -> float | None:
+        """How fast the server read what it had not cached."""
+        pace = "total(prompt_ms) / 1000 / sum(input + coalesce(cache_write, 0))"
+        query = f"SELECT {pace} FROM responses WHERE conversation = ? AND prompt_ms > 0 AND input IS NOT NULL"
+        seconds: float | None = self._read(query, (conversation,))[0][0]
+        return seconds
 
     def add_edit(self, conversation: str, turn: int, edit: Trim | Compaction, *, counts: bool, **changes: Any) -> None:
         kind = "trim" if isinstance(edit, Trim) else "compaction"
@@ -76,12 +98,26 @@ class Store:
             before = rows[0]["rowid"]
             yield Compaction(**json.loads(rows[0]["edit"]))
 
+    def handovers(self, conversation: str) -> list[tuple[int, str]]:
+        """The turn and text of each compaction that has a summary, which a clear has not."""
+        rows = self._read(
+            "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction'", (conversation,)
+        )
+        return [(turn, edit["text"]) for turn, stored in rows if (edit := json.loads(stored))["summary"]]
+
     def add_event(self, conversation: str, event: Event) -> None:
         self._write(_insert("events", {"conversation": conversation, "at": time.time(), **vars(event)}))
 
     def events(self, conversation: str) -> list[Event]:
         query = "SELECT turn, kind, text, tokens, seconds FROM events WHERE conversation = ? ORDER BY rowid"
         return [Event(*row) for row in self._read(query, (conversation,))]
+
+    def forget(self, conversations: list[str]) -> None:
+        keys = {"conversations": "id", "responses": "conversation", "edits": "conversation", "events": "conversation"}
+        self._write(
+            *((f"DELETE FROM {table} WHERE {key} = ?", [one]) for one in conversations for table, key in keys.items())
+        )
+        self._read("PRAGMA wal_checkpoint(TRUNCATE)")  # or the text would linger in the write-ahead log
 
     def command(self, conversation: Conversation, command: Command) -> None:
         """Leave a command for the conversation's next request. A clear also zeroes and rearms it now."""

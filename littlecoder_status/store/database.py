@@ -49,6 +49,11 @@ class Database:
         with explained(self.path):
             commit(self.connection, statements)
 
+    def check(self) -> None:
+        if self.read("PRAGMA quick_check")[0][0] != "ok":
+            raise Damaged(f"The store {self.path} is damaged. Move it away, and lcs starts a new one.")
+        self.write((f"PRAGMA user_version = {VERSION}", ()))
+
     def close(self) -> None:
         self.connection.close()
 

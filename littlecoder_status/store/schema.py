@@ -5,7 +5,7 @@ MIGRATIONS = [
         """CREATE TABLE conversations (
             id TEXT PRIMARY KEY, run TEXT, header TEXT, nested INTEGER, metered_only INTEGER,
             title TEXT, started REAL, active REAL,
-            opening TEXT, root TEXT, head TEXT, length INTEGER, system TEXT, tools TEXT,
+            opening TEXT, root TEXT, head TEXT, length INTEGER, last_calls TEXT, system TEXT, tools TEXT,
             first_reply TEXT, awaits_tools INTEGER, highest_limit INTEGER,
             base_key TEXT, base_length INTEGER, base_tokens INTEGER,
             model TEXT, thinking TEXT, n_ctx INTEGER, n_ctx_source TEXT, watchdog TEXT, pending TEXT,

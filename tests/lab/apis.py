@@ -128,7 +128,8 @@ class Messages:
             {"name": t["name"], "description": t.get("description"), "parameters": t["input_schema"]}
             for t in body.get("tools", [])
         ]
-        return {"messages": messages, "tools": [{"type": "function", "function": function} for function in functions]}
+        tools = [{"type": "function", "function": function} for function in functions]
+        return {"messages": messages, "tools": tools, "chat_template_kwargs": body.get("chat_template_kwargs")}
 
     def one_token(self, body):
         return body | {"stream": False, "max_tokens": 1}

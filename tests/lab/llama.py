@@ -52,6 +52,10 @@ class Llama:
         answer = self._client.request(method, self.url + path, json=body)
         return answer.status_code, answer.json()
 
+    def forget(self):
+        """Fill the slot with something else, behind the proxy's back."""
+        self.ask("POST", "/completion", {"prompt": "?", "n_predict": 1})
+
     def read(self, api, body):
         """Have the prompt really read. Returns (200, (fresh, cached)), or the server's refusal."""
         status, answer = self.ask("POST", api.path, api.one_token(body))

@@ -25,11 +25,14 @@ class StandIn:
     def close(self):
         pass
 
+    def forget(self):
+        self.slot = []
+
     def render(self, chat):
         messages = chat["messages"]
         self._check(messages)
         query = max(i for i, message in enumerate(messages) if message["role"] == "user")
-        turns = [f"<tools>{json.dumps(chat['tools'])}\n"] if chat.get("tools") else []
+        turns = [json.dumps(chat[key]) for key in ("chat_template_kwargs", "tools") if chat.get(key)]
         for i, message in enumerate(messages):
             thought = message.get("reasoning_content", "") if i > query or not self.drops_old_reasoning else ""
             calls = "".join(

@@ -1,0 +1,35 @@
+"""`lcs doctor`."""
+
+import asyncio
+import sys
+
+import click
+
+from .. import settings
+from ..insight.doctor import Check, check_server, check_settings, check_store
+from ..text import printable
+from .common import upstream_option
+
+
+@click.command()
+@upstream_option
+@click.option("--model", help="The model to check, on a server that has several. It gets loaded.")
+@click.option("--api-key", help="The server's key, if it wants one.")
+def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None:
+    """Check the settings, the store, the server, its window and its cache."""
+    if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
+        raise click.BadParameter("a key is plain ASCII on one line.", param_hint="--api-key")
+    chosen, verdicts = settings.load(upstream), set()
+
+    def show(check: Check) -> None:
+        verdicts.add(check.verdict)
+        click.echo(f"{check.verdict:5}{check.subject:10}{printable(check.finding)}")
+
+    async def ask_the_server() -> None:
+        async for check in check_server(chosen, model, api_key and api_key.strip()):
+            show(check)
+
+    for check in [*check_settings(chosen, upstream_flag=upstream is not None), check_store(chosen)]:
+        show(check)
+    asyncio.run(ask_the_server())
+    sys.exit(int("FAIL" in verdicts))

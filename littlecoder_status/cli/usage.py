@@ -1,0 +1,109 @@
+"""`lcs usage` and `lcs forget`."""
+
+import json
+import re
+import time
+from datetime import datetime
+from typing import Any
+
+import click
+
+from ..status import status_of
+from ..store import Store
+from ..store.records import Conversation
+from ..text import about, fixed, hit_rate, tokens
+from .common import NOTHING_YET, chosen, conversation_argument, opened_store
+
+_SECONDS = {"minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400, "seconds": 1}
+
+
+def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)", value.strip().lower()):
+        for unit, seconds in _SECONDS.items():
+            if unit.startswith(age[2]):
+                return time.time() - float(age[1]) * seconds
+    try:
+        return datetime.fromisoformat(value.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{value!r}. Give an age such as 90m, 12h, 7d or 2w, or a date such as 2026-01-31."
+        ) from None
+
+
+@click.command()
+@click.option("--json", "as_list", is_flag=True, help="Print a JSON list; unknown is null.")
+@click.option(
+    "--since", metavar="AGE|DATE", callback=_moment, help="Only those active since, such as 7d or 2026-01-31."
+)
+def usage(as_list: bool, since: float | None) -> None:
+    """List conversations with their totals, the last active first."""
+    with opened_store() as store:
+        rows = [_row(store, conversation) for conversation in store.active_since(since or 0)]
+        if as_list:
+            click.echo(json.dumps(rows))
+        elif rows:
+            _print_table(rows)
+        else:
+            click.echo("No conversation was active in that time." if store.latest() else NOTHING_YET)
+
+
+def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
+    status, pace = status_of(conversation), store.seconds_per_token(conversation.id)
+    prompt = (status.input or 0) + (status.cache_read or 0) + (status.cache_write or 0)
+    return {
+        "id": conversation.id,
+        "title": conversation.title,
+        "model": conversation.model,
+        "last_active": datetime.fromtimestamp(conversation.active).astimezone().isoformat(timespec="seconds"),
+        "input": status.input,
+        "output": status.output,
+        "cache_read": status.cache_read,
+        "cache_write": status.cache_write,
+        "cache_share": hit_rate(status.cache_read, prompt),
+        "compactions": conversation.compactions,
+        "trims": conversation.trims,
+        "estimated_seconds_saved": None if pace is None or status.cache_read is None else pace * status.cache_read,
+    }
+
+
+_COLUMNS: list[tuple[str, str, Any]] = [
+    ("id", "id", str),
+    ("last active", "last_active", lambda moment: moment[:16].replace("T", " ")),
+    ("↑", "input", tokens),
+    ("↓", "output", tokens),
+    ("R", "cache_read", tokens),
+    ("cached", "cache_share", lambda share: f"{fixed(share, 1)}%"),
+    ("compactions", "compactions", str),
+    ("trims", "trims", str),
+    ("saved (est)", "estimated_seconds_saved", about),
+]
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    table = [[heading for heading, *_ in _COLUMNS]]
+    table += [["?" if row[key] is None else show(row[key]) for _, key, show in _COLUMNS] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells, title in zip(table, ["first message", *(row["title"] for row in rows)], strict=True):
+        click.echo("  ".join([*map(str.rjust, cells, widths), title]))
+
+
+@click.command()
+@conversation_argument
+@click.option(
+    "--older-than", metavar="AGE|DATE", callback=_moment, help="All that were last active before, such as 30d."
+)
+def forget(name: str | None, older_than: float | None) -> None:
+    """Delete one conversation's records, or all older than an age.
+
+    \b
+    lcs forget 3fa85f64
+    lcs forget --older-than 30d
+    """
+    if bool(name) == (older_than is not None):
+        raise click.UsageError("Give either a conversation from `lcs usage`, or --older-than.")
+    with opened_store() as store:
+        ids = [chosen(store, name).id] if older_than is None else store.inactive_since(older_than)
+        store.forget(ids)
+    click.echo(f"Forgot {len(ids)} conversation{'s' * (len(ids) != 1)}.")

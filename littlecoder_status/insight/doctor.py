@@ -1,0 +1,126 @@
+"""Checks a set-up against the real server and the real store."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+from typing import Literal
+
+import httpx
+
+from ..dialects import CHAT
+from ..dialects.base import Json
+from ..line import ASSUMED
+from ..probes import tokenizer
+from ..probes.api import LOAD_SECONDS, objects
+from ..probes.server import Server
+from ..proxy.upstream import Unreachable, Upstream
+from ..proxy.window_source import choose_window
+from ..settings import Settings
+from ..store.database import Database, StoreError
+from ..text import excerpt
+from ..watchdog.meter import Usage
+
+_PROMPT = "This is lcs doctor, checking that the prompt cache works. " * 16
+
+
+@dataclass(frozen=True)
+class Check:
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    finding: str
+
+
+class Failed(Exception):
+    """A check that the later ones depend on. The message includes the remedy."""
+
+
+def check_settings(settings: Settings, *, upstream_flag: bool) -> Iterator[Check]:
+    for name, field in Settings.model_fields.items():
+        value = getattr(settings, name)
+        origin = "from the environment" if name in settings.model_fields_set else "the default"
+        origin = "from --upstream" if name == "upstream" and upstream_flag else origin
+        shown = "(probed)" if value is None else f"{value:g}" if isinstance(value, bool | float) else value
+        yield Check("ok", "setting", f"{field.alias}={shown}, {origin}")
+    if settings.compact_at is None:
+        yield Check("note", "setting", "these switch the watchdog off")
+
+
+def check_store(settings: Settings) -> Check:
+    try:
+        with closing(Database(settings.store_path, patience=2)) as database:
+            database.check()
+    except StoreError as error:
+        return Check("FAIL", "store", str(error))
+    return Check("ok", "store", f"{settings.store_path} is sound and writable")
+
+
+async def check_server(settings: Settings, model: str | None, key: str | None) -> AsyncIterator[Check]:
+    credentials = {"authorization": f"Bearer {key}"} if key else {}
+    try:
+        async with aclosing(Upstream(settings.upstream)) as upstream:
+            await upstream.check()
+            server = await upstream.probe(credentials, model)
+            request = {"model": model or await _only_model(server), "max_tokens": 1}
+            request |= {"messages": [{"role": "user", "content": _PROMPT}]}
+            first, second = await _ask(server, request), await _ask(server, request)
+            yield Check("ok", "server", f"{settings.upstream} answers")
+            server = await upstream.probe(credentials, model)  # the request may have loaded the model
+            yield _check_window(settings, server)
+            yield _check_counting(settings, await server.count(request), first.prompt)
+            yield _check_cache(second)
+    except (Unreachable, Failed) as error:
+        yield Check("FAIL", "server", str(error))
+
+
+async def _only_model(server: Server) -> str:
+    if not server.window and type(server) is not Server:
+        raise Failed("This server loads models on demand. Name the one to check with --model.")
+    listed = objects((await server.api.get("/v1/models")).get("data"))
+    return str(listed[0].get("id")) if listed else "default"
+
+
+async def _ask(server: Server, request: Json) -> Usage:
+    api, reader = server.api, CHAT.reader()
+    try:
+        url = f"{api.root}/v1{CHAT.path}"
+        answer = await api.client.post(url, json=request, headers=api.credentials, timeout=LOAD_SECONDS)
+    except httpx.HTTPError as error:
+        raise Failed(f"A small chat request got no answer ({type(error).__name__}). See the server's log.") from error
+    if not answer.is_success:
+        remedies = {401: "Give its key with --api-key.", 503: "It may still be loading: try again."}
+        remedy = remedies.get(answer.status_code, "Check --upstream and --model, and the server's log.")
+        raise Failed(f"A small chat request got {answer.status_code}: {excerpt(answer.text, 160)}. {remedy}")
+    reader.whole(answer.content)
+    return reader.usage
+
+
+def _check_window(settings: Settings, server: Server) -> Check:
+    size, source = choose_window(settings, server)
+    if source == ASSUMED:
+        return Check("FAIL", "window", f"The server gives none, so {size} is assumed. Set LITTLE_CODER_CONTEXT_WINDOW.")
+    if server.window and size > server.window:
+        return Check("FAIL", "window", f"{source} says {size}, but the server has {server.window}. Unset or lower it.")
+    return Check("ok", "window", f"{size} tokens, from {source}")
+
+
+def _check_counting(settings: Settings, counted: int | None, reported: int | None) -> Check:
+    if reported is None:
+        return Check("FAIL", "counting", "The server reports no usage, so the line will show ?. Upgrade the server.")
+    if counted == reported:
+        return Check("ok", "counting", f"exact: {counted} tokens counted, {reported} read")
+    if counted is not None:
+        remedy = "If something between lcs and the server changes prompts, lower LITTLE_CODER_COMPACT_AT_PERCENT."
+        return Check("FAIL", "counting", f"The server counted {counted} tokens, and then read {reported}. {remedy}")
+    if tokenizer.load(settings.vocabulary_path):
+        return Check("note", "counting", "this server cannot count, so lcs estimates with tiktoken")
+    return Check("FAIL", "counting", "This server cannot count, so lcs estimates by bytes. Run `lcs fetch-tokenizer`.")
+
+
+def _check_cache(repeated: Usage) -> Check:
+    if repeated.cache_read is None:
+        return Check("note", "cache", "unknown: this server reports no cached tokens")
+    finding = f"a repeated prompt reused {repeated.cache_read} of {repeated.prompt} tokens"
+    if repeated.cache_read * 2 >= (repeated.prompt or 0):
+        return Check("ok", "cache", finding)
+    remedy = "Drop --no-cache-prompt; hybrid and sliding-window models need --ctx-checkpoints or --swa-full."
+    return Check("FAIL", "cache", f"{finding.capitalize()}. {remedy}")
