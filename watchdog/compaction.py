@@ -28,6 +28,8 @@ class Plan:
     """The same with no summary and the shortest tail."""
     newest: int
     """The newest exchange's part in that."""
+    drops_a_turn: bool
+    """If not, all it can do is shorten the last handover."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ async def plan(history: History, window: Window, used: int, model: Model) -> Pla
 
     start = await last_passing(starts, within_room)
     start = starts[0] if start is None else start
-    return Plan(start, budget, await model.count(view_from(start)) + window.summary, floor, floor - bare)
+    drops_a_turn = any(message.role == "assistant" for message in history.messages[history.start : start])
+    return Plan(start, budget, await model.count(view_from(start)) + window.summary, floor, floor - bare, drops_a_turn)
 
 
 def _tail_starts(history: History) -> list[int]:
@@ -88,7 +91,7 @@ async def compact(history: History, window: Window, chosen: Plan, model: Model) 
         history = history.compacted(end, handover(history, end, summary, chosen.budget), summary, end - 1)
         yield Step(history, why, final=False)
 
-    summary, why = await _summarise(history, read, window, model)
+    summary, why = await _summarise(history, read, window, model) if chosen.drops_a_turn else (history.summary, None)
     while True:
         text = handover(history, len(history.messages), summary, chosen.budget)
         result = history.compacted(max(chosen.start, history.start), text, summary, _anchor(history))

@@ -54,10 +54,9 @@ async def decide(
     if not option:
         return Decision(history, used, state)
     freed = used - option.tokens
-    drops_a_turn = any(message.role == "assistant" for message in history.messages[history.start : option.start])
     rescues = not fits and option.floor <= window.limit
     worthwhile = state == "armed" and freed >= window.worthwhile and option.floor < window.tokens
-    if drops_a_turn and (manual or rescues or worthwhile):
+    if rescues or (option.drops_a_turn and (manual or worthwhile)):
         return Decision(history, used, state, option)
     if state == "armed" and used >= window.threshold and freed + option.newest < window.worthwhile:
         state = "paused"

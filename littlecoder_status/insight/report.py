@@ -21,6 +21,7 @@ def report(store: Store, conversation: Conversation) -> str:
     started = f"{datetime.fromtimestamp(conversation.started):%Y-%m-%d %H:%M}"
     counts = f"turns: {len(turns)}, compactions: {conversation.compactions}, trims: {conversation.trims}"
     unknown = any(turn.usage.cache_read is None for turn in turns)
+    marked = [event for event in events if event.kind != "miss:compaction"]  # that has a mark already
     summaries = [
         f"<details><summary>Turn {turn}</summary><pre>{escape(text)}</pre></details>"
         for turn, text in store.handovers(conversation.id)
@@ -29,8 +30,8 @@ def report(store: Store, conversation: Conversation) -> str:
         title=escape(conversation.title or conversation.id),
         facts=f"Conversation {conversation.id}, started {started}; {counts}.",
         line=escape(render(status_of(conversation))),
-        context_chart=context_chart(turns, events),
-        cache_chart=cache_chart(turns, events),
+        context_chart=context_chart(turns, marked),
+        cache_chart=cache_chart(turns, marked),
         cache_note="Where the server gave no cached count, the whole prompt is drawn as fresh." * unknown,
         findings=_findings(list(signals(conversation, responses, events)), misses(events)),
         summaries="\n".join(summaries) or "<p>There has been no compaction.</p>",

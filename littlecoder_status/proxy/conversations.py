@@ -70,7 +70,8 @@ def _recognise(context: Context, header: str | None, marks: Marks, history: Hist
         conversation
         for conversation in context.store.with_opening(marks.opening)
         if not (header and conversation.header)
-        and (marks.root or not context.in_flight[conversation.id])  # its answer may yet come
+        # An opening is a retry only of one that we know to have failed: another's answer may yet come.
+        and (marks.root or (conversation.run == context.run and not context.in_flight[conversation.id]))
     ]
     return continued(marks, history, candidates)
 

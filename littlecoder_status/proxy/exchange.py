@@ -45,8 +45,8 @@ class Exchange:
                 pass  # the server refused it as too large, and it has been made smaller
             return response
         except Unreachable as error:
-            context.say(str(error))
-            return await self._agent.fail(502, str(error))
+            context.warn(str(error))
+            return await self._agent.fail(error.status, str(error))
         finally:
             self._agent.stop_waiting()
             context.in_flight -= Counter([self._conversation])

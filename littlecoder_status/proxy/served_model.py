@@ -15,7 +15,7 @@ from ..watchdog.window import Window
 from .answer import is_stream, read_events, read_whole
 from .counting import TokenCounter
 from .journal import Journal
-from .upstream import Unreachable, Upstream
+from .upstream import Loading, Unreachable, Upstream
 
 SILENCE_SECONDS = 600.0
 
@@ -38,7 +38,7 @@ class ServedModel:
         return await self.server.render(self.dialect.as_chat(self.body, view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
-        """Raises Unreachable if the server is down: the agent's turn fails too, and its retry can do better."""
+        """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
         body = self.dialect.for_summary(self.dialect.write(self.body, view), output_limit)
         body |= self.dialect.extras(body, usage=True, progress=self.server.is_llamacpp)
         reader = self.dialect.reader()
@@ -50,6 +50,8 @@ class ServedModel:
             if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout):
                 raise
             reader.reply.error = "the server broke off"
+        if "Loading model" in (reader.reply.error or ""):
+            raise Loading(f"{self.upstream.root} answered: Loading model. Try again when it has finished.")
         if reader.usage.prompt is not None:
             self.journal.response("summary", self.window, reader.usage)
         return reader.reply

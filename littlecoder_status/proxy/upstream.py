@@ -22,6 +22,12 @@ _SET_ANEW = frozenset(["host", "content-length", "content-encoding", "accept-enc
 class Unreachable(Exception):
     """No answer came from the server. The message is for the user."""
 
+    status = 502
+
+
+class Loading(Unreachable):
+    status = 503
+
 
 def answer_headers(answer: httpx.Response) -> list[tuple[str, str]]:
     dropped = _PER_CONNECTION | _SET_ANEW

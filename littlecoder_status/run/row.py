@@ -117,7 +117,7 @@ class BottomRow:
             self._margins = (numbers[0] or 1, numbers[1])
             return self._set_margins()
         if command in (b"H", b"f", b"d") and numbers[0] > self.child_rows:
-            return b"\x1b[%d;%d%s" % (self.child_rows, numbers[1] or 1, command)
+            return b"\x1b[%d%s%s" % (self.child_rows, b";%d" % numbers[1] if numbers[1] else b"", command)
         if command == b"J":
             self._needs_paint = True
             if numbers[0] == 2 and not self._cursor_saved:  # some terminals move a cleared screen into the scrollback

@@ -10,7 +10,7 @@ from typing import Any
 from ..watchdog.history import Compaction, History, Trim
 from ..watchdog.identity import Marks
 from ..watchdog.meter import Usage
-from .database import Database, Statement
+from .database import Database, Statement, insert
 from .records import Command, Conversation, Event, Response
 from .resilient import ResilientDatabase
 
@@ -53,7 +53,7 @@ class Store:
     def add(self, conversation: Conversation) -> None:
         row = {**vars(conversation), **vars(conversation.marks)}
         del row["marks"]
-        self._write(_insert("conversations", row))
+        self._write(insert("conversations", row))
 
     def update(self, conversation: str, **changes: Any) -> None:
         self._write(_update(conversation, changes))
@@ -64,7 +64,7 @@ class Store:
         del row["usage"]
         counted = {name: usage[name] for name in _TOTALS if usage[name] is not None}
         added = {**counted, "responses": 1, "turns": int(response.kind == "turn")}
-        self._write(_insert("responses", row), _update(conversation, changes, added))
+        self._write(insert("responses", row), _update(conversation, changes, added))
 
     def responses(self, conversation: str) -> list[Response]:
         columns = "turn, kind, n_ctx, compact_at, input, output, cache_read, cache_write, prompt_ms"
@@ -81,7 +81,7 @@ class Store:
     def add_edit(self, conversation: str, turn: int, edit: Trim | Compaction, *, counts: bool, **changes: Any) -> None:
         kind = "trim" if isinstance(edit, Trim) else "compaction"
         row = {"conversation": conversation, "kind": kind, "turn": turn, "edit": json.dumps(vars(edit))}
-        self._write(_insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
+        self._write(insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
 
     def replay(self, conversation: str, history: History) -> History:
         return history.replay(self.compactions(conversation), self.trims(conversation))
@@ -106,7 +106,7 @@ class Store:
         return [(turn, edit["text"]) for turn, stored in rows if (edit := json.loads(stored))["summary"]]
 
     def add_event(self, conversation: str, event: Event) -> None:
-        self._write(_insert("events", {"conversation": conversation, "at": time.time(), **vars(event)}))
+        self._write(insert("events", {"conversation": conversation, "at": time.time(), **vars(event)}))
 
     def events(self, conversation: str) -> list[Event]:
         query = "SELECT turn, kind, text, tokens, seconds FROM events WHERE conversation = ? ORDER BY rowid"
@@ -133,10 +133,6 @@ class Store:
 def _conversation(row: sqlite3.Row) -> Conversation:
     values = dict(row)
     return Conversation(marks=Marks(*map(values.pop, _MARKS)), **values)
-
-
-def _insert(table: str, row: dict[str, Any]) -> Statement:
-    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
 
 
 def _update(conversation: str, changes: dict[str, Any], added: dict[str, int] | None = None) -> Statement:

@@ -78,6 +78,10 @@ def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
     return connection
 
 
+def insert(table: str, row: dict[str, Any]) -> Statement:
+    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+
+
 def commit(connection: sqlite3.Connection, statements: Iterable[Statement]) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")

@@ -3,16 +3,17 @@
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .database import Damaged, Database, Statement, StoreError, commit, connect
+from .database import Damaged, Database, Statement, StoreError, commit, connect, insert
 
 T = TypeVar("T")
 
 # Waiting for a lock holds up every stream, so wait only as long as another lcs could need.
 PATIENCE = 0.25
+RECENT_CONVERSATIONS = 100
 
 
 class ResilientDatabase:
@@ -38,17 +39,12 @@ class ResilientDatabase:
         if self._memory is None:
             return
         try:
-            file = Database(self.path, patience=0)
+            with closing(Database(self.path, patience=0)) as file:
+                file.write(*self._unsaved)
         except StoreError:
-            return
-        try:
-            file.write(*self._unsaved)
-        except StoreError:
-            file.close()
             return
         self._memory.close()
-        self._file, self._memory, self._unsaved = None, None, []
-        file.close()
+        self._memory, self._unsaved = None, []
         self._say("The store works again, and has all that happened meanwhile.")
 
     def close(self) -> None:
@@ -75,23 +71,28 @@ class ResilientDatabase:
         return self._file
 
     def _copy(self) -> sqlite3.Connection:
-        """What can still be read of the file, so that edits go on being replayed."""
         memory = connect(":memory:")
-        if file := self._file:
-            with suppress(sqlite3.Error):
-                file.connection.execute("BEGIN")
-                file.connection.execute("SELECT count(*) FROM sqlite_master")  # backup() would wait on a lock for ever
-                file.connection.backup(memory)
-            file.close()
-        self._file = None
+        commit(memory, self._salvage())
         return memory
 
     def _set_aside(self) -> None:
-        aside = f"{self.path}.damaged-{time.time_ns()}"
-        if self._file:
-            self._file.close()
-            self._file = None
+        aside, salvaged = f"{self.path}.damaged-{time.time_ns()}", self._salvage()
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
         self._say(f"The store was damaged. It is kept as {aside}, and a new one has been started.")
+        self._opened().write(*salvaged)
+
+    def _salvage(self) -> list[Statement]:
+        """Close the file, and give what can still be read of the recent totals and edits, which the proxy needs."""
+        file, self._file = self._file, None
+        if not file:
+            return []
+        rows: list[Statement] = []
+        recent = f"SELECT id FROM conversations ORDER BY active DESC LIMIT {RECENT_CONVERSATIONS}"
+        for table, key in [("conversations", "id"), ("edits", "conversation")]:
+            with suppress(StoreError):
+                found = file.read(f"SELECT * FROM {table} WHERE {key} IN ({recent}) ORDER BY rowid")
+                rows += [insert(table, dict(row)) for row in found]
+        file.close()
+        return rows

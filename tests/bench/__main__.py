@@ -9,7 +9,7 @@ from pathlib import Path
 from lab.install import Missing
 from lab.product import users_variables
 
-BENCHMARKS = ["statusline"]
+BENCHMARKS = ["latency", "stream", "memory", "statusline", "amplification"]
 
 
 def main(names):
@@ -30,4 +30,5 @@ def main(names):
     sys.exit(missed)
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -81,11 +81,19 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(two, server, tmp_pa
     lcs("report", two[1], "--output", tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     assert [tag for tag, given in page.tags if tag in ("script", "link") or {"src", "href"} & set(given)] == []
-    assert [given["class"] for tag, given in page.tags if tag == "rect"] == ["trim", "compaction", "miss"] * 2
+    assert [given["class"] for tag, given in page.tags if tag == "rect"] == ["trim", "compaction"] * 2
     drawn = {given["class"]: given["d"].count("M") for tag, given in page.tags if tag == "path"}
     assert drawn == {"grid": 1, "context": 2, "window": 1, "threshold": 1, "cached": 2, "fresh": 2}
     assert server.seen[-2].messages[1]["content"] in page.text
     assert "Choose another --output" in lcs("report", "--output", tmp_path / "no/such", expect=1).stderr
+
+
+def test_the_report_marks_a_miss(agent, server, tmp_path):
+    agent.ask("Go.")
+    server.engine.forget()
+    agent.read(10)
+    lcs("report", "--output", tmp_path / "page.html")
+    assert [given["class"] for tag, given in Page(tmp_path / "page.html").tags if tag == "rect"] == ["miss"] * 2
 
 
 def test_a_conversation_without_a_response_has_a_report(proxy, server, tmp_path, monkeypatch):

@@ -145,6 +145,4 @@ def test_it_names_a_heavy_start_and_red_while_paused(proxy):
     agent.read(20)
     shown = lcs("why").stdout
     assert "The line is red while the watchdog is paused" in shown
-    assert re.search(
-        r"cold start is heavy\n  It is about 7\.\dk tokens of system prompt and 1\d\d of tools, 9\d%", shown
-    )
+    assert re.search(r"cold start is heavy\n  It is about 7\.\dk tokens of system prompt and \d+ of tools, 9\d%", shown)

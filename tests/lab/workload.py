@@ -23,16 +23,14 @@ def reads(names, tool="read", key="path"):
     return [Say(calls=[call], thought=THOUGHT) for call in calls]
 
 
-def amplification(server, whole_conversation):
-    """Tokens read afresh, over the tokens of the whole conversation read once."""
-    prompt = server.engine.ask("POST", "/apply-template", whole_conversation)[1]["prompt"]
-    return server.totals()["input"] / len(server.engine.ask("POST", "/tokenize", {"content": prompt})[1]["tokens"])
-
-
-def whole_conversation(turns):
-    """The first request with every later exchange appended, as it would be with no compaction."""
-    exchanges = [message for turn in turns[1:] for message in turn.messages[-2:]]
-    return turns[0].api.as_chat(turns[0].body) | {"messages": turns[0].messages + exchanges}
+def tokens_read_once(server):
+    """The whole conversation, as it would be with no compaction: amplification is the fresh tokens over this."""
+    first, *later = server.of_kind("turn")
+    exchanges = [message for turn in later for message in turn.messages[-2:]]
+    whole = first.api.as_chat(first.body) | {"messages": first.messages + exchanges}
+    whole = {key: value for key, value in whole.items() if value is not None}
+    prompt = server.engine.ask("POST", "/apply-template", whole)[1]["prompt"]
+    return len(server.engine.ask("POST", "/tokenize", {"content": prompt})[1]["tokens"])
 
 
 def run(command, environment, folder, typed=""):

@@ -28,8 +28,7 @@ def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     assert min(turn.body.get("max_completion_tokens") or turn.body["max_tokens"] for turn in turns) >= 1024
     assert len(summaries) == status()["compactions"] >= 2
     assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
-    amplification = workload.amplification(server, workload.whole_conversation(turns))
-    assert amplification <= 1.15
+    assert server.totals()["input"] / workload.tokens_read_once(server) <= 1.15
     handover = turns[-1].messages[1]["content"]
     assert workload.TASK in handover
     assert [name for name in names if name not in str(turns[-1].messages)] == []

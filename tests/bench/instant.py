@@ -1,0 +1,58 @@
+"""A server that does no work, in a process of its own, so that what is timed is the proxy."""
+
+import http.client
+import itertools
+import json
+import multiprocessing
+import threading
+from urllib.parse import urlsplit
+
+from lab.apis import CHAT, Say, event
+from lab.scripted import Handler, Scripted
+from lab.stand_in import StandIn
+
+CHUNKS = 5000
+CHUNK = event(
+    {
+        "id": "chatcmpl-1",
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": "tiny",
+        "choices": [{"index": 0, "delta": {"content": " word"}, "finish_reason": None}],
+    }
+)
+
+
+def _serve(pipe):
+    class Instant(Handler):
+        def do_POST(self):
+            size = len(self.rfile.read(int(self.headers["Content-Length"])))
+            mode = self.headers.get("x-stream")
+            chunks = (CHUNK for _ in range(CHUNKS if mode else 0) if mode == "burst" or pipe.recv_bytes())
+            self.send_events(itertools.chain(chunks, CHAT.stream({}, Say("Hi"), 1, size // 4)))
+
+    server = Scripted(StandIn(100_000_000))
+    server.RequestHandlerClass = Instant
+    pipe.send(server.url)
+    threading.Event().wait()
+
+
+class InstantServer:
+    def __init__(self):
+        self._pipe, theirs = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs,), daemon=True)
+        self._process.start()
+        self.url = self._pipe.recv()
+
+    def release_a_chunk(self):
+        self._pipe.send_bytes(b"go")
+
+    def close(self):
+        self._process.terminate()
+
+
+def post(url, body, **headers):
+    """The connection, once the request is sent."""
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=20)
+    connection.request("POST", CHAT.path, body if isinstance(body, bytes) else json.dumps(body), headers)
+    return connection

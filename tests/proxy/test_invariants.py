@@ -1,0 +1,79 @@
+"""What holds for every conversation, in both APIs that we compact."""
+
+import itertools
+
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from lab.agent import Agent, filler
+from lab.apis import APIS, Say
+from lab.product import lcs, status, totals
+from littlecoder_status.dialects import dialect_for
+from littlecoder_status.dialects.sse import Splitter
+
+WINDOW = 4096
+LIMIT = WINDOW - 256
+NUMBERS = itertools.count()
+
+SIZES = st.sampled_from([1, 60, 300, 900, 2500, 6000])
+STEPS = st.lists(
+    st.tuples(st.just("read"), st.lists(SIZES, min_size=1, max_size=4), st.booleans())
+    | st.tuples(st.just("user"), st.sampled_from([1, 100, 700]), st.booleans())
+    | st.tuples(st.sampled_from(["compact", "unsent"]), st.none(), st.none()),
+    min_size=4,
+    max_size=14,
+)
+
+
+@settings(max_examples=25, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
+@given(steps=STEPS, system=st.sampled_from([1, 700, 1600]), summary=st.sampled_from([0, 40, 3000]))
+def test_what_we_forward(proxy, server, api, steps, system, summary):
+    server.engine.window, server.summary = WINDOW, Say(filler(summary, "summary") * bool(summary))
+    server.seen.clear()
+    request = f"Task {next(NUMBERS)}."
+    agent = Agent(proxy.url, api, system=filler(system, "rule"))
+    agent.ask(request)
+    previous = server.seen[-1]
+    for kind, size, flag in steps:
+        if kind == "compact":
+            lcs("compact")
+            continue
+        if kind == "unsent":  # as when a session goes on for a while without us
+            agent.add_reads(2000).add_reads(2000)
+            continue
+        if kind == "read":
+            agent.add_reads(*size, thought="Let me think. " * 10 * flag)
+        else:
+            request = f"Task {next(NUMBERS)}. {filler(size, 'ask')}"
+            agent.add_user(request, after=filler(400 if flag else 1, "answer"))
+        compactions = status()["compactions"]
+        agent.send()
+        sent = server.seen[-1]
+        assert server.refused == [], "it is valid for a strict template, and the server has room for it"
+        assert sent.prompt <= LIMIT, "it fits, as each of these can"
+        assert request in sent.text
+        if status()["compactions"] == compactions:
+            assert sent.messages[: len(previous.messages)] == previous.messages
+        previous = sent
+    assert totals() == server.totals()
+    assert proxy.saying("failed") == []
+
+
+def meter(api, chunks):
+    reader, splitter = dialect_for(api.path).reader(), Splitter()
+    events = [event for chunk in chunks for event in splitter.feed(chunk)]
+    for event in events:
+        reader.event(event)
+    assert b"".join(events) + splitter.rest == b"".join(chunks)
+    return reader.usage, reader.reply, reader.finished
+
+
+@settings(max_examples=15)
+@given(api=st.sampled_from(APIS), text=st.text(max_size=8), newline=st.sampled_from([b"\n", b"\r\n"]))
+@example(api=APIS[0], text="a\u2028\x85字🦙", newline=b"\r\n")
+def test_a_stream_split_at_any_byte_meters_the_same(api, text, newline):
+    stream = b"".join(api.stream({}, Say(text), 7, 3)).replace(b"\n", newline)
+    usage, reply, finished = whole = meter(api, [stream])
+    assert (usage.input, usage.cache_read, usage.output, reply.text, finished) == (7, 3, Say(text).tokens, text, True)
+    assert meter(api, [bytes([byte]) for byte in stream]) == whole
+    assert all(meter(api, [stream[:at], stream[at:]]) == whole for at in range(len(stream)))
