@@ -9,6 +9,8 @@ from .history import History, digest
 from .messages import Prompt
 
 RECENT_MESSAGES = 64
+SYSTEM_OPENING = 64
+LONGEST_ASIDE = 5
 # qwen-code and Claude Code append this to the main request to guess what the user will type next.
 _SUGGESTION = "[SUGGESTION MODE"
 
@@ -26,6 +28,7 @@ class Marks:
     last_calls: str | None
     """Names the newest tool calls, which outlast the removal of the earliest turns."""
     system: str
+    """Names the system prompt's opening, which tells an agent from its helpers but survives a change of mode."""
     tools: str | None
 
 
@@ -49,7 +52,9 @@ def marks_of(prompt: Prompt, history: History) -> Marks:
     root = links[first + 1] if first < len(history.links) else None
     tools = digest(prompt.tools) if prompt.tools else None
     last_calls = next((digest(message.calls) for message in reversed(history.messages) if message.calls), None)
-    return Marks(links[first], root, links[-1], len(history.links), last_calls, digest(prompt.system), tools)
+    return Marks(
+        links[first], root, links[-1], len(history.links), last_calls, digest(prompt.system[:SYSTEM_OPENING]), tools
+    )
 
 
 def reply_mark(text: str, call_id: str | None) -> str:
@@ -79,13 +84,14 @@ def _has_calls(history: History, mark: str) -> bool:
     return any(digest(message.calls) == mark for message in history.messages[-RECENT_MESSAGES:] if message.calls)
 
 
-def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool) -> bool:
-    """A title, suggestion or memory request, which agents send beside the conversation."""
+def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool, asides: int) -> bool:
+    """A title, suggestion or memory request. `asides` is how many of those the conversation has had in a row."""
     if marks.tools is None and tools_are_live and not (known and known.marks.tools is None):
         return True
-    if not known or marks.root is None:
+    if not known or marks.root is None or marks.root != (known.marks.root or marks.root):
         return False
-    borrowed = known.marks.system != marks.system and known.marks.tools != marks.tools
+    # If it goes on and on, the user has handed the conversation to another agent, and it must be watched.
+    borrowed = known.marks.system != marks.system and known.marks.tools != marks.tools and asides < LONGEST_ASIDE
     return borrowed or history.messages[-1].own_words.startswith(_SUGGESTION)
 
 

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
-_LONGEST_END = 4
+_EVENT_END = re.compile(rb"\n\r?\n")
+_LONGEST_END = 3
 
 
 class Splitter:

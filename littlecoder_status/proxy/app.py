@@ -1,6 +1,7 @@
 """The HTTP server: refuses what it must, hands chat requests to an Exchange, and passes the rest through."""
 
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -33,6 +34,7 @@ async def listening(context: Context, host: str, port: int) -> AsyncIterator[int
         except ConnectionError:  # the agent left as we wrote to it
             return web.Response(status=499)
 
+    logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # it would print a traceback for bad HTTP
     app = web.Application(client_max_size=LARGEST_BODY + 1)
     app.router.add_route("*", "/{path:.*}", handle)
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.2)
@@ -70,8 +72,11 @@ async def _route(context: Context, request: web.Request, host: str) -> web.Strea
 
 async def _read(request: web.Request) -> bytes:
     if (request.content_length or 0) <= LARGEST_BODY:
-        with suppress(web.HTTPRequestEntityTooLarge):
-            return await request.read()
+        try:
+            with suppress(web.HTTPRequestEntityTooLarge):
+                return await request.read()
+        except web.RequestPayloadError:
+            raise Refused(400, "The request's body cannot be decoded. Check its Content-Encoding.") from None
     raise Refused(413, "The request is over lcs's limit of 64 MB. Send less, or start a new session.")
 
 

@@ -57,6 +57,7 @@ class Context:
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
         self.remembered: dict[str, Remembered] = {}
+        self.asides: dict[str, int] = {}
         self.last_side_request = 0.0
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._tasks: set[asyncio.Task[Any]] = set()

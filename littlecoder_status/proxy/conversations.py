@@ -24,8 +24,12 @@ def identify(
     header, current = _named(headers), context.store.latest(context.run)
     known = current if context.one_conversation else _recognise(context, header, marks, history)
     tools_are_live = current is not None and current.marks.tools is not None and _is_live(context, current)
+    asides = context.asides.pop(known.id, 0) if known else 0
     # What a metered agent spends on its own summaries belongs in its totals.
-    if not (metered_only and known) and is_side(marks, history, known, tools_are_live):
+    if not (metered_only and known) and is_side(marks, history, known, tools_are_live, asides):
+        context.last_side_request = time.time()
+        if known:
+            context.asides[known.id] = asides + 1
         return known, True
     if known and header and known.marks.tools is None and known.marks.root is None and marks.tools:
         known = None  # it was only the title request, which opencode sends first under the same id

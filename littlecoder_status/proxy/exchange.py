@@ -72,7 +72,6 @@ class Exchange:
             self._turn = Turn(context, Question(self._request, dialect, body, prompt), history, conversation)
             self._conversation = conversation.id
         else:
-            context.last_side_request = time.time()
             history = context.store.replay(conversation.id, history) if conversation else history
             self._outgoing = edited(dialect, body, history), {}
 

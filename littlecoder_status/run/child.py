@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 async def run_child(command: list[str], environment: dict[str, str], line: Callable[[int], str] | None) -> int:
-    if sys.platform != "win32" and os.isatty(0) and os.isatty(1):
+    if sys.platform != "win32" and os.isatty(0) and os.isatty(1) and _in_foreground() is not False:
         from .terminal import Terminal
 
         code = await Terminal(line).run(command, environment)
@@ -33,9 +33,10 @@ async def _run_untouched(command: list[str], environment: dict[str, str]) -> int
     return await asyncio.to_thread(child.wait)
 
 
-def _in_foreground() -> bool:
+def _in_foreground() -> bool | None:
+    """None without a controlling terminal."""
     try:
         with Path(os.ctermid()).open("rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
-        return False
+        return None

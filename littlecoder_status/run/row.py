@@ -114,7 +114,10 @@ class BottomRow:
 
     def _confined(self, whole: bytes, command: bytes, numbers: list[int]) -> bytes:
         if command == b"r":
-            self._margins = (numbers[0] or 1, numbers[1])
+            top, bottom = numbers[0] or 1, min(numbers[1] or self.child_rows, self.child_rows)
+            if top >= bottom:  # a terminal would ignore it, and then each repair of ours that repeated it
+                return b""
+            self._margins = (top, bottom)
             return self._set_margins()
         if command in (b"H", b"f", b"d") and numbers[0] > self.child_rows:
             return b"\x1b[%d%s%s" % (self.child_rows, b";%d" % numbers[1] if numbers[1] else b"", command)

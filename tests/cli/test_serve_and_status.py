@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from lab.agent import Agent
+from lab.agent import Agent, client
 from lab.product import LCS, Served, eventually, lcs, status
 
 
@@ -47,6 +47,13 @@ def test_watch_follows_from_before_the_first_request(proxy):
 @pytest.mark.parametrize("command", [["status"], ["status", "--json"], ["compact"], ["clear"]])
 def test_with_nothing_recorded_they_say_how_to_start(command):
     assert "lcs serve" in lcs(*command, expect=1).stderr
+
+
+def test_a_body_that_cannot_be_decoded_gets_400_and_no_traceback(keep, server):
+    served = keep(Served(server.url))
+    answer = client().post(f"{served.url}/v1/messages", content=b"plain", headers={"content-encoding": "gzip"})
+    served.close()
+    assert (answer.status_code, served.said[1:]) == (400, [])
 
 
 def test_a_port_in_use_is_one_line(server):

@@ -75,6 +75,22 @@ def test_a_side_request_gets_the_edits_but_starts_no_compaction(agent, server):
     assert (len(server.of_kind("summary")), status()) == (1, before)
 
 
+def test_a_change_of_mode_is_no_side_request(agent, server):
+    agent.system = "You are a coding agent with a long system prompt, as real ones have. Tools: read, edit."
+    agent.add_user("Go.").read(10)
+    agent.system, agent.options["tools"] = agent.system.replace(", edit", ""), [tool("read")]
+    agent.ask("Plan it first.")
+    assert totals() == server.totals()
+
+
+def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server):
+    agent.add_user("Go.").read(10)
+    agent.system, agent.options["tools"] = "You are a reviewer.", [tool("read")]
+    for _ in range(15):
+        agent.read(700)
+    assert (status()["compactions"], server.refused) == (1, [])
+
+
 def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, api):
     agent = Agent(proxy.url, api, tools=None)
     for n in range(12):

@@ -21,6 +21,7 @@ def test_it_pauses_without_spending_the_models_time(proxy, server, api):
     [notice] = proxy.saying("Paused")
     assert "lcs clear" in notice
     assert "lcs clear" in lcs("status").stderr
+    assert "lcs clear" in lcs("status", "--tmux").stdout
 
 
 def test_paused_it_still_rescues_a_request_that_does_not_fit(proxy, server, api):

@@ -73,3 +73,11 @@ def test_it_draws_nothing_inside_a_string_or_over_a_saved_cursor(begun, ended):
 def test_without_a_row_every_byte_passes(chunks):
     row = BottomRow(ROWS, wanted=False)
     assert b"".join(map(row.feed, [*chunks, b"\n"])) == b"".join(chunks) + b"\n"
+
+
+@pytest.mark.parametrize("impossible", [b"\x1b[299;r", b"\x1b[5;6r", b"\x1b[3;3r"])
+def test_impossible_margins_are_ignored(impossible):
+    row = BottomRow(ROWS)
+    row.show("old")
+    assert row.feed(impossible) == b""
+    assert b"\x1b[1;5r" in row.show("new")
