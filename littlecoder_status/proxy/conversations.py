@@ -34,18 +34,15 @@ def identify(
     if known and header and known.marks.tools is None and known.marks.root is None and marks.tools:
         known = None  # it was only the title request, which opencode sends first under the same id
 
-    nested = any(name in headers for name in _SUB_AGENT_HEADERS)
-    if not header and context.wrapped and current:
-        # One that a person goes on talking to was no sub-agent's after all.
-        spoken_to = marks.root is not None and history.last("user") > history.last("assistant") > history.last("tool")
-        nested |= known.nested and not spoken_to if known else is_sub_agent(marks, current.marks, current.awaits_tools)
+    nested = any(name in headers for name in _SUB_AGENT_HEADERS) or (
+        context.wrapped and not header and _seems_nested(marks, history, known, current)
+    )
     now = time.time()
     latest: dict[str, Any] = {"run": context.run, "active": now, "nested": nested, "metered_only": metered_only}
     if known:
         context.store.update(known.id, header=header or known.header, **latest, **vars(marks))
         return known, False
-    title = excerpt(next((m.own_words for m in history.messages if m.role == "user" and m.own_words), ""), 60)
-    started = Conversation(secrets.token_hex(4), marks, header=header, title=title, started=now, **latest)
+    started = Conversation(secrets.token_hex(4), marks, header=header, title=_title(history), started=now, **latest)
     context.store.add(started)
     return started, False
 
@@ -78,6 +75,19 @@ def _recognise(context: Context, header: str | None, marks: Marks, history: Hist
         and (marks.root or (conversation.run == context.run and not context.in_flight[conversation.id]))
     ]
     return continued(marks, history, candidates)
+
+
+def _seems_nested(marks: Marks, history: History, known: Conversation | None, main: Conversation | None) -> bool:
+    if known:  # one that a person goes on talking to was no sub-agent's after all
+        spoken_to = history.last("user") > history.last("assistant") > history.last("tool")
+        return known.nested and not spoken_to
+    return main is not None and is_sub_agent(marks, main.marks, main.awaits_tools)
+
+
+def _title(history: History) -> str:
+    words = [message.own_words for message in history.messages if message.role == "user" and message.own_words]
+    # codex opens with a user turn of its own, in tags.
+    return excerpt(min(words[:3], key=lambda text: text.startswith("<environment_context>"), default=""), 60)
 
 
 def _is_live(context: Context, conversation: Conversation) -> bool:

@@ -7,6 +7,8 @@ from ..dialects.base import EditableDialect
 from ..probes import tokenizer
 from ..probes.api import number
 from ..probes.server import Server
+from ..store.records import Conversation
+from ..watchdog.history import History, digest
 from ..watchdog.messages import Message, Prompt, size_of
 from .question import Question
 
@@ -23,6 +25,18 @@ class Base:
 
     view: list[Message]
     tokens: int
+
+
+def prompt_key(prompt: Prompt, history: History, length: int) -> str:
+    """Names what the model reads of the first `length` messages."""
+    setup = (prompt.system, prompt.tools, prompt.options)
+    return digest(*setup, history.links[length - 1 : length], size_of(history.view(length)))
+
+
+def base_of(conversation: Conversation, prompt: Prompt, history: History) -> Base | None:
+    """The conversation's last prompt, if this one extends it."""
+    extends = conversation.base_key == prompt_key(prompt, history, conversation.base_length)
+    return Base(history.view(conversation.base_length), conversation.base_tokens) if extends else None
 
 
 def most_tokens(prompt: Prompt, view: list[Message], base: Base | None) -> int:

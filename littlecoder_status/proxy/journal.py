@@ -59,10 +59,10 @@ class Journal:
                 size = f"{tokens(len(result.text))} characters"
                 self.notice("trim", f"Trimmed the result of {excerpt(name, 100)} ({size}): it did not fit the window.")
 
-    def compaction(self, history: History, *, counts: bool, **changes: Any) -> None:
+    def compaction(self, history: History, *, counts: bool) -> None:
         if history.compaction:
             self._store.add_edit(
-                self.conversation.id, self.turn, history.compaction, counts=counts, context_tokens=None, **changes
+                self.conversation.id, self.turn, history.compaction, counts=counts, context_tokens=None
             )
 
     def cleared(self, history: History) -> None:

@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 
 import httpx
-from aiohttp import web
 
 from ..dialects.base import EditableDialect, Json, Reader
 from ..probes.server import Server
@@ -15,6 +14,7 @@ from ..watchdog.window import Window
 from .answer import is_stream, read_events, read_whole
 from .counting import TokenCounter
 from .journal import Journal
+from .question import Question
 from .upstream import Loading, Unreachable, Upstream
 
 SILENCE_SECONDS = 600.0
@@ -23,9 +23,8 @@ SILENCE_SECONDS = 600.0
 @dataclass
 class ServedModel:
     upstream: Upstream
-    request: web.Request
+    question: Question
     dialect: EditableDialect
-    body: Json
     server: Server
     window: Window
     counter: TokenCounter
@@ -35,11 +34,11 @@ class ServedModel:
         return await self.counter.count(view, self.window.tokens)
 
     async def render(self, view: list[Message]) -> str | None:
-        return await self.server.render(self.dialect.as_chat(self.body, view))
+        return await self.server.render(self.dialect.as_chat(self.question.body, view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
-        body = self.dialect.for_summary(self.dialect.write(self.body, view), output_limit)
+        body = self.dialect.for_summary(self.dialect.write(self.question.body, view), output_limit)
         body |= self.dialect.extras(body, usage=True, progress=self.server.is_llamacpp)
         reader = self.dialect.reader()
         try:
@@ -57,7 +56,7 @@ class ServedModel:
         return reader.reply
 
     async def _ask(self, body: Json, reader: Reader) -> None:
-        async with self.upstream.send(self.request, json.dumps(body).encode(), SILENCE_SECONDS) as answer:
+        async with self.upstream.send(self.question.request, json.dumps(body).encode(), SILENCE_SECONDS) as answer:
             if is_stream(answer):
                 async for _ in read_events(answer, reader):
                     pass

@@ -8,17 +8,16 @@ from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..status import describe_progress
 from ..store.records import Conversation
-from ..text import excerpt, hit_rate
-from ..watchdog.history import History, digest
-from ..watchdog.identity import reply_mark
-from ..watchdog.messages import size_of
+from ..text import excerpt
+from ..watchdog.history import History
 from ..watchdog.policy import is_quiet
 from ..watchdog.window import Window
 from .context import Context
-from .counting import Base, TokenCounter, looks_cut, most_tokens
+from .counting import TokenCounter, base_of, most_tokens
 from .diagnosis import Diagnosis
 from .journal import Journal
 from .question import Question
+from .recorder import record
 from .served_model import ServedModel
 from .watch import watch
 from .window_source import choose_window
@@ -85,7 +84,8 @@ class Turn:
         overflow: Overflow | None,
     ) -> None:
         context, journal, question = self._context, self._journal, self._question
-        view, base, state = self._history.view(), self._base(), journal.conversation.watchdog
+        view, state = self._history.view(), journal.conversation.watchdog
+        base = base_of(journal.conversation, self._prompt, self._history)
         most = self._most_tokens = most_tokens(self._prompt, view, base)
         limit_in_doubt = server.limit_must_fit and most + (self._prompt.output_limit or 0) > window.tokens
         if not (overflow or journal.conversation.pending or limit_in_doubt) and is_quiet(state, most, window):
@@ -94,24 +94,10 @@ class Turn:
         counter = TokenCounter(question, dialect, server, base, context.settings.vocabulary_path)
         if overflow:
             await counter.correct(view, overflow.tokens or window.tokens, window.tokens)
-        model = ServedModel(
-            context.upstream, question.request, dialect, question.body, server, window, counter, journal
-        )
+        model = ServedModel(context.upstream, question, dialect, server, window, counter, journal)
         guard = not context.settings.no_read_guard
         self._history, used = await watch(self._history, model, guard=guard, on_compaction=on_wait)
         self._most_tokens = round(used * ESTIMATE_MARGIN) if counter.estimated and server.limit_must_fit else used
-
-    def _key(self, length: int) -> str:
-        """Names what the model reads of the first `length` messages."""
-        prompt, history = self._prompt, self._history
-        setup = (prompt.system, prompt.tools, prompt.options)
-        return digest(*setup, history.links[length - 1 : length], size_of(history.view(length)))
-
-    def _base(self) -> Base | None:
-        conversation = self._journal.conversation
-        if conversation.base_key != self._key(conversation.base_length):
-            return None
-        return Base(self._history.view(conversation.base_length), conversation.base_tokens)
 
     def outgoing(self) -> tuple[Json, Json]:
         """The request with our edits, and the options that we add only to hear more from the server."""
@@ -142,25 +128,8 @@ class Turn:
         await Diagnosis(self._context, self._question, server, before).run(self._history, reader.usage)
 
     def record(self, reader: Reader) -> None:
-        usage, reply, length = reader.usage, reader.reply, len(self._history.messages)
-        if self._recorded or not self._found or (usage.prompt is None and (reply.error or not reader.finished)):
-            return
-        self._recorded, (server, window), conversation = True, self._found, self._journal.conversation
-        cut = server.cuts_prompts and looks_cut(self._prompt, self._history.view(), usage.prompt, window.tokens)
-        if cut:
-            sizes = f"it read {usage.prompt} tokens, far less than was sent, in a window of {window.tokens}"
-            self._journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
-        self._journal.response(
-            "turn",
-            window,
-            usage,
-            cache_hit=hit_rate(usage.cache_read, usage.prompt),
-            context_tokens=usage.context,
-            model=conversation.model or (reader.model and excerpt(reader.model, 200)),
-            first_reply=conversation.first_reply
-            or (reply_mark(reply.text, reply.call_id) if reader.finished else None),
-            awaits_tools=reply.call_id is not None,
-            base_key=self._key(length) if usage.prompt and not cut else None,
-            base_length=length,
-            base_tokens=usage.prompt or 0,
-        )
+        """Once, whether the response came whole or broke off."""
+        answered = reader.usage.prompt is not None or (reader.finished and not reader.reply.error)
+        if answered and self._found and not self._recorded:
+            self._recorded = True
+            record(self._journal, reader, self._prompt, self._history, *self._found)

@@ -84,13 +84,13 @@ class Store:
         self._write(insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
 
     def replay(self, conversation: str, history: History) -> History:
-        return history.replay(self.compactions(conversation), self.trims(conversation))
+        return history.replay(self._compactions(conversation), self._trims(conversation))
 
-    def trims(self, conversation: str) -> list[Trim]:
+    def _trims(self, conversation: str) -> list[Trim]:
         rows = self._read("SELECT edit FROM edits WHERE conversation = ? AND kind = 'trim'", (conversation,))
         return [Trim(**json.loads(row["edit"])) for row in rows]
 
-    def compactions(self, conversation: str) -> Iterator[Compaction]:
+    def _compactions(self, conversation: str) -> Iterator[Compaction]:
         """Newest first, and one at a time: the newest is nearly always the one that holds."""
         query = "SELECT rowid, edit FROM edits WHERE conversation = ? AND kind = 'compaction' AND rowid < ?"
         before = 2**62

@@ -4,7 +4,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import CHAT, Say, event, events_in
-from lab.product import lcs, status
+from lab.product import lcs, status, totals
 
 VLLM = {"/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 8192}]}}
 MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
@@ -45,6 +45,7 @@ def test_each_servers_overflow_error_triggers_the_rescue(agent, server, code, me
     answer = agent.read(2000)
     assert ("All done." in answer.text, "error" in answer.text) == (True, False)
     assert (status()["compactions"], status()["n_ctx"]) == (1, window)
+    assert totals() == server.totals()
 
 
 @pytest.mark.parametrize("asks", [False, True])

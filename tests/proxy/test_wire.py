@@ -148,7 +148,7 @@ def test_messages_of_an_unknown_shape_are_left_to_the_server(proxy, server, api,
     assert proxy.saying("failed") == []
 
 
-@pytest.mark.parametrize(("module", "name"), [(exchange, "identify"), (turn, "most_tokens"), (turn, "reply_mark")])
+@pytest.mark.parametrize(("module", "name"), [(exchange, "identify"), (turn, "most_tokens"), (turn, "record")])
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
     assert "All done." in Agent(proxy.url, CHAT).ask("Go.").text
