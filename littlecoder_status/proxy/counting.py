@@ -109,6 +109,9 @@ def _media(view: list[Message]) -> int:
 
 
 def looks_cut(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
-    """Whether the server read far less than a prompt that probably overflowed. Reasoning may be dropped anyway."""
-    modest = (prompt.preamble_size + size_of(view) - sum(len(message.reasoning) for message in view)) / 4
-    return reported is not None and reported <= window < modest * 1.25 and reported < modest * 0.6
+    """Whether the server read exactly its window, or far less than a prompt that probably overflowed."""
+    without_reasoning = size_of(view) - sum(len(message.reasoning) for message in view)  # templates may drop it
+    modest = (prompt.preamble_size + without_reasoning) / 4
+    if reported is None or reported > window:
+        return False
+    return reported >= window - 1 or (window < modest * 1.25 and reported < modest * 0.6)

@@ -15,7 +15,7 @@ def record(journal: Journal, reader: Reader, prompt: Prompt, history: History, s
     usage, reply, conversation, length = reader.usage, reader.reply, journal.conversation, len(history.messages)
     cut = server.cuts_prompts and looks_cut(prompt, history.view(), usage.prompt, window.tokens)
     if cut:
-        sizes = f"it read {usage.prompt} tokens, far less than was sent, in a window of {window.tokens}"
+        sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {window.tokens}"
         journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
     journal.response(
         "turn",

@@ -18,6 +18,7 @@ from .question import Question
 from .upstream import Loading, Unreachable, Upstream
 
 SILENCE_SECONDS = 600.0
+_BROKE_OFF = "the server broke off"
 
 
 @dataclass
@@ -48,7 +49,7 @@ class ServedModel:
         except (httpx.HTTPError, Unreachable) as error:
             if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout):
                 raise
-            reader.reply.error = "the server broke off"
+            reader.reply.error = _BROKE_OFF
         if "Loading model" in (reader.reply.error or ""):
             raise Loading(f"{self.upstream.root} answered: Loading model. Try again when it has finished.")
         if reader.usage.prompt is not None:
@@ -64,6 +65,8 @@ class ServedModel:
                 await read_whole(answer, reader)
         if error := reader.reply.error:
             reader.reply.error = f"the server answered {excerpt(error, 160)}"
+        elif not reader.finished and reader.usage.output is None:
+            reader.reply.error = _BROKE_OFF
 
     def share(self, tokens: int) -> str:
         return "an estimated " * self.counter.estimated + self.window.percent(tokens)

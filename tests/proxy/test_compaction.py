@@ -124,18 +124,19 @@ def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, s
     assert len(proxy.saying("No usable summary")) == 1
 
 
-@pytest.mark.parametrize("fault", ["error", "silence", "death"])
+@pytest.mark.parametrize("fault", ["error", "silence", "death", "early end"])
 def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, monkeypatch, fault):
     monkeypatch.setattr(served_model, "SILENCE_SECONDS", 0.2)
     faults = {
         "error": lambda handler: handler.send_json(500, {"error": {"message": "out of memory"}}),
         "silence": lambda handler: handler.hung_up(),
         "death": lambda handler: handler.send_events([], end=False),
+        "early end": lambda handler: handler.send_events(agent.api.stream({}, Say("Half a sum"), 0, 0)[:-2]),
     }
     server.intercept = lambda handler, seen: seen.kind == "summary" and faults[fault](handler)
     agent.ask("Go.")
     assert "No summary could be written" in run_until_compacted(agent, server, size=1500).text
-    assert proxy.saying({"error": "out of memory", "silence": "silent", "death": "broke off"}[fault])
+    assert proxy.saying({"error": "out of memory", "silence": "silent"}.get(fault, "broke off"))
 
 
 def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, server, monkeypatch):

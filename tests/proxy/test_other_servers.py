@@ -69,10 +69,11 @@ def test_for_vllm_the_output_limit_is_lowered_to_fit(proxy, server, api, counts)
     assert limit == 8192 - 4500 if counts else 2000 < limit <= 8192 - server.seen[-1].prompt
 
 
-def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, server):
+@pytest.mark.parametrize("cut_to", [2048, 4096])
+def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, server, cut_to):
     def load_and_cut(handler, seen):
         server.routes["/api/ps"] = {"models": [{"name": "tiny:latest", "context_length": 4096}]}
-        return handler.send_events(CHAT.stream(seen.body, Say("Hi"), min(len(seen.text) // 4, 2048), 0))
+        return handler.send_events(CHAT.stream(seen.body, Say("Hi"), min(len(seen.text) // 4, cut_to), 0))
 
     server.routes["/api/ps"] = {"models": []}
     server.intercept = load_and_cut
