@@ -1,6 +1,7 @@
 """Settings: a flag, then the environment, then the default."""
 
 import math
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,10 @@ _ADDRESS = "an address such as http://127.0.0.1:8080, with no password or query 
 
 class SettingError(Exception):
     """Its message is for the user."""
+
+
+def expanded(path: Path | str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises for an unknown ~user)
 
 
 def server_root(address: str) -> str:
@@ -77,7 +82,7 @@ class Settings(BaseSettings):
     @field_validator("state_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+        return expanded(path).absolute()
 
     @property
     def compact_at(self) -> float | None:

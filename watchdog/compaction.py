@@ -1,7 +1,7 @@
 """Planning a compaction, and carrying it out: in pieces, if the history is too large to summarise at once."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .handover import handover, usual_budget
 from .history import History
@@ -42,21 +42,22 @@ class Step:
 
 async def plan(history: History, window: Window, used: int, model: Model) -> Plan:
     starts = _tail_starts(history)
+
     for budget in (usual_budget(window), 0):
-        text = handover(history, len(history.messages), "", budget)
-        blank = history.compacted(starts[0], text, "", _anchor(history))
-        floor = await model.count(blank.view())
-        if floor <= window.limit:
+        floor = await model.count(_compacted(history, starts[0], "", budget).view())
+        if floor + window.summary <= window.limit:
             break
-    bare = await model.count([Message("user", text)])
-    room = min(window.tail, (used - bare) / 2, window.calm - bare - window.summary)
 
     def view_from(start: int) -> list[Message]:
-        return replace(blank, compaction=blank.compaction and replace(blank.compaction, start=start)).view()
+        return _compacted(history, start, "", budget).view()
+
+    bare = await model.count(view_from(starts[0])[:1])
+    room = min(window.tail, (used - bare) / 2, window.calm - bare - window.summary)
 
     async def within_room(start: int) -> bool:
         view = view_from(start)
-        return size_of(view[1:]) <= room * MOST_BYTES_PER_TOKEN and await model.count(view) - bare <= room
+        small = size_of(view[1:]) <= room * MOST_BYTES_PER_TOKEN
+        return small and await model.count(view) - await model.count(view[:1]) <= room
 
     start = await last_passing(starts, within_room)
     start = starts[0] if start is None else start
@@ -77,28 +78,34 @@ def _tail_starts(history: History) -> list[int]:
     return starts or [history.start]
 
 
-def _anchor(history: History) -> int:
-    """The newest message that the summary or the handover draws on."""
-    return max(history.last("assistant"), history.last("user"), 0)
+def _compacted(history: History, start: int, summary: str, budget: int, shown: int | None = None) -> History:
+    """It is anchored at the newest message that it draws on. `shown` caps the summary's characters."""
+    quoted = summary if shown is None else summary[:shown] + " [shortened to save room]" * bool(shown)
+    text = handover(history, start, len(history.messages), quoted, budget)
+    return history.compacted(start, text, summary, at=max(history.last("assistant"), history.last("user"), start))
 
 
 async def compact(history: History, window: Window, chosen: Plan, model: Model) -> AsyncIterator[Step]:
     """Yields after every summary, so that none is lost."""
-    read = history.last("assistant") + 1
-    while history.start < read - 1 and await _room_after(history.view(read), window, model) < SMALLEST_SUMMARY:
+    answered = history.last("assistant")
+    read = answered + 1
+    if chosen.start <= answered and await _room_after(history.view(read), window, model) < window.summary:
+        read = answered  # the newest turn stays in the tail, and the summary needs its room
+    while history.start < answered and await _room_after(history.view(read), window, model) < SMALLEST_SUMMARY:
         end = await _piece_end(history, window, model)
         summary, why = await _summarise(history, end, window, model)
-        history = history.compacted(end, handover(history, end, summary, chosen.budget), summary, end - 1)
+        history = history.compacted(end, handover(history, end, end, summary, chosen.budget), summary, end - 1)
         yield Step(history, why, final=False)
 
-    summary, why = await _summarise(history, read, window, model) if chosen.drops_a_turn else (history.summary, None)
-    while True:
-        text = handover(history, len(history.messages), summary, chosen.budget)
-        result = history.compacted(max(chosen.start, history.start), text, summary, _anchor(history))
-        if not summary or chosen.floor > window.limit or await model.count(result.view()) <= window.limit:
-            yield Step(result, why, final=True)
-            return
-        summary = summary[: len(summary) * 2 // 3]
+    summary, why = history.summary, None
+    if chosen.drops_a_turn and history.start < read:
+        summary, why = await _summarise(history, read, window, model)
+    start, shown = max(chosen.start, history.start), len(summary)
+    result = _compacted(history, start, summary, chosen.budget)
+    while shown and chosen.floor <= window.limit < await model.count(result.view()):
+        shown = shown * 2 // 3
+        result = _compacted(history, start, summary, chosen.budget, shown)
+    yield Step(result, why, final=True)
 
 
 async def _room_after(seen: list[Message], window: Window, model: Model) -> int:

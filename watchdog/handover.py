@@ -8,13 +8,14 @@ from .window import Window
 RESUME = "Go on from the summary. Do not re-read files, except lines needed for an edit."
 LATEST = "User, the latest message when this was written"
 SHORTEST_QUOTE = 160
+LONGEST_REPEAT = 1024
 
 
-def handover(history: History, end: int, summary: str, budget: int) -> str:
-    """Covers the messages before `end`. The user's words and the file list get `budget` bytes each."""
+def handover(history: History, start: int, end: int, summary: str, budget: int) -> str:
+    """Covers all before `end`, for a tail from `start`. The user's words and the files get `budget` bytes each."""
     sections = [
         "[Earlier turns were compacted.]",
-        *_user_words(history, end, budget),
+        *_user_words(history, start, end, budget),
         f"# Summary\n{summary}",
         *_files(history, end, budget),
         RESUME,
@@ -27,23 +28,28 @@ def usual_budget(window: Window) -> int:
     return window.tokens * 3 // 8
 
 
-def _user_words(history: History, end: int, budget: int) -> list[str]:
-    spoken = [m for m in history.messages[history.origin : end] if m.role in ("user", "system")]
-    # An opening of reminders alone is where agents put the project's instructions.
-    spoken = [m for i, m in enumerate(spoken) if i == 0 or m.own_words or m.media]
-    users = [i for i, message in enumerate(spoken) if message.role == "user"]
-    whole = {0, *users[:1], *users[-1:]}
-    sizes = {i: byte_length(message.text) for i, message in enumerate(spoken)}
-    room = budget - sum(sizes.pop(i, 0) for i in whole)
+def _user_words(history: History, start: int, end: int, budget: int) -> list[str]:
+    spoken = {
+        i: m for i, m in enumerate(history.messages[:end]) if i >= history.origin and m.role in ("user", "system")
+    }
+    latest, answered = history.latest_request(end), history.last("assistant")
+    # Whole: the opening, where agents also put the project's instructions, and what only this message will show.
+    first = next((i for i, message in spoken.items() if message.own_words), None)
+    whole = {i for i in spoken if i in (history.origin, first, latest, start) or answered < i < start}
+    below = {i for i in spoken if i > start and byte_length(spoken[i].text) > LONGEST_REPEAT}
+    newest_of_each = {message.text: i for i, message in spoken.items() if message.own_words}.values()
+    sizes = {i: byte_length(spoken[i].text) for i in sorted(newest_of_each) if i not in whole | below}
+    room = budget - sum(byte_length(spoken[i].text) for i in whole - below)
     kept = _newest_that_fit({i: min(size, SHORTEST_QUOTE) + 16 for i, size in sizes.items()}, max(room, budget // 4))
     share = max(_fair_share([sizes[i] for i in kept], room), SHORTEST_QUOTE)
 
     sections = []
-    for i, message in enumerate(spoken):
-        if i in whole or i in kept:
-            text = message.text if i in whole else first_bytes(message.text, share)
-            notes = " [shortened to save room]" * (text != message.text) + " [had an attachment]" * bool(message.media)
-            sections.append(f"# {LATEST if [i] == users[-1:] else message.role.title()}{notes}\n{text}")
+    for i in sorted(whole | kept):
+        message = spoken[i]
+        text = first_bytes(message.text, SHORTEST_QUOTE if i in below else message.size if i in whole else share)
+        shortened = " [in full below]" if i in below else " [shortened to save room]" * (text != message.text)
+        attached = " [had an attachment]" * bool(message.media)
+        sections.append(f"# {LATEST if i == latest else message.role.title()}{shortened}{attached}\n{text}")
     if left_out := len(sizes) - len(kept):
         sections.insert(1, f"[{left_out} older messages were left out to save room.]")
     return sections

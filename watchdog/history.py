@@ -1,13 +1,14 @@
 """An agent's history, the hash chain that names it, and our edits that hang on that chain."""
 
 import hashlib
+import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from .messages import Message, Role, utf8
 
-BLANKED_LENGTH = 120
+_BLANKED = re.compile(r"|\[.{0,120}\]")  # such as [Old tool result content cleared]
 
 
 def digest(*parts: object) -> str:
@@ -83,8 +84,8 @@ class History:
     def _same_results(self, compaction: Compaction) -> bool:
         """Some agents blank old results to save room; any other difference makes it another history."""
         return all(
-            fingerprint(result) == [checksum, length] or len(result.text) <= min(BLANKED_LENGTH, length // 2)
-            for result, (checksum, length) in zip(self._results(compaction.at), compaction.results, strict=True)
+            fingerprint(result) == seen or _BLANKED.fullmatch(result.text)
+            for result, seen in zip(self._results(compaction.at), compaction.results, strict=True)
         )
 
     @property
@@ -102,6 +103,14 @@ class History:
     def last(self, role: Role) -> int:
         """The index of the newest message in that role, or -1."""
         return next((i for i in reversed(range(len(self.messages))) if self.messages[i].role == role), -1)
+
+    def latest_request(self, end: int | None = None) -> int | None:
+        """The index of the user's newest message, passing over reminders and the turns that carry a tool's image."""
+        for i, message in reversed(list(enumerate(self.messages[:end]))):
+            from_a_tool = message.media and i > 0 and self.messages[i - 1].role == "tool"
+            if message.role == "user" and (message.own_words or message.media) and not from_a_tool:
+                return i
+        return None
 
     def view(self, end: int | None = None) -> list[Message]:
         """What the model reads of the messages before `end`."""
@@ -125,8 +134,7 @@ class History:
 
     def cleared(self) -> "History":
         """Cut at the last user message. What a compaction has already dropped does not come back."""
-        users = [i for i, message in enumerate(self.messages) if message.role == "user" and message.own_words]
-        if not users:
+        if (latest := self.latest_request()) is None:
             return self
-        start = max(users[-1], self.start)
-        return self.compacted(start, self.messages[users[-1]].text, "", at=start, origin=users[-1])
+        start = max(latest, self.start)
+        return self.compacted(start, self.messages[latest].text, "", at=start, origin=latest)

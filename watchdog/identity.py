@@ -86,8 +86,10 @@ def _has_calls(history: History, mark: str) -> bool:
 
 def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool, asides: int) -> bool:
     """A title, suggestion or memory request. `asides` is how many of those the conversation has had in a row."""
-    if marks.tools is None and tools_are_live and not (known and known.marks.tools is None):
-        return True
+    if marks.tools is None and not (known and known.marks.tools is None):
+        only_its_id = known is not None and (marks.root is None or marks.opening != known.marks.opening)
+        if tools_are_live or only_its_id:
+            return True
     if not known or marks.root is None or marks.root != (known.marks.root or marks.root):
         return False
     # If it goes on and on, the user has handed the conversation to another agent, and it must be watched.

@@ -44,7 +44,8 @@ async def decide(
         option = await plan(history, window, used, model) if due else None
         if fits or not guard or (option and option.tokens < window.calm):
             break
-        cut = next(usual, None) or (None if option and option.floor <= window.limit else next(deeper, None))
+        has_room = option is not None and option.floor + window.summary <= window.limit
+        cut = next(usual, None) or (None if has_room else next(deeper, None))
         if not cut:
             break
         history = history.trimmed(*cut)

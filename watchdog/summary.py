@@ -33,6 +33,8 @@ def _as_result(seen: list[Message], text: str) -> list[Message] | None:
     if last.calls:
         *results, final = _placeholders(last)
         return [*seen, *results, final.with_text(f"{PLACEHOLDER}\n\n{text}")]
+    if last.role == "tool":
+        return [*before, last.with_text(f"{last.text}\n\n{text}")]
     if last.role == "assistant" and before and before[-1].role == "tool":
         return [*before[:-1], before[-1].with_text(f"{before[-1].text}\n\n[You answered:]\n{last.text}\n\n{text}")]
     return None
@@ -47,7 +49,8 @@ async def summary_request(seen: list[Message], window: Window, model: Model) -> 
     turn, result = as_user_turn(seen, instruction(window)), _as_result(seen, instruction(window))
     if result is None:
         return turn
-    cached, with_turn, with_result = [await model.render(view) for view in (seen[:-1], turn, result)]
+    last_prompt = seen[:-1] if seen[-1].role == "assistant" else seen
+    cached, with_turn, with_result = [await model.render(view) for view in (last_prompt, turn, result)]
     if cached is None or with_turn is None or with_result is None:
         return result if seen[-1].calls or any(message.reasoning for message in seen) else turn
     return turn if shared_length(cached, with_turn) >= shared_length(cached, with_result) else result

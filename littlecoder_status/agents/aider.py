@@ -3,9 +3,7 @@
 import re
 from pathlib import Path
 
-from dotenv import dotenv_values
-
-from .config import project_folders, read_text
+from .config import project_folders, read_env_files, read_text
 from .recipe import Launch, Recipe, Servers, Wrapping
 
 
@@ -16,8 +14,7 @@ class Aider(Recipe):
     def servers(self) -> Servers:
         folders = [Path.home(), project_folders()[0], Path.cwd()]
         # Its .env files beat the environment.
-        layers = [self.environment, *(dotenv_values(folder / ".env", encoding="utf-8-sig") for folder in folders)]
-        variables = {name: value for layer in layers for name, value in layer.items()}
+        variables = {**self.environment, **read_env_files(folder / ".env" for folder in folders)}
         files = [self.option("-c", "--config") or folder / ".aider.conf.yml" for folder in folders]
         configured = re.findall(r"""(?m)^openai-api-base:\s*["']?([^\s"']+)""", "\n".join(map(read_text, files)))
         by_rank = [

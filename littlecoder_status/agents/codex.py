@@ -1,5 +1,6 @@
 """codex, which speaks only the Responses API, and so keeps its own compaction."""
 
+import json
 import tomllib
 
 from .config import Json, merged, read_text, table, text
@@ -32,8 +33,9 @@ class Codex(Recipe):
     def launch(self, wrapping: Wrapping) -> Launch:
         if _BUILT_IN_URL in wrapping.redirected:
             return Launch(self.arguments, {_BUILT_IN_URL: wrapping.v1})
-        overrides = [f'model_providers.{name}.base_url="{wrapping.v1}"' for name in wrapping.redirected]
-        return Launch(self.arguments_with(*(part for override in overrides for part in ("-c", override))))
+        # An inline table, since a dotted key cannot name a provider such as "llama.cpp".
+        providers = ", ".join(f'{json.dumps(name)} = {{base_url = "{wrapping.v1}"}}' for name in wrapping.redirected)
+        return Launch(self.arguments_with("-c", f"model_providers={{{providers}}}") if providers else self.arguments)
 
 
 def _toml(source: str) -> Json:

@@ -1,10 +1,13 @@
 """Reading agents' own configuration. A file that cannot be read counts as absent: the agent will say what is wrong."""
 
+import io
 import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from dotenv.parser import parse_stream
 
 Json = dict[str, Any]
 
@@ -15,7 +18,7 @@ _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 def read_text(path: Path | str) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except (OSError, ValueError):
         return ""
 
@@ -63,3 +66,9 @@ def project_folders() -> list[Path]:
     upward = [Path.cwd(), *Path.cwd().parents]
     root = next((i for i, folder in enumerate(upward) if (folder / ".git").exists()), len(upward))
     return upward[: root + 1][::-1]
+
+
+def read_env_files(paths: Iterable[Path]) -> dict[str, str]:
+    """Later files win."""
+    bindings = [binding for path in paths for binding in parse_stream(io.StringIO(read_text(path)))]
+    return {binding.key: binding.value for binding in bindings if binding.key and binding.value}

@@ -10,6 +10,7 @@ from .config import Json, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
 EXTENSION = str(Path(__file__).with_name("pi_extension.js"))
+_SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")
 
 
 class Pi(Recipe):
@@ -35,6 +36,8 @@ class Pi(Recipe):
         return selected_first({name: url for name, url in urls.items() if url}, self.option("--provider") or selected)
 
     def launch(self, wrapping: Wrapping) -> Launch:
+        if self.arguments and self.arguments[0] in _SUBCOMMANDS:
+            return Launch(self.arguments)
         told = {
             "proxy": wrapping.proxy,
             "servers": [url for url in wrapping.redirected.values() if url],

@@ -4,9 +4,7 @@ import sys
 from pathlib import Path
 from string import Template
 
-from dotenv import dotenv_values
-
-from .config import Json, merged, read_layers, table, tables, text
+from .config import Json, merged, read_env_files, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
 _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/QwenCode", "win32": "C:/ProgramData/qwen-code"}
@@ -34,7 +32,7 @@ class QwenCode(Recipe):
             for folder in [Path.cwd(), *Path.cwd().parents, Path.home()]
             for name in (".qwen/.env", ".env")
         ]
-        layers = [table(settings, "env"), *(dotenv_values(file, encoding="utf-8-sig") for file in reversed(files))]
+        layers = [table(settings, "env"), read_env_files(reversed(files))]
         variables = {
             name: str(value) for layer in [*layers, self.environment] for name, value in layer.items() if value
         }

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ..settings import expanded
+
 # An agent that is told of a window this large neither compacts nor lowers its output limit.
 HUGE_WINDOW = 100_000_000
 
@@ -58,7 +60,7 @@ class Recipe:
         return Launch(self.arguments, {"OPENAI_BASE_URL": wrapping.v1, "LLAMACPP_BASE_URL": wrapping.v1})
 
     def folder(self, variable: str, default: Path | str) -> Path:
-        return Path(self.environment.get(variable) or default).expanduser()
+        return expanded(self.environment.get(variable) or default)
 
     def option(self, *names: str) -> str | None:
         """The value of a command-line option, given as `--name value` or `--name=value`."""

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..settings import SettingError
+from ..settings import SettingError, expanded
 
 KEY = "statusLine"
 _OURS = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
@@ -24,7 +24,7 @@ class Member(NamedTuple):
 
 
 def settings_path() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "settings.json"
+    return expanded(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude") / "settings.json"
 
 
 def install(command: str, refresh_interval: int | None, *, force: bool) -> str:

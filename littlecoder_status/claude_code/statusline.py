@@ -22,7 +22,11 @@ def main() -> None:
     columns = os.environ.get("COLUMNS", "").strip()
     width = int(columns) if re.fullmatch("[1-9][0-9]{0,5}", columns) else None
     given, colour = _read_input(), colour_allowed()
-    print(_own_line(width, colour=colour) or render(given, width, colour=colour))
+    line = _own_line(width, colour=colour) or render(given, width, colour=colour)
+    try:
+        print(line, flush=True)
+    except OSError:  # Claude Code hangs up on a render that a newer one replaces
+        os._exit(0)
 
 
 def _own_line(width: int | None, *, colour: bool) -> str | None:

@@ -23,6 +23,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (SettingError, StoreError) as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(f"{error}. Check the working folder, and where output goes.") from None
 
 
 @click.group(

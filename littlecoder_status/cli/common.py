@@ -13,7 +13,7 @@ from ..status import status_of
 from ..store import Store
 from ..store.database import Database
 from ..store.records import Conversation
-from ..text import colour_allowed
+from ..text import colour_allowed, printable
 
 NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
 
@@ -30,7 +30,7 @@ def opened_store() -> Iterator[Store]:
 
 
 def chosen(store: Store, name: str | None) -> Conversation:
-    if conversation := store.get(name.strip().lower()) if name else store.latest():
+    if conversation := store.get(printable(name).strip().lower()) if name else store.latest():
         return conversation
     raise click.ClickException(f"There is no conversation {name!r}. `lcs usage` lists them." if name else NOTHING_YET)
 

@@ -26,7 +26,7 @@ def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None
         click.echo(f"{check.verdict:5}{check.subject:10}{printable(check.finding)}")
 
     async def ask_the_server() -> None:
-        async for check in check_server(chosen, model, api_key and api_key.strip()):
+        async for check in check_server(chosen, model and printable(model), api_key and api_key.strip()):
             show(check)
 
     for check in [*check_settings(chosen, upstream_flag=upstream is not None), check_store(chosen)]:

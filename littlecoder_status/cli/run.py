@@ -38,7 +38,7 @@ def run(upstream: str | None, command: tuple[str, ...]) -> None:
     Without --upstream or its variable, it uses the server that the agent is set up for. It writes none of the
     agent's files, and ends with the agent's exit code.
     """
-    program = shutil.which(command[0])
+    program = shutil.which(command[0]) or shutil.which(command[0], os.F_OK)
     if not program:
         click.echo(f"Error: {command[0]!r} was not found. Install it, or give its full path.", err=True)
         sys.exit(NOT_FOUND)

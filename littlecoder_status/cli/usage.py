@@ -14,16 +14,17 @@ from ..store.records import Conversation
 from ..text import about, fixed, hit_rate, tokens
 from .common import NOTHING_YET, chosen, conversation_argument, opened_store
 
-_SECONDS = {"minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400, "seconds": 1}
+_SECONDS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
 
 
 def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
     if value is None:
         return None
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)", value.strip().lower()):
-        for unit, seconds in _SECONDS.items():
-            if unit.startswith(age[2]):
-                return time.time() - float(age[1]) * seconds
+    if re.fullmatch(r"[\d. ]+M *", value):
+        raise click.BadParameter(f"{value!r} could be minutes or months. Give an age such as 90m or 180d.")
+    for unit, seconds in _SECONDS.items():
+        if age := re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) *{unit}", value.strip().lower()):
+            return time.time() - float(age[1]) * seconds
     try:
         return datetime.fromisoformat(value.strip()).timestamp()
     except (ValueError, OverflowError):

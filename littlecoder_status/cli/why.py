@@ -1,11 +1,10 @@
 """`lcs why` and `lcs report`."""
 
-from pathlib import Path
-
 import click
 
 from ..insight.report import report as page
 from ..insight.why import misses, signals
+from ..settings import expanded
 from .common import chosen, conversation_argument, opened_store
 
 MOST_MISSES = 20
@@ -32,16 +31,21 @@ def why(name: str | None) -> None:
 
 @click.command()
 @conversation_argument
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: lcs-report-ID.html.")
-def report(name: str | None, output: Path | None) -> None:
+@click.option("--output", metavar="FILE", help="Default: lcs-report-ID.html; - is standard output.")
+def report(name: str | None, output: str | None) -> None:
     """Write a conversation's charts and summaries as one HTML page."""
     with opened_store() as store:
         conversation = chosen(store, name)
         html = page(store, conversation)
-    output = (output or Path(f"lcs-report-{conversation.id}.html")).expanduser()
+    if output == "-":
+        click.echo(html)
+        return
+    default = f"lcs-report-{conversation.id}.html"
+    path = expanded(output or default)
+    path = path / default if path.is_dir() or (output or "").endswith("/") else path
     try:
-        output.touch(mode=0o600)  # it quotes the user's messages
-        output.write_text(html, encoding="utf-8", errors="replace")
+        path.touch(mode=0o600)  # it quotes the user's messages
+        path.write_text(html, encoding="utf-8", errors="replace")
     except OSError as error:
-        raise click.ClickException(f"Cannot write {output} ({error.strerror}). Choose another --output.") from None
-    click.echo(f"Wrote {output}.", err=not output.is_file())
+        raise click.ClickException(f"Cannot write {path} ({error.strerror}). Choose another --output.") from None
+    click.echo(f"Wrote {path}.")

@@ -12,7 +12,7 @@ from aiohttp import web
 from ..dialects.base import MALFORMED, Dialect, EditableDialect, Json, Reader, edited
 from ..probes.overflow import Overflow, read_overflow
 from ..watchdog.history import History, chain
-from ..watchdog.identity import marks_of
+from ..watchdog.identity import LONGEST_ASIDE, marks_of
 from ..watchdog.messages import as_one_turn
 from .answer import is_stream, read_events, read_whole
 from .context import Context
@@ -30,7 +30,7 @@ class Exchange:
         self._outgoing: tuple[Json, Json] = (body, {})
         """What to forward, and the options that we add only to hear more from the server."""
         self._turn: Turn | None = None
-        self._conversation = ""
+        self._aside_of: str | None = None
         self._may_retry = True
         self._sent_at = 0.0
 
@@ -38,7 +38,6 @@ class Exchange:
         context = self._context
         with context.surviving():
             self._identify()
-        context.in_flight[self._conversation] += 1
         try:
             await self._prepare()
             while (response := await self._forward()) is None:
@@ -49,7 +48,7 @@ class Exchange:
             return await self._agent.fail(error.status, str(error))
         finally:
             self._agent.stop_waiting()
-            context.in_flight -= Counter([self._conversation])
+            context.in_flight -= Counter([self._turn.conversation] if self._turn else [])
 
     def _identify(self) -> None:
         context, dialect = self._context, self._dialect
@@ -70,8 +69,9 @@ class Exchange:
         conversation, side = identify(context, self._request.headers, marks, history, metered_only=metered_only)
         if conversation and not side:
             self._turn = Turn(context, Question(self._request, dialect, body, prompt), history, conversation)
-            self._conversation = conversation.id
+            context.in_flight[conversation.id] += 1
         else:
+            self._aside_of = conversation.id if conversation else None
             history = context.store.replay(conversation.id, history) if conversation else history
             self._outgoing = edited(dialect, body, history), {}
 
@@ -89,6 +89,11 @@ class Exchange:
         if not overflow or not self._may_retry:
             return False
         self._may_retry, refused = False, self._outgoing
+        if self._aside_of and self._context.asides.get(self._aside_of, 0) > 1:
+            # Side requests that go on until they overflow are another agent's run, and must not die.
+            self._context.asides[self._aside_of] = LONGEST_ASIDE
+            with self._context.surviving():
+                self._identify()
         await self._prepare(overflow)
         return self._outgoing != refused
 

@@ -28,7 +28,7 @@ ESTIMATE_MARGIN = 1.1
 class Turn:
     def __init__(self, context: Context, question: Question, history: History, conversation: Conversation) -> None:
         self._context, self._question, self._prompt, self._history = context, question, question.prompt, history
-        self._journal = Journal(context, conversation)
+        self.conversation, self._journal = conversation.id, Journal(context, conversation)
         self._found: tuple[Server, Window] | None = None
         self._most_tokens = 0
         """The most that the outgoing prompt can have."""
@@ -36,7 +36,7 @@ class Turn:
 
     async def prepare(self, on_wait: Callable[[], None], overflow: Overflow | None = None) -> None:
         """Replay the stored edits and make any new ones. `overflow` is the server's refusal of the last attempt."""
-        lock = self._context.lock(self._journal.conversation.id)
+        lock = self._context.lock(self.conversation)
         if lock.locked():
             on_wait()
         async with lock:

@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
+
+from .job import in_foreground, signals_to_pass_on
 
 
 async def run_child(command: list[str], environment: dict[str, str], line: Callable[[int], str] | None) -> int:
-    if sys.platform != "win32" and os.isatty(0) and os.isatty(1) and _in_foreground() is not False:
+    if sys.platform != "win32" and os.isatty(0) and os.isatty(1) and in_foreground() is not False:
         from .terminal import Terminal
 
         code = await Terminal(line).run(command, environment)
@@ -21,22 +22,13 @@ async def run_child(command: list[str], environment: dict[str, str], line: Calla
 
 async def _run_untouched(command: list[str], environment: dict[str, str]) -> int:
     def pass_on(number: int) -> None:
-        if number != signal.SIGINT or not _in_foreground():  # Ctrl-C has reached the agent already
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not in_foreground():  # Ctrl-C has reached the agent already
             child.send_signal(number)
 
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, lambda *_: None)
     else:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in signals_to_pass_on():
             asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
     child = subprocess.Popen(command, env=environment, close_fds=False)
     return await asyncio.to_thread(child.wait)
-
-
-def _in_foreground() -> bool | None:
-    """None without a controlling terminal."""
-    try:
-        with Path(os.ctermid()).open("rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return None

@@ -25,7 +25,7 @@ def main(command: list[str]) -> int:
         print(f"Error: Cannot start {command[0]!r}: {error.strerror}. Check that it runs without lcs.", file=sys.stderr)
         return 126
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, lambda number, _: os.kill(agent.pid, number))
+        signal.signal(number, lambda number, _: os.killpg(agent.pid, number))
     while os.WIFSTOPPED(status := os.waitpid(agent.pid, os.WUNTRACED)[1]):
         os.kill(os.getpid(), signal.SIGSTOP)  # lcs sees this, stops too, and later wakes us
         os.killpg(agent.pid, signal.SIGCONT)

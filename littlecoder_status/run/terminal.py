@@ -10,16 +10,17 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 import tty
 from collections.abc import Callable
 from contextlib import suppress
 
 from . import shepherd
+from .job import in_foreground, signals_to_pass_on
 from .row import BottomRow
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 REFRESH_SECONDS = 0.2
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _SIZE = struct.Struct("4H")
 
 
@@ -32,13 +33,15 @@ class Terminal:
         termios.tcsetattr(self._theirs, termios.TCSANOW, self._settings)
         self._size = self._measure()
         self._row = BottomRow(self._size[0], wanted=line is not None)
+        self._taken = False
+        """We have the terminal, and have not been put in the background."""
 
     async def run(self, command: list[str], environment: dict[str, str]) -> int:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
         loop.add_signal_handler(signal.SIGCHLD, changed.set)
         loop.add_signal_handler(signal.SIGWINCH, self._follow_resize)
         child: subprocess.Popen[bytes]
-        for number in _PASSED_ON:
+        for number in signals_to_pass_on():
             loop.add_signal_handler(number, lambda sent: os.kill(child.pid, sent), number)
         try:
             self._take()
@@ -55,7 +58,7 @@ class Terminal:
             return await self._follow(child.pid, changed)
         finally:
             loop.remove_reader(self._ours)
-            for number in (signal.SIGWINCH, *_PASSED_ON):
+            for number in (signal.SIGWINCH, *signals_to_pass_on()):
                 loop.remove_signal_handler(number)
             self._give_back(self._row.finish)
 
@@ -64,34 +67,40 @@ class Terminal:
             changed.clear()
             pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
             if not pid:
+                self._take()
                 self._paint()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), REFRESH_SECONDS)
             elif os.WIFSTOPPED(status):
                 self._give_back(self._row.release)
-                os.kill(0, signal.SIGTSTP)  # returns at `fg`
+                os.kill(0, signal.SIGTSTP)  # returns at `fg`, `bg` or `kill`
                 self._take()
                 os.kill(child, signal.SIGCONT)
             else:
                 return os.waitstatus_to_exitcode(status)
 
     def _take(self) -> None:
-        tty.setraw(STDIN, termios.TCSADRAIN)
-        self._fit()
+        if not self._taken and in_foreground() is not False:
+            self._taken = True
+            with suppress(OSError, termios.error):  # the terminal may have gone
+                tty.setraw(STDIN, termios.TCSADRAIN)
+                self._fit()
 
     def _give_back(self, farewell: Callable[[], bytes]) -> None:
         for _ in range(64):  # bounded, as something that the agent left running may write on
             if select.select([self._ours], [], [], 0)[0]:
                 self._copy_output()
-        _write(STDOUT, farewell())
-        with suppress(termios.error):  # the terminal may have gone
-            termios.tcsetattr(STDIN, termios.TCSADRAIN, self._settings)
+        if self._taken:
+            self._taken = False
+            _write(STDOUT, farewell())
+            with suppress(termios.error):
+                termios.tcsetattr(STDIN, termios.TCSADRAIN, self._settings)
 
     def _measure(self) -> tuple[int, ...]:
         return _SIZE.unpack(fcntl.ioctl(STDOUT, termios.TIOCGWINSZ, bytes(_SIZE.size)))
 
     def _follow_resize(self) -> None:
-        if self._measure() != self._size:
+        if self._taken and self._measure() != self._size:
             self._fit()
 
     def _fit(self) -> None:
@@ -102,18 +111,24 @@ class Terminal:
         fcntl.ioctl(self._ours, termios.TIOCSWINSZ, _SIZE.pack(ours, columns, width, height * ours // (rows or 1)))
 
     def _paint(self) -> None:
-        if self._line:
+        if self._line and self._taken:
             # One column short: writing to the last cell scrolls some terminals.
             _write(STDOUT, self._row.show(self._line(max(self._size[1] - 1, 1))))
 
     def _copy_output(self) -> None:
-        _write(STDOUT, self._row.feed(os.read(self._ours, 65536)))
+        output = os.read(self._ours, 65536)
+        _write(STDOUT, self._row.feed(output) if self._taken else output)
 
     def _copy_input(self) -> None:
         """In a thread, so that a long paste into a busy agent blocks nothing else."""
         with suppress(OSError):
-            while keys := os.read(STDIN, 4096):
-                _write(self._ours, keys)
+            while select.select([STDIN], [], [])[0]:
+                if not self._taken:  # the keys are the shell's
+                    time.sleep(REFRESH_SECONDS)
+                elif keys := os.read(STDIN, 4096):
+                    _write(self._ours, keys)
+                else:
+                    return
 
 
 def _write(descriptor: int, data: bytes) -> None:

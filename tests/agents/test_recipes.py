@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -67,6 +68,10 @@ def test_pi_is_wrapped_at_the_server_of_the_chosen_model(wrap, home, server, cho
     assert (given.arguments[-4], given.arguments[-2:]) == ("-e", ["--", "-hello"])
 
 
+def test_pis_subcommands_get_no_extension(wrap, server):
+    assert wrap("pi", "list", flags=["--upstream", server.url]).arguments == ["list"]
+
+
 def test_pi_with_a_stored_login_and_our_watchdog_off(wrap, home, server):
     write_json(home / ".pi/agent/auth.json", {"llama.cpp": {"type": "api_key", "env": {"LLAMA_BASE_URL": server.url}}})
     told = json.loads(wrap("pi", LITTLE_CODER_NO_COMPACT_WATCHDOG="1").environment["LCS_PI"])
@@ -114,6 +119,7 @@ def test_qwen_keeps_its_other_models_and_the_real_system_settings(wrap, home, se
 @pytest.mark.parametrize("by_flag", [False, True])
 def test_qwen_set_up_by_an_env_file_or_a_flag(wrap, home, server, is_proxy, by_flag):
     (home / ".env").write_text(f'\ufeffOPENAI_BASE_URL="{HOSTED if by_flag else server.url}"\r\n', encoding="utf-8")
+    (home / "project/.env").write_bytes(b"# caf\xe9\nno good\n")
     given = wrap("qwen", *["--openai-base-url", server.url] * by_flag, "-p", "hi")
     assert (given.arguments, is_proxy(given.environment["OPENAI_BASE_URL"])) == (["-p", "hi"], True)
 
@@ -156,7 +162,7 @@ def test_codex_has_its_provider_redirected_and_nothing_else(wrap, home, server, 
     providers = f'[model_providers]\na.base_url = "http://127.0.0.1:1"\nb.base_url = "{server.url}/v1"'
     (home / ".codex/config.toml").write_text(f'model_provider = "a"\n{providers}')
     *arguments, override = wrap("codex", "exec", "-c", "model_provider=b", "hi").arguments
-    key, url = override.split("=")
-    assert (arguments, key) == (["exec", "-c", "model_provider=b", "hi", "-c"], "model_providers.b.base_url")
-    assert is_proxy(json.loads(url))
+    [(name, provider)] = tomllib.loads(override)["model_providers"].items()
+    assert (arguments, name) == (["exec", "-c", "model_provider=b", "hi", "-c"], "b")
+    assert is_proxy(provider["base_url"])
     assert is_proxy(wrap("codex", "--oss", CODEX_OSS_BASE_URL=server.url).environment["CODEX_OSS_BASE_URL"])

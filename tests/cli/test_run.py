@@ -50,6 +50,16 @@ def test_a_signal_reaches_the_agent(server, number):
     assert running.returncode == 5
 
 
+def test_under_nohup_a_hang_up_ends_neither_lcs_nor_the_agent(server):
+    command = ["nohup", LCS, "run", "--upstream", server.url, "--", "sh", "-c", "kill -HUP $PPID $$; echo alive"]
+    assert subprocess.check_output(command, stdin=subprocess.DEVNULL, start_new_session=True) == b"alive\n"
+
+
+def test_a_file_that_cannot_be_run_is_one_line(server):
+    done = run(server, __file__)
+    assert (done.returncode, done.stderr.count(b"\n"), b"Permission denied" in done.stderr) == (126, 1, True)
+
+
 def test_a_missing_command_or_server_is_one_line_before_anything_starts(server, tmp_path):
     missing = run(server, "no-such-agent")
     assert (missing.returncode, missing.stderr.count(b"\n"), b"was not found" in missing.stderr) == (127, 1, True)

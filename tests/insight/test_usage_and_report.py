@@ -37,13 +37,14 @@ def test_usage_lists_totals_and_an_estimate_of_the_time_saved(two, server):
 
 
 @pytest.mark.parametrize(
-    ("since", "count"), [("1h", 1), ("9D", 1), (" 2 weeks ", 2), ("0s", 0), (str(date.today() - timedelta(3)), 1)]
+    ("since", "count"),
+    [("1hr", 1), ("5mins", 1), ("9D", 1), (" 2 weeks ", 2), ("0s", 0), (str(date.today() - timedelta(3)), 1)],
 )
 def test_since_takes_an_age_or_a_date(two, since, count):
     assert len(json.loads(lcs("usage", "--json", "--since", since).stdout)) == count
 
 
-@pytest.mark.parametrize("since", ["7", "01/02/2026", "3 months", ""])
+@pytest.mark.parametrize("since", ["7", "01/02/2026", "3 months", "6M", ""])
 def test_an_unclear_age_is_refused(since):
     assert "such as 90m" in lcs("forget", "--older-than", since, expect=2).stderr
 

@@ -60,8 +60,8 @@ def aider_environment(home, url, window):
 
 def codex_environment(home, url):
     (home / ".codex").mkdir(parents=True)
-    lines = ['model = "tiny"', 'model_provider = "local"', "check_for_update_on_startup = false"]
+    lines = ['model = "tiny"', 'model_provider = "llama.cpp"', "check_for_update_on_startup = false"]
     lines += ["analytics.enabled = false", "feedback.enabled = false", "features.plugins = false"]
-    lines += ["[model_providers.local]", 'name = "local"', f'base_url = "{url}/v1"']
+    lines += ['[model_providers."llama.cpp"]', 'name = "local"', f'base_url = "{url}/v1"']
     (home / ".codex/config.toml").write_text("\n".join(lines))
     return throwaway(home, "codex")

@@ -266,3 +266,44 @@ def test_no_digest_is_made_while_the_server_is_down(agent, server):
     assert server.url in answer.json()["error"]["message"]
     assert status()["watchdog"] == "armed"
     assert status()["compactions"] == 0
+
+
+def test_a_paste_in_mid_run_is_sent_once(agent, server):
+    agent.add_user("Go.").read(4500)
+    paste = filler(3700, "pasted")
+    agent.add_reads(10).messages.append({"role": "user", "content": paste})
+    agent.send()
+    assert (status()["compactions"], server.seen[-1].text.count(paste)) == (1, 1)
+    assert f"{LATEST} [in full below]\npasted 1 " in server.seen[-1].text
+
+
+def test_results_are_cut_deeper_before_the_summary_is(agent, server):
+    server.summary = Say(filler(400, "summary"))
+    agent.add_user("Go.").read(3000)
+    agent.read(*[600] * 20)
+    assert server.summary.text in server.seen[-1].text
+
+
+def test_a_new_turn_that_is_only_a_reminder_still_reaches_the_model(agent, server):
+    agent.add_user("Go.").read(6000)
+    agent.ask(reminder := f"<system-reminder>The build failed. {filler(900)}</system-reminder>")
+    assert (status()["compactions"], reminder in server.seen[-1].text) == (1, True)
+    assert f"{LATEST}\nGo." in server.seen[-1].text
+
+
+def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server):
+    agent = Agent(proxy.url).add_user("Task X.").add_user("Task Y.")
+    attached = [{"type": "text", "text": "Attached image(s) from tool result:"}, {"type": "image_url", "image_url": {}}]
+    while not server.of_kind("summary"):
+        agent.add_reads(900).messages.append({"role": "user", "content": attached})
+        agent.send()
+    handover = server.seen[-1].messages[1]["content"]
+    assert (f"{LATEST}\nTask Y." in handover, handover.count("Attached")) == (True, 1)
+
+
+def test_a_large_newest_call_does_not_starve_the_summary(agent, server):
+    server.engine.window = 32768
+    agent.add_user("Go.").read(25000, thought="Hm.")
+    agent.add_calls(("edit", {"path": "a.py", "text": filler(6000)}, "ok")).send()
+    [summary] = server.of_kind("summary")
+    assert (summary.body["max_tokens"] >= 2048, summary.cached / summary.prompt >= 0.95) == (True, True)

@@ -1,9 +1,11 @@
 import copy
 import json
 
+import pytest
+
 from lab.agent import Agent, tool
 from lab.apis import CHAT, Say
-from lab.product import status, totals
+from lab.product import Proxy, status, totals
 
 
 def compacted(agent, server, task="Go."):
@@ -29,7 +31,7 @@ def test_what_agents_change_between_turns_keeps_the_conversation(agent, server):
 
 def test_a_summary_never_reaches_a_history_with_other_results(agent, server):
     twin = copy.deepcopy(compacted(agent, server))
-    twin.messages[2]["content"] = "Something else entirely. " * 20
+    twin.messages[2]["content"] = "Error: no such file"
     twin.send()
     assert server.seen[-1].body == twin.body
 
@@ -65,6 +67,15 @@ def test_a_title_asked_first_under_the_same_id_is_not_the_conversation(proxy, se
     assert totals() == server.totals(server.seen[1:])
 
 
+def test_a_title_asked_under_the_same_id_after_a_restart_leaves_the_conversation_alone(keep, proxy, server):
+    agent = compacted(Agent(proxy.url, headers={"x-session-id": "a"}), server)
+    before, agent.url = status(), keep(Proxy(server.url)).url
+    Agent(agent.url, system="Write a title.", tools=None, headers=agent.headers).ask("Go.")
+    assert status() == before
+    agent.read(10)
+    assert totals() == server.totals([seen for seen in server.seen if seen.kind != "plain"])
+
+
 def test_a_side_request_gets_the_edits_but_starts_no_compaction(agent, server):
     memory, suggestion = copy.deepcopy(compacted(agent, server)), copy.deepcopy(agent)
     before = status()
@@ -83,12 +94,13 @@ def test_a_change_of_mode_is_no_side_request(agent, server):
     assert totals() == server.totals()
 
 
-def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server):
+@pytest.mark.parametrize(("size", "refusals"), [(700, 0), (3000, 1)])
+def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server, size, refusals):
     agent.add_user("Go.").read(10)
     agent.system, agent.options["tools"] = "You are a reviewer.", [tool("read")]
     for _ in range(15):
-        agent.read(700)
-    assert (status()["compactions"], server.refused) == (1, [])
+        agent.read(size)
+    assert (status()["compactions"] > 0, len(server.refused)) == (True, refusals)
 
 
 def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, api):

@@ -18,7 +18,7 @@ NUMBERS = itertools.count()
 SIZES = st.sampled_from([1, 60, 300, 900, 2500, 6000])
 STEPS = st.lists(
     st.tuples(st.just("read"), st.lists(SIZES, min_size=1, max_size=4), st.booleans())
-    | st.tuples(st.just("user"), st.sampled_from([1, 100, 700]), st.booleans())
+    | st.tuples(st.sampled_from(["user", "steer"]), st.sampled_from([1, 100, 700]), st.booleans())
     | st.tuples(st.sampled_from(["compact", "unsent"]), st.none(), st.none()),
     min_size=4,
     max_size=14,
@@ -43,6 +43,9 @@ def test_what_we_forward(proxy, server, api, steps, system, summary):
             continue
         if kind == "read":
             agent.add_reads(*size, thought="Let me think. " * 10 * flag)
+        elif kind == "steer":
+            request = f"Task {next(NUMBERS)}. {filler(size, 'ask')}"
+            agent.add_reads(900 if flag else 1).messages.append({"role": "user", "content": request})
         else:
             request = f"Task {next(NUMBERS)}. {filler(size, 'ask')}"
             agent.add_user(request, after=filler(400 if flag else 1, "answer"))

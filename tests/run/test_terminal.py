@@ -68,3 +68,18 @@ def test_keys_arrive_unchanged_and_a_killed_agent_leaves_the_terminal_whole(tmux
     assert (tmp_path / "keys").read_bytes() == keys
     flags = "#{alternate_on} #{cursor_flag} #{mouse_any_flag} #{scroll_region_lower}"
     assert tmux("display", "-p", flags).strip() == "0 1 0 11"
+
+
+def test_a_stopped_run_goes_on_at_bg_and_ends_at_kill(tmux, tmp_path):
+    tmux.type("./wrap sh -c 'until [ -e go ]; do sleep .1; done; echo went on; sleep 60'")
+    tmux.wait_for(LINE)
+    tmux("send-keys", "C-z")
+    tmux.wait_for("Stopped")
+    tmux.type("bg; touch go")
+    assert LINE not in tmux.wait_until(lambda screen: any(row.endswith("went on") for row in screen))
+    tmux.type("fg")
+    tmux.wait_for(LINE)
+    tmux("send-keys", "C-z")
+    tmux.wait_until(lambda screen: LINE not in screen and "".join(screen).endswith("$"))
+    tmux.type("set -b; kill %1")
+    tmux.wait_for("Exit 143")
