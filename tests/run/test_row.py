@@ -11,7 +11,7 @@ ROWS, COLUMNS = 6, 20
 PIECES = [
     *[
         "text",
-        "é字",
+        "é€",
         "\r\n",
         "\r\n\r\n\r\n",
         "\x1bM",
