@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from littlecoder_status.run.row import BottomRow
 
-ROWS, COLUMNS = 6, 20
+# Wide enough for nothing to wrap: pyte forgets a pending wrap when the cursor is saved and restored.
+ROWS, COLUMNS = 6, 120
 PIECES = [
     *[
         "text",
