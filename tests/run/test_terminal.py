@@ -71,8 +71,10 @@ def test_keys_arrive_unchanged_and_a_killed_agent_leaves_the_terminal_whole(tmux
 
 
 def test_a_stopped_run_goes_on_at_bg_and_ends_at_kill(tmux, tmp_path):
-    tmux.type("./wrap sh -c 'until [ -e go ]; do sleep .1; done; echo went on; sleep 60'")
-    tmux.wait_for(LINE)
+    steps = ["import os, time", "print('ready')", "while not os.path.exists('go'): time.sleep(.05)"]
+    (tmp_path / "job.py").write_text("\n".join([*steps, "print('went on')", "time.sleep(60)"]))
+    tmux.type(f"./wrap {sys.executable} job.py")
+    tmux.wait_for("ready")
     tmux("send-keys", "C-z")
     tmux.wait_for("Stopped")
     tmux.type("bg; touch go")
