@@ -38,7 +38,7 @@ def _user_words(history: History, start: int, end: int, budget: int) -> list[str
     whole = {i for i in spoken if i in (history.origin, first, latest, start) or answered < i < start}
     below = {i for i in spoken if i > start and byte_length(spoken[i].text) > LONGEST_REPEAT}
     newest_of_each = {message.text: i for i, message in spoken.items() if message.own_words}.values()
-    sizes = {i: byte_length(spoken[i].text) for i in sorted(newest_of_each) if i not in whole | below}
+    sizes = {i: byte_length(spoken[i].text) for i in sorted(newest_of_each) if i not in whole and i not in below}
     room = budget - sum(byte_length(spoken[i].text) for i in whole - below)
     kept = _newest_that_fit({i: min(size, SHORTEST_QUOTE) + 16 for i, size in sizes.items()}, max(room, budget // 4))
     share = max(_fair_share([sizes[i] for i in kept], room), SHORTEST_QUOTE)

@@ -1,9 +1,7 @@
 """Claude Code on a local server. Its settings' `env` beats the environment, so ours go in by --settings."""
 
-import shlex
-
+from ..claude_code.install import line_setting, settings_path
 from ..claude_code.statusline import LINE_VARIABLE
-from ..settings import own_command
 from .config import Json, merged, parse_jsonc, read_layers, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping
 
@@ -18,10 +16,8 @@ class ClaudeCode(Recipe):
         return parse_jsonc(given) if given.lstrip().startswith("{") else read_layers([given])
 
     def servers(self) -> Servers:
-        own = self.folder("CLAUDE_CONFIG_DIR", "~/.claude") / "settings.json"
-        settings = merged(
-            read_layers([own, ".claude/settings.json", ".claude/settings.local.json"]), self._given_settings()
-        )
+        saved = read_layers([settings_path(), ".claude/settings.json", ".claude/settings.local.json"])
+        settings = merged(saved, self._given_settings())
         return {"anthropic": text(settings, "env", _URL) or self.environment.get(_URL)}
 
     def launch(self, wrapping: Wrapping) -> Launch:
@@ -31,7 +27,7 @@ class ClaudeCode(Recipe):
         if wrapping.watching:
             variables |= {"DISABLE_AUTO_COMPACT": "1", "DISABLE_COMPACT": "1"}
             variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(HUGE_WINDOW)
-        line = {"type": "command", "command": shlex.join([*own_command(), "statusline"]), "refreshInterval": 1}
+        line = line_setting() | {"refreshInterval": 1}
         path = wrapping.write("claude.json", merged(self._given_settings(), {"env": variables, "statusLine": line}))
         arguments = self.arguments_with("--settings", path, replacing=("--settings",))
         return Launch(arguments, variables, shows_line=not {"-p", "--print"} & set(self.arguments))

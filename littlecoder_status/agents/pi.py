@@ -16,17 +16,18 @@ _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "a
 class Pi(Recipe):
     what_to_check = "Check with /model that the selected model is on that server."
 
+    @property
+    def _home(self) -> Path:
+        return self.folder("PI_CODING_AGENT_DIR", "~/.pi/agent")
+
     def providers(self) -> Json:
-        folder = self.folder("PI_CODING_AGENT_DIR", "~/.pi/agent")
-        login = text(read_layers([folder / "auth.json"]), "llama.cpp", "env", "LLAMA_BASE_URL")
+        login = text(read_layers([self._home / "auth.json"]), "llama.cpp", "env", "LLAMA_BASE_URL")
         built_in = {"llama.cpp": {"baseUrl": url}} if (url := login or self.environment.get("LLAMA_BASE_URL")) else {}
-        return table(read_layers([folder / "models.json"]), "providers") | built_in
+        return table(read_layers([self._home / "models.json"]), "providers") | built_in
 
     def servers(self) -> Servers:
         providers = self.providers()
-        settings = read_layers(
-            [self.folder("PI_CODING_AGENT_DIR", "~/.pi/agent") / "settings.json", ".pi/settings.json"]
-        )
+        settings = read_layers([self._home / "settings.json", ".pi/settings.json"])
         selected = text(settings, "defaultProvider")
         if pattern := self.option("--model"):
             named = [name for name in providers if pattern.lower().startswith(f"{name.lower()}/")]

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..settings import SettingError, expanded
+from ..settings import SettingError, expanded, own_command
 
 KEY = "statusLine"
 _OURS = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
@@ -27,11 +28,15 @@ def settings_path() -> Path:
     return expanded(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude") / "settings.json"
 
 
-def install(command: str, refresh_interval: int | None, *, force: bool) -> str:
+def line_setting() -> dict[str, Any]:
+    return {"type": "command", "command": shlex.join([*own_command(), "statusline"])}
+
+
+def install(refresh_interval: int | None, *, force: bool) -> str:
     path = settings_path()
     text = _read(path)
     current = _current(path, text, force=force)
-    line = (current if _is_ours(current) else {}) | {"type": "command", "command": command}
+    line = (current if _is_ours(current) else {}) | line_setting()
     line |= {"refreshInterval": refresh_interval} if refresh_interval else {}
     if line == current:
         return f"It is already installed in {path}."

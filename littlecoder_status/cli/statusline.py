@@ -1,12 +1,9 @@
 """`lcs statusline` with options. Without any, `__main__` gets there sooner."""
 
-import shlex
-
 import click
 
 from ..claude_code import install as installer
 from ..claude_code.statusline import main
-from ..settings import own_command
 
 
 @click.command()
@@ -24,7 +21,7 @@ def statusline(install: bool, uninstall: bool, refresh_interval: int | None, for
     if install and uninstall:
         raise click.UsageError("Choose --install or --uninstall, not both.")
     if install:
-        click.echo(installer.install(shlex.join([*own_command(), "statusline"]), refresh_interval, force=force))
+        click.echo(installer.install(refresh_interval, force=force))
     elif uninstall:
         click.echo(installer.uninstall(force=force))
     elif force or refresh_interval:

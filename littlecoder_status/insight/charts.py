@@ -1,9 +1,9 @@
 """The report's SVG charts. Each series is one path, so that 2,000 turns stay light."""
 
 import math
-import re
 from collections.abc import Sequence
 from html import escape
+from itertools import groupby
 
 from ..store.records import Event, Response
 from ..text import tokens
@@ -35,14 +35,13 @@ class Chart:
         self._parts.append(f'<path class="{style}" d="{"".join(columns)}"/>')
 
     def steps(self, style: str, counts: Sequence[float | None]) -> None:
-        path, previous = "", None
-        for turn, count in zip(self._turns, counts, strict=True):
-            if count is not None and count != previous:
-                path += f"M{self._x(turn.turn)} {self._y(count)}"
-            path += "" if count is None else f"H{self._x(turn.turn + 1)}"
-            previous = count
         # One stroke per level, so that a dashed line keeps its rhythm.
-        self._parts.append(f'<path class="{style}" d="{re.sub(r"(H[0-9.]+)+", lambda run: run[1], path)}"/>')
+        path = ""
+        for count, run in groupby(zip(self._turns, counts, strict=True), key=lambda pair: pair[1]):
+            if count is not None:
+                turns = [response.turn for response, _ in run]
+                path += f"M{self._x(turns[0])} {self._y(count)}H{self._x(turns[-1] + 1)}"
+        self._parts.append(f'<path class="{style}" d="{path}"/>')
 
     def svg(self, title: str, events: Sequence[Event]) -> str:
         bottom = TOP + PLOT_HEIGHT

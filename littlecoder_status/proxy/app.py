@@ -67,7 +67,7 @@ async def _route(context: Context, request: web.Request, host: str) -> web.Strea
     except Refused as refused:
         return refusal(dialect or CHAT, *refused.args)
     except Unreachable as error:
-        return refusal(dialect or CHAT, 502, str(error))
+        return refusal(dialect or CHAT, error.status, str(error))
 
 
 async def _read(request: web.Request) -> bytes:

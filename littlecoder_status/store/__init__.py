@@ -24,15 +24,14 @@ class Store:
         self._read, self._write = database.read, database.write
 
     def get(self, conversation: str) -> Conversation | None:
-        return next(iter(self._find("id = ?", conversation)), None)
+        return self._newest("id = ?", conversation)
 
     def latest(self, run: str | None = None) -> Conversation | None:
         """The one that was last active, sub-agents aside."""
-        found = self._find("NOT nested AND run = ?", run) if run else self._find("NOT nested")
-        return next(iter(found), None)
+        return self._newest("NOT nested AND run = ?", run) if run else self._newest("NOT nested")
 
     def with_header(self, header: str) -> Conversation | None:
-        return next(iter(self._find("header = ?", header)), None)
+        return self._newest("header = ?", header)
 
     def with_opening(self, opening: str) -> list[Conversation]:
         return self._find("opening = ?", opening, most=MOST_CANDIDATES)
@@ -41,12 +40,15 @@ class Store:
         return self._find("active >= ?", moment, most=-1)
 
     def other_active_since(self, conversation: str, moment: float) -> Conversation | None:
-        return next(iter(self._find("active >= ? AND id != ?", moment, conversation)), None)
+        return self._newest("active >= ? AND id != ?", moment, conversation)
 
     def inactive_since(self, moment: float) -> list[str]:
         return [row["id"] for row in self._read("SELECT id FROM conversations WHERE active < ?", (moment,))]
 
-    def _find(self, condition: str, *values: Any, most: int = 1) -> list[Conversation]:
+    def _newest(self, condition: str, *values: Any) -> Conversation | None:
+        return next(iter(self._find(condition, *values, most=1)), None)
+
+    def _find(self, condition: str, *values: Any, most: int) -> list[Conversation]:
         query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT ?"
         return [_conversation(row) for row in self._read(query, (*values, most))]
 
