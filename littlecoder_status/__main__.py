@@ -9,9 +9,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     if sys.argv[1:] == ["statusline"]:  # it runs on every message, and the other commands are slow to import
-        from .claude_code import statusline
+        from .statusline import render
 
-        statusline.main()
+        render.main()
     else:
         from .cli import lcs
 

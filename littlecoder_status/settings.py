@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import httpx
 import platformdirs
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from .addresses import server_root
 
 DEFAULT_PERCENT = 80.0
 DEFAULT_UPSTREAM = "http://127.0.0.1:8080"
@@ -24,20 +25,6 @@ class SettingError(Exception):
 
 def expanded(path: Path | str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises for an unknown ~user)
-
-
-def server_root(address: str) -> str:
-    """One spelling for a server: with a scheme, without /v1 or a trailing slash. Raises ValueError."""
-    address = address.strip()
-    try:
-        url = httpx.URL(address if "://" in address else f"http://{address}")
-    except httpx.InvalidURL as error:
-        raise ValueError(address) from error
-    usable_host = url.host and "%" not in url.host and 0 < (80 if url.port is None else url.port) < 65536
-    if url.scheme not in ("http", "https") or not usable_host or url.userinfo or url.query or url.fragment:
-        raise ValueError(address)
-    path = url.path.rstrip("/")
-    return str(url.copy_with(path=path[:-3] if path.lower().endswith("/v1") else path)).rstrip("/")
 
 
 class Settings(BaseSettings):

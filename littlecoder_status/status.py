@@ -13,7 +13,7 @@ PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the s
 
 
 def activity_of(conversation: Conversation) -> str | None:
-    return conversation.activity if time.time() < conversation.activity_until else None
+    return conversation.activity.text if time.time() < conversation.activity.until else None
 
 
 def describe_progress(progress: Progress | None) -> str | None:
@@ -31,21 +31,21 @@ def _note(conversation: Conversation) -> str | None:
 
 def status_of(conversation: Conversation, *, live: bool = False) -> Status:
     def total(count: int | None) -> int | None:
-        return count if conversation.responses else 0
+        return count if conversation.totals.responses else 0
 
     return Status(
-        n_ctx=conversation.n_ctx,
-        n_ctx_source=conversation.n_ctx_source,
+        n_ctx=conversation.serving.n_ctx,
+        n_ctx_source=conversation.serving.n_ctx_source,
         watchdog=COMPACTING if activity_of(conversation) == COMPACTING else conversation.watchdog,
-        input=total(conversation.input),
-        output=total(conversation.output),
-        cache_read=total(conversation.cache_read),
-        cache_write=total(conversation.cache_write),
-        cache_hit=conversation.cache_hit,
-        responses=conversation.responses,
-        context_tokens=conversation.context_tokens,
-        model=conversation.model,
-        thinking=conversation.thinking,
+        input=total(conversation.totals.input),
+        output=total(conversation.totals.output),
+        cache_read=total(conversation.totals.cache_read),
+        cache_write=total(conversation.totals.cache_write),
+        cache_hit=conversation.last_turn.cache_hit,
+        responses=conversation.totals.responses,
+        context_tokens=conversation.last_turn.context_tokens,
+        model=conversation.serving.model,
+        thinking=conversation.serving.thinking,
         note=_note(conversation) if live else None,
     )
 
@@ -66,6 +66,6 @@ def as_json(conversation: Conversation) -> dict[str, Any]:
         "model": status.model,
         "thinking": status.thinking,
         "watchdog": status.watchdog,
-        "compactions": conversation.compactions,
-        "trims": conversation.trims,
+        "compactions": conversation.totals.compactions,
+        "trims": conversation.totals.trims,
     }

@@ -1,5 +1,6 @@
 """Numbers, widths and colours for status lines. It imports little, as `lcs statusline` must start fast."""
 
+import bisect
 import os
 import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
@@ -50,18 +51,21 @@ def excerpt(text: str, length: int) -> str:
     return words if len(words) <= length else words[: length - 1] + "…"
 
 
-def _cells(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+def counted(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count} {thing}s"
 
 
 def width(text: str) -> int:
-    return sum(map(_cells, text))
+    """In a terminal's columns."""
+    from wcwidth import wcswidth  # slow to load, and a line for a pipe needs no width
+
+    return wcswidth(printable(text))
 
 
 def clip(text: str, columns: int) -> str:
-    return "".join(character for character in text if (columns := columns - _cells(character)) >= 0)
+    """The longest start of the text that fits."""
+    length = bisect.bisect_right(range(1, len(text) + 1), columns, key=lambda end: width(text[:end]))
+    return text[:length]
 
 
 def about(seconds: float) -> str:

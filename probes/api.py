@@ -22,6 +22,8 @@ class Api:
     client: httpx.AsyncClient
     root: str
     credentials: Mapping[str, str]
+    lacking: set[str] = field(default_factory=set)
+    """The counting routes that gave no count."""
     _answers: dict[str, Json] = field(default_factory=dict)
     _silent: bool = False
 

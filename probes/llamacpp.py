@@ -17,10 +17,6 @@ class LlamaCpp(Server):
     def is_llamacpp(self) -> bool:
         return self.window is not None
 
-    @property
-    def prefix(self) -> str:
-        return ""
-
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:
         window = window_in(await api.get("/props"))

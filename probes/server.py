@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from .api import Api, Json
+from .api import Api, Json, number
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,21 @@ class Server:
     async def probe(cls, api: Api, model: str | None) -> Self | None:
         """None unless the server is of this kind."""
         return None
+
+    @property
+    def prefix(self) -> str:
+        """What comes before the routes of the model's own server."""
+        return ""
+
+    def may_count_at(self, path: str) -> bool:
+        """Any server may have Anthropic's counting route; only llama.cpp is known to have the others."""
+        return path not in self.api.lacking and (self.is_llamacpp or path.endswith("/count_tokens"))
+
+    async def count_at(self, path: str, request: Json) -> int | None:
+        counted = number(await self.api.post(self.prefix + path, request), "input_tokens")
+        if counted is None:
+            self.api.lacking.add(path)
+        return counted
 
     async def render(self, chat_request: Json) -> str | None:
         return None

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -15,6 +16,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    # A suite that a script starts in the background inherits ignored signals, and would hand them to its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("live"):
+            item.add_marker(pytest.mark.timeout(900))  # the first one installs what it needs
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     try:
@@ -26,15 +40,19 @@ def pytest_runtest_call():
 
 
 @pytest.fixture(autouse=True)
-def state(tmp_path, monkeypatch):
+def state(request, tmp_path, monkeypatch):
+    """The state folder. lcs survives a fault of its own, but logs it there, and that fails the test."""
     for name in users_variables():
         monkeypatch.delenv(name)
     monkeypatch.setenv("LITTLE_CODER_STATE_DIR", str(tmp_path / "state"))
-    return tmp_path / "state"
+    yield tmp_path / "state"
+    log = tmp_path / "state/lcs.log"
+    if log.is_file() and not request.node.get_closest_marker("own_fault"):
+        pytest.fail(log.read_text("utf-8"), pytrace=False)
 
 
 @pytest.fixture
-def keep():
+def keep(state):
     """Closes what it is given when the test ends."""
     with ExitStack() as stack:
         yield lambda thing: stack.enter_context(closing(thing))

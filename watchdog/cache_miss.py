@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
-from .history import Compaction
+from .history import Handover
 from .messages import Message, Prompt, shared_length, size_of
 
 Cause = Literal["system", "tools", "message", "options", "template", "slot", "compaction", "server", "undecided"]
@@ -19,8 +19,11 @@ class Sent:
     """A request as the model got it: `prompt.messages` is the edited view."""
 
     prompt: Prompt
-    compaction: Compaction | None
+    handover: Handover | None
+    compactions: int
+    """How many the conversation had had by then."""
     tokens: int
+    at: float
 
 
 def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool) -> int:
@@ -45,10 +48,11 @@ def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
         return "system", f"The system prompt changed at {_changed_line(old.system, new.system)}."
     if old.options != new.options:
         return "options", f"The thinking options changed: {_difference(old.options, new.options)}."
-    if now.compaction != before.compaction:
-        if now.compaction and now.compaction.at >= (before.compaction.at if before.compaction else 0):
-            return "compaction", "lcs's own compaction, or a clear, replaced the earlier history."
-        return "message", "An earlier message was edited or removed, from before a compaction, which fell away."
+    was_cleared = now.handover is not None and now.handover.is_clear and now.handover != before.handover
+    if now.compactions > before.compactions or was_cleared:
+        return "compaction", "lcs's own compaction, or a clear, replaced the earlier history."
+    if now.handover != before.handover:
+        return "message", "An earlier message was edited or removed, from before a compaction."
     return _message_change(before, now)
 
 
@@ -72,7 +76,7 @@ def _invites_a_rewrite(before: Sent, now: Sent) -> bool:
 
 
 def _content(message: Message) -> tuple[object, ...]:
-    return message.role, message.text, message.calls, message.call_id, message.reasoning, message.media
+    return message.role, message.text, message.calls, message.call_id, message.reasoning, len(message.media)
 
 
 def _message_change(before: Sent, now: Sent) -> tuple[Cause, str] | None:
@@ -81,7 +85,9 @@ def _message_change(before: Sent, now: Sent) -> tuple[Cause, str] | None:
     if at is None:
         return None
     was = old[at]
-    which = f"{was.role} message {at + 1}" + " since the compaction" * bool(before.compaction)
+    which = f"{was.role} message {at + 1}"
+    if before.handover:
+        which += " since the compaction"
     if at >= len(new) or _content(new[at]) in map(_content, old[at + 1 :]):
         return "message", f"An earlier message was removed: {which}, {_quote(_shown(was))}."
     if was.reasoning != new[at].reasoning:
@@ -96,7 +102,11 @@ def _shown(message: Message) -> str:
 def _tools_change(old: Prompt, new: Prompt) -> str:
     added = [name for name in new.tool_names if name not in old.tool_names]
     removed = [name for name in old.tool_names if name not in new.tool_names]
-    named = [f"{verb} {_quote(', '.join(names))}" for verb, names in [("added", added), ("removed", removed)] if names]
+    named = []
+    if added:
+        named.append(f"added {_quote(', '.join(added))}")
+    if removed:
+        named.append(f"removed {_quote(', '.join(removed))}")
     if not named and old.tool_names != new.tool_names:
         return "they came in another order"
     return "; ".join(named) or _difference(old.tools, new.tools)
@@ -108,11 +118,14 @@ def _changed_line(old: str, new: str) -> str:
 
 
 def _difference(old: str, new: str) -> str:
-    start = shared_length(old, new) - QUOTE_LENGTH // 2
-    start = start if max(len(old), len(new)) > QUOTE_LENGTH and start > 0 else 0
+    start = 0
+    if max(len(old), len(new)) > QUOTE_LENGTH:
+        start = max(shared_length(old, new) - QUOTE_LENGTH // 2, 0)
     return f"{_quote(old, start)} became {_quote(new, start)}"
 
 
 def _quote(text: str, start: int = 0) -> str:
     end = start + QUOTE_LENGTH
-    return f'"{"…" * bool(start)}{text[start:end]}{"…" * (len(text) > end)}"'
+    before = "…" if start else ""
+    after = "…" if len(text) > end else ""
+    return f'"{before}{text[start:end]}{after}"'

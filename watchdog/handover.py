@@ -1,82 +1,227 @@
-"""The one user message that stands for a compacted history. Code writes all of it but the summary."""
+"""Writes the one user message that stands for a compacted history. Code writes all of it but the summary."""
 
-from .files import Use, file_uses
-from .history import History
-from .messages import byte_length, first_bytes
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from .calls import Use, one_line
+from .clock import without_times
+from .cuts import both_ends
+from .habits import habit
+from .history import Handover, History
+from .messages import Call, byte_length, digest, first_bytes
+from .parts import Part
+from .prompts import COMPACTED, LATEST, NO_SUMMARY, RECALL_HINT, RESUME
+from .steps import Step, steps_of
+from .transcript import Place
 from .window import Window
 
-RESUME = "Go on from the summary. Do not re-read files, except lines needed for an edit."
-LATEST = "User, the latest message when this was written"
 SHORTEST_QUOTE = 160
-LONGEST_REPEAT = 1024
+QUOTE_MARKUP = 16
+UNLIMITED = 2**40
+FEWEST_READS_TO_SUM_UP = 4
 
 
-def handover(history: History, start: int, end: int, summary: str, budget: int) -> str:
-    """Covers all before `end`, for a tail from `start`. The user's words and the files get `budget` bytes each."""
+@dataclass(frozen=True)
+class Brief:
+    """What a handover is written with, besides the history. Sizes are in bytes."""
+
+    budget: int
+    """For the user's earlier messages, and again for the rules. The plan, steps and files get a share of it each."""
+    pins: tuple[str, ...] = ()
+    can_recall: bool = False
+    longest_summary: int = UNLIMITED
+    longest_message: int = UNLIMITED
+    """For what is otherwise kept whole: the latest message and each pin."""
+
+    @staticmethod
+    def usual_budget(window: Window) -> int:
+        """An eighth of the window, at three bytes a token."""
+        return window.tokens * 3 // 8
+
+
+def handed_over(history: History, start: int, summary: str, brief: Brief, anchor: str) -> History:
+    """The history with all before the index `start` behind a handover."""
+    place = history.transcript.place(start) if start < len(history.messages) else _end_of(history)
+    origin = history.handover.origin if history.handover else None
+    return _written(history.with_handover(Handover(anchor, place, origin, summary, "", "")), brief)
+
+
+def rewritten(history: History, brief: Brief) -> History:
+    """The same handover, written again from the request as it is now."""
+    if history.handover and history.handover.is_clear:
+        text = both_ends(history.handover.text, brief.longest_message)
+        return replace(history, handover=replace(history.handover, text=text))
+    return _written(history, brief)
+
+
+def without_a_new_summary(history: History) -> str:
+    """What stands in the summary's place if none can be had: the previous one, and a sentence that says so."""
+    return f"{history.summary.removesuffix(NO_SUMMARY).strip()}\n{NO_SUMMARY}".strip()
+
+
+def is_outdated(history: History) -> bool:
+    """Whether the words or the rules behind the handover have changed since it was written."""
+    handover = history.handover
+    return handover is not None and bool(handover.summary) and handover.basis != basis_of(history)
+
+
+def basis_of(history: History) -> str:
+    texts = [part.text for _, part in _hidden_parts(history) if part.kind in ("words", "rules")]
+    return digest(*sorted({without_times(text) for text in texts}))
+
+
+def _end_of(history: History) -> Place:
+    last = history.transcript.place(len(history.messages) - 1)
+    return last._replace(offset=last.offset + 1)
+
+
+def _written(history: History, brief: Brief) -> History:
+    assert history.handover
+    steps = list(steps_of(history, history.start))
+    anchor_reply = history.transcript.after(history.handover.anchor).start
     sections = [
-        "[Earlier turns were compacted.]",
-        *_user_words(history, start, end, budget),
-        f"# Summary\n{summary}",
-        *_files(history, end, budget),
-        RESUME,
+        COMPACTED,
+        *_rules(history, brief.budget),
+        *_words(history, brief),
+        *(f"# Pinned by the user\n{both_ends(pin, brief.longest_message)}" for pin in brief.pins),
+        *_steps(steps, brief.budget * 2 // 3),
+        *_files([*steps, *steps_of(replace(history, origin=history.start), anchor_reply)], brief.budget // 2),
+        f"# Summary\n{both_ends(history.summary, brief.longest_summary)}",
+        *_plan(history, brief.budget // 2),
+        f"{RESUME} {RECALL_HINT}" if brief.can_recall else RESUME,
     ]
-    return "\n\n".join(sections)
+    handover = replace(history.handover, text="\n\n".join(sections), basis=basis_of(history))
+    return replace(history, handover=handover)
 
 
-def usual_budget(window: Window) -> int:
-    """An eighth of the window, at three bytes a token."""
-    return window.tokens * 3 // 8
+def _hidden_parts(history: History) -> list[tuple[int, Part]]:
+    return [(at, part) for at in range(history.origin, history.start) for part in history.transcript.parts(at)]
 
 
-def _user_words(history: History, start: int, end: int, budget: int) -> list[str]:
-    spoken = {
-        i: m for i, m in enumerate(history.messages[:end]) if i >= history.origin and m.role in ("user", "system")
-    }
-    latest, answered = history.latest_request(end), history.last("assistant")
-    # Whole: the opening, where agents also put the project's instructions, and what only this message will show.
-    first = next((i for i, message in spoken.items() if message.own_words), None)
-    whole = {i for i in spoken if i in (history.origin, first, latest, start) or answered < i < start}
-    below = {i for i in spoken if i > start and byte_length(spoken[i].text) > LONGEST_REPEAT}
-    newest_of_each = {message.text: i for i, message in spoken.items() if message.own_words}.values()
-    sizes = {i: byte_length(spoken[i].text) for i in sorted(newest_of_each) if i not in whole and i not in below}
-    room = budget - sum(byte_length(spoken[i].text) for i in whole - below)
-    kept = _newest_that_fit({i: min(size, SHORTEST_QUOTE) + 16 for i, size in sizes.items()}, max(room, budget // 4))
-    share = max(_fair_share([sizes[i] for i in kept], room), SHORTEST_QUOTE)
-
-    sections = []
-    for i in sorted(whole | kept):
-        message = spoken[i]
-        text = first_bytes(message.text, SHORTEST_QUOTE if i in below else message.size if i in whole else share)
-        shortened = " [in full below]" if i in below else " [shortened to save room]" * (text != message.text)
-        attached = " [had an attachment]" * bool(message.media)
-        sections.append(f"# {LATEST if i == latest else message.role.title()}{shortened}{attached}\n{text}")
-    if left_out := len(sizes) - len(kept):
-        sections.insert(1, f"[{left_out} older messages were left out to save room.]")
-    return sections
+def _newest_that_fit(sizes: list[int], room: int) -> int:
+    """How many of the last sizes fit in the room."""
+    for count, size in enumerate(reversed(sizes)):
+        room -= size
+        if room < 0:
+            return count
+    return len(sizes)
 
 
 def _fair_share(sizes: list[int], room: int) -> int:
     """The cap that brings `sizes` within `room` by shortening only the longest."""
     for position, size in enumerate(sorted(sizes)):
-        if size > (share := room // (len(sizes) - position)):
+        share = room // (len(sizes) - position)
+        if size > share:
             return share
         room -= size
     return max(sizes, default=0)
 
 
-def _newest_that_fit(sizes: dict[int, int], room: int) -> set[int]:
-    return {i for i in reversed(sizes) if (room := room - sizes[i]) >= 0}
+def _left_out(count: int, things: str) -> list[str]:
+    return [f"[{count} older {things} were left out to save room.]"] if count else []
 
 
-def _files(history: History, end: int, budget: int) -> list[str]:
-    uses = dict.fromkeys(file_uses(history, end))
-    listed = [(path, use) for path, use in uses if use != "partly read" or (path, "read") not in uses]
+def _words(history: History, brief: Brief) -> list[str]:
+    """The user's messages, each once. The latest stays whole, and the first unless it is very long."""
+    transcript = history.transcript
+    newest_of_each = {part.text: at for at, part in _hidden_parts(history) if part.kind == "words"}
+    spoken = {at: text for text, at in newest_of_each.items()}
+    if not spoken:
+        return []
+    latest = transcript.latest_words()
+    # Words in a row, with no reply between them, are one message to the user.
+    together = transcript.after(transcript.place(latest).mark) if latest is not None else range(0)
+    caps = {at: brief.longest_message for at in spoken if at in together}
+    first = min(spoken)
+    if first not in caps:
+        is_a_paste = byte_length(spoken[first]) > brief.budget * 2
+        caps[first] = max(brief.budget // 2, SHORTEST_QUOTE) if is_a_paste else UNLIMITED
+
+    others = [at for at in sorted(spoken) if at not in caps]
+    sizes = [byte_length(spoken[at]) for at in others]
+    count = _newest_that_fit([min(size, SHORTEST_QUOTE) + QUOTE_MARKUP for size in sizes], brief.budget)
+    left_out = len(others) - count
+    share = max(_fair_share(sizes[left_out:], brief.budget), SHORTEST_QUOTE)
+    caps |= dict.fromkeys(others[left_out:], share)
+
+    sections = _left_out(left_out, "messages")
+    for at in sorted(caps):
+        text = both_ends(spoken[at], caps[at])
+        heading = LATEST if at == latest else "User"
+        if call := transcript.call_of(at):
+            heading += f", answering {one_line(call.arguments, 200)}"
+        if text != spoken[at]:
+            heading += " [shortened to save room]"
+        if transcript.messages[at].media:
+            heading += " [had an attachment]"
+        sections.append(f"# {heading}\n{text}")
+    return sections
+
+
+def _rules(history: History, budget: int) -> list[str]:
+    """Each once, in order. Those that do not fit are named; the oldest stay longest, as they hold for the whole run."""
+    rules = {without_times(part.text): part for _, part in _hidden_parts(history) if part.kind == "rules"}
+    sections, named = [], []
+    for part in rules.values():
+        if byte_length(part.text) + QUOTE_MARKUP <= budget:
+            budget -= byte_length(part.text) + QUOTE_MARKUP
+            heading = f"Rules of the skill {part.name}" if part.name else "Rules"
+            sections.append(f"# {heading}\n{part.text}")
+        else:
+            named.append(f"- the skill {one_line(part.name, 60)}" if part.name else f"- {one_line(part.text, 60)}")
+    if named:
+        named.sort(key=lambda line: line.startswith("- the skill"))  # they can be loaded again, so they stay
+        sections.append("\n".join(["# Rules that are too long to repeat", *named[-8:]]))
+    return sections
+
+
+def _plan(history: History, budget: int) -> list[str]:
+    """The latest one, unless the model can still see it."""
+    for at in reversed(range(history.origin, len(history.messages))):
+        if plans := [part.text for part in history.transcript.parts(at) if part.kind == "plan"]:
+            lines = _plan_lines(Call("", "", plans[-1]).parsed())
+            if not lines:  # the call only read the plan
+                continue
+            if at >= history.start:
+                return []
+            if byte_length("\n".join(lines)) > budget:
+                lines = [line for line in lines if not line.startswith(("- [completed]", "- [done]"))]
+            return ["# Plan\n" + both_ends("\n".join(lines), max(budget, 4 * SHORTEST_QUOTE))]
+    return []
+
+
+def _plan_lines(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [line for item in value for line in _plan_lines(item)]
+    if not isinstance(value, dict):
+        return [str(value)] if value else []
+    if "status" not in value:
+        return _plan_lines(list(value.values()))
+    texts = [str(text) for key, text in value.items() if key not in ("status", "id", "priority", "activeForm")]
+    return [f"- [{value['status']}] {'; '.join(texts)}"]
+
+
+def _steps(steps: list[Step], budget: int) -> list[str]:
+    lines = []
+    worth_a_line = [step for step in steps if not habit("plan tool").fullmatch(step.call.name)]
+    for only_read, group in groupby(worth_a_line, lambda step: step.only_read):
+        run = list(group)
+        if only_read and len(run) >= FEWEST_READS_TO_SUM_UP:
+            lines.append(f"- {len(run)} reads of files, which are listed below -> ok")
+        else:
+            lines += [step.line() for step in run]
+    left_out = len(lines) - _newest_that_fit([byte_length(line) + 1 for line in lines], budget)
+    return ["\n".join(["# Steps already taken", *_left_out(left_out, "steps"), *lines[left_out:]])] if lines else []
+
+
+def _files(steps: list[Step], budget: int) -> list[str]:
+    uses = dict.fromkeys(use for step in steps for use in step.files)
+    listed = [(first_bytes(path, 300), use) for path, use in uses if use != "partly read" or (path, "read") not in uses]
     listed.sort(key=lambda entry: entry[1] == "changed")  # changed files are the last to go
-    kept = sorted(_newest_that_fit({i: byte_length(path) + 1 for i, (path, _) in enumerate(listed)}, budget))
+    left_out = len(listed) - _newest_that_fit([byte_length(path) + 1 for path, _ in listed], budget)
     paths: dict[Use, list[str]] = {"read": [], "partly read": [], "changed": []}
-    for path, use in (listed[i] for i in kept):
+    for path, use in listed[left_out:]:
         paths[use].append(path)
     sections = ["\n".join([f"# Files {use}", *names]) for use, names in paths.items() if names]
-    if left_out := len(listed) - len(kept):
-        sections.append(f"[{left_out} older files were left out to save room.]")
-    return sections
+    return sections + _left_out(left_out, "files")

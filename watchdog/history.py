@@ -1,140 +1,138 @@
-"""An agent's history, the hash chain that names it, and our edits that hang on that chain."""
+"""A transcript with our edits, and the view of it that the model reads."""
 
-import hashlib
-import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from .messages import Message, Role, utf8
+from .messages import Message, utf8
+from .transcript import Place, Transcript
 
-_BLANKED = re.compile(r"|\[.{0,120}\]")  # such as [Old tool result content cleared]
-
-
-def digest(*parts: object) -> str:
-    return hashlib.blake2b(utf8("\0".join(map(str, parts))), digest_size=12).hexdigest()
+EditKind = Literal["drop", "cut", "shorten", "recall"]
 
 
-def chain(messages: Iterable[Message]) -> list[str]:
-    """One link per message, naming the history up to it.
-
-    Left out, because agents change them between turns: reasoning, reminders, the spelling of
-    tool arguments, and the text of results. Edits check results on their own (`fingerprint`).
-    """
-    links, link = [], ""
-    for message in messages:
-        if message.role == "tool":
-            link = digest(link, message.call_id)
-        elif message.role == "assistant":
-            calls = [(call.id, call.name, sorted(call.parsed().items())) for call in message.calls]
-            link = digest(link, message.role, message.text.strip(), calls)
-        else:
-            link = digest(link, message.role, message.own_words)
-        links.append(link)
-    return links
-
-
-def fingerprint(result: Message) -> list[int]:
-    return [zlib.crc32(utf8(result.text)), len(result.text)]
+def checksum(message: Message) -> int:
+    return zlib.crc32(utf8(message.text))
 
 
 @dataclass(frozen=True)
-class Trim:
-    """Gives the result at index `at` another text."""
+class Edit:
+    """Gives one message other content."""
 
-    at: int
-    link: str
-    result: list[int]
+    kind: EditKind
+    place: Place
+    anchor: str
+    """It holds while the reply with this mark is there."""
+    original: int
+    """The checksum of the message that it was made for."""
     text: str
+    reasoning: str = ""
+    arguments: tuple[str, ...] = ()
+    """For a reply: the arguments of each of its calls."""
+
+    def applied_to(self, message: Message) -> Message:
+        calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
+        media = () if self.kind == "drop" else message.media
+        return replace(message, text=self.text, reasoning=self.reasoning, calls=calls, media=media, edited=True)
 
 
 @dataclass(frozen=True)
-class Compaction:
-    """Puts one user message, `text`, in place of all before `start`. It holds while the history up to `at` does."""
+class Handover:
+    """One message that stands for all before `start`. A clear is a handover without a summary."""
 
-    at: int
-    link: str
-    results: list[list[int]]
-    start: int
-    text: str
-    summary: str
-    origin: int
+    anchor: str
+    """It holds while the reply with this mark is there: the newest one that the summary knows of."""
+    start: Place
+    origin: Place | None
     """Where the conversation was last cleared: nothing before it is carried along."""
+    summary: str
+    text: str
+    basis: str
+    """Names the words and rules that `text` was written from."""
+
+    @property
+    def is_clear(self) -> bool:
+        return self.origin is not None and not self.summary
 
 
 @dataclass(frozen=True)
 class History:
-    messages: Sequence[Message]
-    links: Sequence[str]
-    compaction: Compaction | None = None
-    trims: Mapping[int, Trim] = field(default_factory=dict)
-
-    def replay(self, compactions: Iterable[Compaction], trims: Iterable[Trim]) -> "History":
-        """Take up the stored edits that still hold. Compactions come newest first, trims oldest first."""
-        held = {t.at: t for t in trims if self._reaches(t) and fingerprint(self.messages[t.at]) == t.result}
-        compaction = next((c for c in compactions if self._reaches(c) and self._same_results(c)), None)
-        return replace(self, compaction=compaction, trims=held)
-
-    def _reaches(self, edit: Trim | Compaction) -> bool:
-        return edit.at < len(self.links) and self.links[edit.at] == edit.link
-
-    def _results(self, at: int) -> list[Message]:
-        return [message for message in self.messages[: at + 1] if message.role == "tool"]
-
-    def _same_results(self, compaction: Compaction) -> bool:
-        """Some agents blank old results to save room; any other difference makes it another history."""
-        return all(
-            fingerprint(result) == seen or _BLANKED.fullmatch(result.text)
-            for result, seen in zip(self._results(compaction.at), compaction.results, strict=True)
-        )
+    transcript: Transcript
+    handover: Handover | None = None
+    start: int = 0
+    """The index of the first message that the handover does not hide."""
+    origin: int = 0
+    """The index of the first message since the last clear."""
+    edits: Mapping[int, Edit] = field(default_factory=dict)
 
     @property
-    def start(self) -> int:
-        return self.compaction.start if self.compaction else 0
-
-    @property
-    def origin(self) -> int:
-        return self.compaction.origin if self.compaction else 0
+    def messages(self) -> list[Message]:
+        return self.transcript.messages
 
     @property
     def summary(self) -> str:
-        return self.compaction.summary if self.compaction else ""
+        return self.handover.summary if self.handover else ""
 
-    def last(self, role: Role) -> int:
-        """The index of the newest message in that role, or -1."""
-        return next((i for i in reversed(range(len(self.messages))) if self.messages[i].role == role), -1)
+    def replay(self, handovers: Iterable[Handover], edits: Iterable[Edit]) -> "History":
+        """Take up what is stored and still holds. Handovers come newest first, and edits oldest first."""
+        held = {at: edit for edit in edits if (at := self._target_of(edit)) is not None}
+        history = History(self.transcript, edits=held)
+        for handover in handovers:
+            if self.transcript.has(handover.anchor):
+                return history.with_handover(handover)
+        return history
 
-    def latest_request(self, end: int | None = None) -> int | None:
-        """The index of the user's newest message, passing over reminders and the turns that carry a tool's image."""
-        for i, message in reversed(list(enumerate(self.messages[:end]))):
-            from_a_tool = message.media and i > 0 and self.messages[i - 1].role == "tool"
-            if message.role == "user" and (message.own_words or message.media) and not from_a_tool:
-                return i
-        return None
+    def _target_of(self, edit: Edit) -> int | None:
+        transcript = self.transcript
+        at = transcript.find(edit.place)
+        if at is None or at == len(transcript) or transcript.place(at) != edit.place or not transcript.has(edit.anchor):
+            return None
+        message = transcript.messages[at]
+        if len(message.calls) != len(edit.arguments):
+            return None
+        if checksum(message) == edit.original:
+            return at
+        # What stands in for an output stays, even if the agent has rewritten that output since.
+        return at if edit.kind in ("drop", "recall") and transcript.kind(at) == "output" else None
+
+    def with_handover(self, handover: Handover) -> "History":
+        transcript = self.transcript
+        start = transcript.find(handover.start)
+        if start is None:  # the agent has dropped that turn
+            start = transcript.after(handover.anchor).start - 1
+        while 0 < start < len(transcript) and self.messages[start].role == "tool":
+            start += 1
+        origin = transcript.find(handover.origin) if handover.origin else None
+        return replace(self, handover=handover, start=start, origin=origin or 0)
+
+    def with_edit(self, kind: EditKind, at: int, message: Message) -> "History":
+        transcript = self.transcript
+        arguments = tuple(call.arguments for call in message.calls)
+        original = checksum(self.messages[at])
+        edit = Edit(
+            kind, transcript.place(at), transcript.newest_mark, original, message.text, message.reasoning, arguments
+        )
+        return replace(self, edits={**self.edits, at: edit})
+
+    def shown(self, at: int) -> Message:
+        """One message as the model reads it."""
+        return self.edits[at].applied_to(self.messages[at]) if at in self.edits else self.messages[at]
+
+    def tail(self, end: int | None = None) -> list[Message]:
+        """What the model reads after the handover, up to the index `end`."""
+        return [self.shown(at) for at in range(len(self.messages))[self.start : end]]
 
     def view(self, end: int | None = None) -> list[Message]:
-        """What the model reads of the messages before `end`."""
-        kept = [
-            message.with_text(self.trims[i].text) if i in self.trims else message
-            for i, message in enumerate(self.messages[self.start : end], self.start)
-        ]
-        if not self.compaction:
-            return kept
-        if kept and kept[0].role == "user":
-            return [kept[0].with_text(self.compaction.text), *kept[1:]]
-        return [Message("user", self.compaction.text), *kept]
-
-    def trimmed(self, at: int, text: str) -> "History":
-        return replace(self, trims={**self.trims, at: Trim(at, self.links[at], fingerprint(self.messages[at]), text)})
-
-    def compacted(self, start: int, text: str, summary: str, at: int, origin: int | None = None) -> "History":
-        results = [fingerprint(result) for result in self._results(at)]
-        origin = self.origin if origin is None else origin
-        return replace(self, compaction=Compaction(at, self.links[at], results, start, text, summary, origin))
+        """All that the model reads after the system prompt, up to the index `end`."""
+        if self.handover and self.handover.text:
+            return [Message("user", self.handover.text), *self.tail(end)]
+        return self.tail(end)
 
     def cleared(self) -> "History":
-        """Cut at the last user message. What a compaction has already dropped does not come back."""
-        if (latest := self.latest_request()) is None:
+        """Start at the user's last message. What a compaction has already hidden does not come back."""
+        latest = self.transcript.latest_words()
+        if latest is None:
             return self
-        start = max(latest, self.start)
-        return self.compacted(start, self.messages[latest].text, "", at=start, origin=latest)
+        start = self.transcript.place(max(latest, self.start))
+        text = self.messages[latest].text if latest < self.start else ""
+        return self.with_handover(Handover(start.mark, start, self.transcript.place(latest), "", text, basis=""))

@@ -1,103 +1,162 @@
-"""Which conversation a request belongs to."""
+"""Which conversation a request belongs to, and why.
 
-from collections.abc import Sequence
+A reply with a random id settles it. Some servers only count their calls, and some agents have no calls, so two
+conversations may hold the same replies. Then the turns between the replies have to agree as well.
+"""
+
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import chain
-from typing import Protocol, TypeVar
+from typing import Literal, NamedTuple
 
-from .history import History, digest
-from .messages import Prompt
+from .clock import without_times
+from .habits import habit
+from .messages import Prompt, digest, utf8
+from .transcript import OPENING, Transcript, is_distinct, is_unique, reply_name
 
-RECENT_MESSAGES = 64
+Reason = Literal[
+    "new conversation",
+    "same header",
+    "same run",
+    "chained response",
+    "same opening",
+    "continues reply",
+    "shares replies",
+    "stored by the first release",
+    "side request: title",
+    "side request: summary",
+    "side request: suggestion",
+    "side request: no tools",
+    "side request: borrowed history",
+]
+
+RECENT_REPLIES = 8
 SYSTEM_OPENING = 64
-LONGEST_ASIDE = 5
-# qwen-code and Claude Code append this to the main request to guess what the user will type next.
-_SUGGESTION = "[SUGGESTION MODE"
+LONGEST_STUB = 400
+MOST_SIDE_REQUESTS_IN_A_ROW = 5
+
+
+class Trace(NamedTuple):
+    """All that is stored of the turns between two replies."""
+
+    words: str
+    output_checksum: int
+    output_length: int
+
+    def contradicts(self, stored: "Trace") -> bool:
+        is_stub = self.output_length <= min(stored.output_length / 2, LONGEST_STUB)
+        return self.words != stored.words or (self.output_checksum != stored.output_checksum and not is_stub)
+
+
+def trace_after(transcript: Transcript, mark: str) -> Trace:
+    words, output = "", ""
+    for at in transcript.after(mark):
+        words += without_times(transcript.text_of("words", at))
+        output += transcript.text_of("output", at).strip()
+    return Trace(digest(words) if words else "", zlib.crc32(utf8(output)), len(output))
 
 
 @dataclass(frozen=True)
-class Marks:
-    """What is remembered of a conversation's latest request, to recognise its next one."""
+class Candidate:
+    """A stored conversation that has one of the request's recent replies, or its opening."""
 
-    opening: str
-    """The link before the first assistant turn."""
-    root: str | None
-    """The link of the first assistant turn."""
-    head: str
-    length: int
-    last_calls: str | None
-    """Names the newest tool calls, which outlast the removal of the earliest turns."""
+    id: str
+    newest_mark: str
+    """The newest reply in its latest request."""
+    relayed: str | None
+    """Names the reply that the server gave to that request."""
+    traces: Mapping[str, Trace]
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    shared_replies: int
+    contradictions: int
+    echoes_relayed: bool
+    continues: bool
+
+    @property
+    def rank(self) -> tuple[int, int, bool, bool]:
+        return self.shared_replies, -self.contradictions, self.echoes_relayed, self.continues
+
+
+def shares_a_unique_reply(transcript: Transcript, marks: Iterable[str]) -> bool:
+    return any(is_unique(mark) and transcript.has(mark) for mark in marks)
+
+
+def recognise(transcript: Transcript, candidates: list[Candidate]) -> tuple[str, Reason] | None:
+    """The id of the conversation that a request with replies goes on with. Candidates come most recent first."""
+    weighed = [(_weigh(transcript, candidate), candidate) for candidate in candidates]
+    weighed.sort(key=lambda pair: pair[0].rank, reverse=True)
+    for evidence, candidate in weighed:
+        if _is_convincing(transcript, candidate, evidence):
+            if evidence.continues:
+                return candidate.id, "continues reply"
+            return candidate.id, "same opening" if candidate.newest_mark == OPENING else "shares replies"
+    return None
+
+
+def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
+    # What follows the newest reply is left out: after a rewind, it is expected to differ.
+    answered = [OPENING, *transcript.marks[:-1]]
+    shared = [mark for mark in answered if mark in candidate.traces]
+    return _Evidence(
+        shared_replies=sum(mark != OPENING for mark in shared),
+        contradictions=sum(trace_after(transcript, mark).contradicts(candidate.traces[mark]) for mark in shared),
+        echoes_relayed=reply_name(transcript.messages[transcript.newest_reply]) == candidate.relayed,
+        continues=answered[-1] == candidate.newest_mark,
+    )
+
+
+def _is_convincing(transcript: Transcript, candidate: Candidate, evidence: _Evidence) -> bool:
+    if not evidence.contradictions or shares_a_unique_reply(transcript, candidate.traces):
+        return True
+    if not evidence.continues:
+        return False
+    # The agent rewrote something old. Its newest turns must then show that it goes on from the last request.
+    if evidence.echoes_relayed and is_distinct(transcript.messages[transcript.newest_reply]):
+        return True
+    last_seen = candidate.traces.get(candidate.newest_mark)
+    return trace_after(transcript, candidate.newest_mark) == last_seen
+
+
+class Setup(NamedTuple):
+    """Tells an agent from its helpers."""
+
     system: str
-    """Names the system prompt's opening, which tells an agent from its helpers but survives a change of mode."""
+    """Names only the system prompt's opening, which survives a change of mode."""
     tools: str | None
 
+    @classmethod
+    def of(cls, prompt: Prompt) -> "Setup":
+        opening = without_times(prompt.system[: SYSTEM_OPENING * 2])[:SYSTEM_OPENING]
+        return cls(digest(opening), digest(prompt.tools) if prompt.tools else None)
 
-class Known(Protocol):
-    @property
-    def marks(self) -> Marks: ...
-
-    @property
-    def first_reply(self) -> str | None: ...
-
-
-K = TypeVar("K", bound=Known)
+    def differences(self, other: "Setup") -> int:
+        return (self.system != other.system) + (self.tools != other.tools)
 
 
-def _first_answer(history: History) -> int:
-    return next((i for i, m in enumerate(history.messages) if m.role == "assistant"), len(history.messages))
+def reason_to_borrow(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_row: int) -> Reason | None:
+    """Why a request with a known conversation's history is not its next turn. `in_a_row` counts such requests."""
+    if habit("suggestion request").match(transcript.text_of("words", len(transcript) - 1)):
+        return "side request: suggestion"
+    if Setup.of(prompt).differences(owner) < 2:
+        return None
+    if not prompt.tools and habit("summary request").search(prompt.system):
+        return "side request: summary"
+    # If they go on and on, the user has handed the conversation to another agent.
+    return "side request: borrowed history" if in_a_row < MOST_SIDE_REQUESTS_IN_A_ROW else None
 
 
-def marks_of(prompt: Prompt, history: History) -> Marks:
-    links, first = ["", *history.links], _first_answer(history)
-    root = links[first + 1] if first < len(history.links) else None
-    tools = digest(prompt.tools) if prompt.tools else None
-    last_calls = next((digest(message.calls) for message in reversed(history.messages) if message.calls), None)
-    return Marks(
-        links[first], root, links[-1], len(history.links), last_calls, digest(prompt.system[:SYSTEM_OPENING]), tools
-    )
+def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_tools: bool) -> Reason | None:
+    """Why a request with no known history is no conversation of the user's, unless it is continued."""
+    if prompt.tools or transcript.replies:
+        return None
+    if habit("title request").search(prompt.system[:400]):
+        return "side request: title"
+    return "side request: no tools" if agent_has_tools else None
 
 
-def reply_mark(text: str, call_id: str | None) -> str:
-    return digest(call_id or text.strip())
-
-
-def continued(marks: Marks, history: History, same_opening: Sequence[K]) -> K | None:
-    """The conversation that this request goes on with. Candidates come most recently active first."""
-    if marks.root is None:
-        return next((c for c in same_opening if c.marks == marks and c.first_reply is None), None)
-    answer = history.messages[_first_answer(history)]
-    reply = reply_mark(answer.text, answer.calls[0].id if answer.calls else None)
-    rooted = [c for c in same_opening if c.marks.root == marks.root]
-    extended = [c for c in rooted if c.marks.head in history.links[c.marks.length - 1 : c.marks.length]]
-    unrooted = [c for c in same_opening if c.marks.root is None]
-    by_evidence = chain(
-        sorted(extended, key=lambda c: -c.marks.length),
-        (c for c in unrooted if c.first_reply == reply),
-        rooted,
-        (c for c in same_opening if c.marks.last_calls and _has_calls(history, c.marks.last_calls)),
-        unrooted,  # the agent reworded the reply
-    )
-    return next(by_evidence, None)
-
-
-def _has_calls(history: History, mark: str) -> bool:
-    return any(digest(message.calls) == mark for message in history.messages[-RECENT_MESSAGES:] if message.calls)
-
-
-def is_side(marks: Marks, history: History, known: Known | None, tools_are_live: bool, asides: int) -> bool:
-    """A title, suggestion or memory request. `asides` is how many of those the conversation has had in a row."""
-    if marks.tools is None and not (known and known.marks.tools is None):
-        only_its_id = known is not None and (marks.root is None or marks.opening != known.marks.opening)
-        if tools_are_live or only_its_id:
-            return True
-    if not known or marks.root is None or marks.root != (known.marks.root or marks.root):
-        return False
-    # If it goes on and on, the user has handed the conversation to another agent, and it must be watched.
-    borrowed = known.marks.system != marks.system and known.marks.tools != marks.tools and asides < LONGEST_ASIDE
-    return borrowed or history.messages[-1].own_words.startswith(_SUGGESTION)
-
-
-def is_sub_agent(marks: Marks, main: Marks, main_awaits_tools: bool) -> bool:
+def is_sub_agent(setup: Setup, main: Setup, *, main_awaits_tools: bool) -> bool:
     """Whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
-    differences = (marks.system != main.system) + (marks.tools != main.tools)
-    return main.tools is not None and differences >= (1 if main_awaits_tools else 2)
+    return main.tools is not None and setup.differences(main) >= (1 if main_awaits_tools else 2)

@@ -1,7 +1,7 @@
 """A request in neutral terms, whatever API it came in."""
 
+import hashlib
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
@@ -13,11 +13,14 @@ MESSAGE_MARKUP = 32
 CALL_MARKUP = 64
 PROMPT_MARKUP = 512
 
-_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
-
 
 def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")  # Node agents send lone surrogates
+
+
+def digest(*parts: object) -> str:
+    """A short name for these values. Stores hold such names, so the recipe never changes."""
+    return hashlib.blake2b(utf8("\0".join(map(str, parts))), digest_size=12).hexdigest()
 
 
 def byte_length(text: str) -> int:
@@ -25,11 +28,23 @@ def byte_length(text: str) -> int:
 
 
 def first_bytes(text: str, count: int) -> str:
-    return text if byte_length(text) <= count else utf8(text[:count])[:count].decode("utf-8", "ignore")
+    if byte_length(text) <= count:
+        return text
+    return utf8(text[:count])[:count].decode("utf-8", "ignore")
+
+
+def last_bytes(text: str, count: int) -> str:
+    if byte_length(text) <= count:
+        return text
+    return utf8(text[-count:])[-count:].decode("utf-8", "ignore") if count else ""
 
 
 def shared_length(one: str, other: str) -> int:
-    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    """How many characters the two texts have in common at their start."""
+    for position, (ours, theirs) in enumerate(zip(one, other, strict=False)):
+        if ours != theirs:
+            return position
+    return min(len(one), len(other))
 
 
 class Call(NamedTuple):
@@ -38,6 +53,7 @@ class Call(NamedTuple):
     arguments: str
 
     def parsed(self) -> dict[str, Any]:
+        """Arguments that are no JSON object come back under the empty name."""
         try:
             value = json.loads(self.arguments)
         except (ValueError, RecursionError):
@@ -51,9 +67,12 @@ class Message:
     text: str = ""
     calls: tuple[Call, ...] = ()
     call_id: str = ""
+    """The call that this is the result of."""
     reasoning: str = ""
-    media: int = 0
-    """How many parts are not text."""
+    media: tuple[Any, ...] = ()
+    """Images and other parts that are not text, in the dialect's own form."""
+    failed: bool = False
+    """The agent flagged this result as an error."""
     source: Any = None
     """The dialect's own form of this message; None if we made it."""
     edited: bool = False
@@ -68,11 +87,6 @@ class Message:
     def with_text(self, text: str) -> "Message":
         return self if text == self.text else replace(self, text=text, edited=True)
 
-    @property
-    def own_words(self) -> str:
-        """The text without the reminders that agents slip into user turns, and rewrite later."""
-        return _REMINDER.sub("", self.text).strip()
-
 
 def size_of(messages: Iterable[Message]) -> int:
     return sum(message.size for message in messages)
@@ -83,6 +97,8 @@ class Prompt:
     messages: list[Message]
     """All that follows the system prompt."""
     system: str = ""
+    system_turns: int = 1
+    """How many messages the system prompt came in."""
     tools: str = ""
     """Their definitions, in whatever spelling the dialect has."""
     tool_names: tuple[str, ...] = ()
@@ -91,15 +107,9 @@ class Prompt:
     model: str | None = None
     thinking: str | None = None
     output_limit: int | None = None
+    continues: str | None = None
+    """The id of an earlier response, if the server holds the history and the request only adds to it."""
 
     @property
     def preamble_size(self) -> int:
         return PROMPT_MARKUP + byte_length(self.system) + byte_length(self.tools)
-
-
-def as_one_turn(prompt: Prompt) -> list[Message] | None:
-    """opencode asks for its title in two user turns in a row, which strict templates refuse."""
-    messages = prompt.messages
-    if prompt.tools or len(messages) < 2 or any(message.role != "user" or message.media for message in messages):
-        return None
-    return [messages[0].with_text("\n".join(message.text for message in messages))]

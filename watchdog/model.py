@@ -1,22 +1,29 @@
-"""What the watchdog may ask of the model's server. The proxy supplies the answers."""
+"""What the watchdog may ask of the model's server. `conversation/` supplies the answers."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from .messages import Message
+from .messages import Call, Message
 
 
 @dataclass
 class Reply:
     text: str = ""
-    call_id: str | None = None
-    """The id of the first tool call, if it made any."""
+    reasoning: str = ""
+    calls: list[Call] = field(default_factory=list)
+    stopped_short: bool = False
+    """It ran into the output limit, or into the end of the window."""
     error: str | None = None
+    id: str | None = None
+    """By which a later request may continue it."""
+
+    def as_message(self) -> Message:
+        return Message("assistant", self.text, tuple(self.calls), reasoning=self.reasoning)
 
 
 class Model(Protocol):
-    """Each method takes the messages that follow the request's own system prompt and tools."""
+    """Each method takes the messages that follow the request's own system prompt and tools, and mends them."""
 
     async def count(self, view: list[Message]) -> int: ...
 
@@ -31,5 +38,8 @@ async def last_passing(candidates: Sequence[int], passes: Callable[[int], Awaita
     low, high = 0, len(candidates)
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if await passes(candidates[middle]) else (low, middle)
+        if await passes(candidates[middle]):
+            low = middle + 1
+        else:
+            high = middle
     return candidates[low - 1] if low else None

@@ -1,46 +1,73 @@
-"""Cuts new tool results that do not fit to their first 30 lines."""
+"""Cuts new outputs that do not fit, the largest first."""
 
 from collections.abc import Iterator
 
+from .calls import is_file_read
+from .cuts import SMALLEST_CUT, cut_output
+from .fitting import Fitting
 from .history import History
-from .messages import byte_length, first_bytes
-from .window import Window
+from .steps import call_behind
 
-LINES = 30
-SMALLEST_CUT = 256
-
-
-def cut(text: str, max_bytes: int) -> str:
-    head = "\n".join(text.split("\n", LINES)[:LINES])
-    shown = first_bytes(head, max_bytes)
-    extent = f"{LINES} lines" if shown == head else f"{byte_length(shown)} bytes"
-    lines = text.count("\n") + (not text.endswith("\n"))
-    return (
-        f"{shown}\n\n[Only the first {extent} are shown: this result has {lines} lines ({byte_length(text)} bytes), "
-        "too large for the context window. Do not request it whole again. Search it, or read a line range.]"
-    )
+_TOO_LARGE = "Do not request it whole again. Search it, or read a line range."
+_TOO_MANY = "The results of this turn did not fit together. Request fewer at a time, or read a line range."
 
 
-def usual_cuts(history: History, window: Window) -> Iterator[tuple[int, str]]:
-    """Each new result's index and shorter text, largest first."""
-    return _cuts(history, _usual_size(window))
+async def cut_what_no_compaction_can_save(job: Fitting) -> None:
+    """This comes first, so that no summary is written for the sake of an output that is cut in the end."""
+    if job.fits or not job.wishes.guard or not _new_outputs(job.history):
+        return
+    saving = job.used - (await job.plan()).size if job.is_due else 0
+
+    def can_stay(used: int) -> bool:
+        return used <= job.window.limit or used - saving < job.window.rearm_below
+
+    if can_stay(job.used):
+        return
+    history = job.history
+    for history in _ever_shorter(job, [_usual_size(job)]):
+        if can_stay(await job.size_of(history)):
+            break
+    await job.adopt(history)
 
 
-def deeper_cuts(history: History, window: Window) -> Iterator[tuple[int, str]]:
-    """For when 30 lines of each are still too much: the same, in ever fewer bytes."""
-    max_bytes = _usual_size(window)
-    while (max_bytes := max_bytes // 2) >= SMALLEST_CUT:
-        yield from _cuts(history, max_bytes)
+async def cut_new_outputs(job: Fitting) -> None:
+    """To 30 lines each, and if that is still too much, to ever fewer bytes."""
+    if job.fits or not job.wishes.guard:
+        return
+    sizes = [_usual_size(job)]
+    while sizes[-1] // 2 >= SMALLEST_CUT:
+        sizes.append(sizes[-1] // 2)
+    history = job.history
+    for history in _ever_shorter(job, sizes):
+        if await job.size_of(history) <= job.window.limit:
+            break
+    await job.adopt(history)
 
 
-def _usual_size(window: Window) -> int:
-    return max(4096, window.tokens // 4)
+def _usual_size(job: Fitting) -> int:
+    return max(4096, job.window.tokens // 4)
 
 
-def _cuts(history: History, max_bytes: int) -> Iterator[tuple[int, str]]:
-    messages = history.messages
-    new = [i for i in range(history.last("assistant") + 1, len(messages)) if messages[i].role == "tool"]
-    for i in sorted(new, key=lambda i: -messages[i].size):
-        shorter = cut(messages[i].text, max_bytes)
-        if len(shorter) < len(history.trims[i].text if i in history.trims else messages[i].text):
-            yield i, shorter
+def _new_outputs(history: History) -> list[int]:
+    """Largest first. A skill's text is no output, but it comes as a result, and can be as large."""
+    transcript = history.transcript
+    new = range(max(transcript.newest_reply + 1, history.start), len(transcript))
+    results = [at for at in new if any(part.kind == "output" or part.name for part in transcript.parts(at))]
+    return sorted(results, key=lambda at: -history.shown(at).size)
+
+
+def _ever_shorter(job: Fitting, sizes: list[int]) -> Iterator[History]:
+    """The history with one more cut each time."""
+    history = job.history
+    outputs = _new_outputs(history)
+    for max_bytes in sizes:
+        for at in outputs:
+            is_recalled = at in job.history.edits and job.history.edits[at].kind == "recall"
+            message = job.history.shown(at) if is_recalled else history.messages[at]
+            is_to_blame = len(outputs) == 1 or message.size > job.window.tokens * 2
+            advice = f"{_TOO_LARGE if is_to_blame else _TOO_MANY} {job.recall_hint}".strip()
+            is_file = is_file_read(call_behind(history.transcript, at))
+            text = cut_output(message.text, max_bytes, is_file=is_file, advice=advice)
+            if len(text) < len(history.shown(at).text):
+                history = history.with_edit("cut", at, message.with_text(text))
+                yield history

@@ -1,52 +1,101 @@
-"""Asking for a summary so that the request extends the cached prompt, and judging the reply."""
+"""Asks for a summary so that the request extends the cached prompt, and judges the reply."""
 
 import re
-from collections.abc import Sequence
 
+from .cuts import SMALLEST_CUT, shortened
 from .messages import Message, first_bytes, shared_length
 from .model import Model, Reply
+from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, UNREAD_RESULT
 from .window import Window
 
-PLACEHOLDER = "[not shown]"
-_THINKING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
-_CALL_MARKUP = re.compile(
-    r"<[|\uff5c]?tool[_\u2581]calls?|<function[=_ ]|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>|to=functions\."
-    r'|\A(?:```\w*\s*)?\[?\s*\{\s*"(?:name|tool|tool_calls|function)"\s*:'
+SMALLEST_SUMMARY = 256
+# Only narrows searches: text with more bytes to a token gets a shorter tail or smaller pieces.
+MOST_BYTES_PER_TOKEN = 8
+LONGEST_PREAMBLE = 200
+
+# Some templates open the thinking themselves, so that the reply only closes it.
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
+_WRITTEN_CALL = re.compile(
+    r"<[|\uff5c]?tool[_\u2581]calls?[^>]*>\s*(?:[{<\[]|\w+\s*[\n<{(])|<function[=_ ]|<invoke |\[TOOL_CALLS\]"
+    r'|<\|python_tag\|>|to=functions\.|^(?:```\w*\s*)?\[?\s*\{\s*"(?:name|tool|tool_calls|function)"\s*:'
+    r"|^```\w*(?:sh|command)$|^<\w+>\s*<(?:command|path)>",
+    re.MULTILINE,
+)
+_NO_SUMMARY = re.compile(
+    r"\W*\Z|\W*(?:ok(?:ay)?|sure|yes|no|(?:all )?done|understood|got it|none|n/a)\W*\Z"
+    r"|(?:\w+[,.!] )?(?:(?:I'm|I am) (?:sorry|unable|not able)|sorry\b|I (?:can't|cannot|won't|apologi[sz]e)|as an AI"
+    r"|let me|I'll|I will|what would you like|how can I help)",
+    re.IGNORECASE,
 )
 
 
-def instruction(window: Window) -> str:
-    return (
-        f"Stop; call no tools. Write a summary of the work so far, to continue from, in under {window.summary // 2} "
-        "words: goal, constraints, decisions, state, next step."
-    )
+class NoSummary(Exception):
+    """Its message says why, for the user."""
 
 
-def as_user_turn(seen: list[Message], text: str) -> list[Message]:
-    if seen[-1].role == "user":
-        return [*seen[:-1], seen[-1].with_text(f"{seen[-1].text}\n\n{text}")]
-    return [*seen, *_placeholders(seen[-1]), Message("user", text)]
+def instruction(window: Window, focus: str = "") -> str:
+    text = SUMMARY_INSTRUCTION.format(words=window.summary // 3)
+    return text + SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else text
 
 
-def _as_result(seen: list[Message], text: str) -> list[Message] | None:
+async def summarise(seen: list[Message], asked: str, window: Window, model: Model) -> str:
+    """The model's summary of these messages. They are shortened only if the request would not fit otherwise."""
+    max_bytes = max(message.size for message in seen)
+    while max_bytes >= SMALLEST_CUT or max_bytes == max(message.size for message in seen):
+        request = await _request([shortened(message, max_bytes) for message in seen], asked, model)
+        room = window.tokens - await model.count(request)
+        if room >= SMALLEST_SUMMARY:
+            reply = await model.summarise(request, min(room, window.summary * 4))  # the rest is for reasoning
+            return first_bytes(usable_text(reply), window.summary * MOST_BYTES_PER_TOKEN)
+        max_bytes = min(max_bytes // 2, window.tokens)
+    raise NoSummary("the turns to summarise do not fit the window")
+
+
+def usable_text(reply: Reply) -> str:
+    """Raises NoSummary for a reply that cannot serve as one."""
+    text = _THINKING.sub("", reply.text, count=1).strip()
+    if reply.error:
+        raise NoSummary(reply.error)
+    if reply.calls or _is_a_written_call(text):
+        raise NoSummary("the model called a tool instead")
+    if reply.stopped_short:
+        raise NoSummary("the model did not finish it within the output limit")
+    if not text:
+        raise NoSummary("the model gave no text")
+    if len(text) < LONGEST_PREAMBLE and _NO_SUMMARY.match(text.replace("\u2019", "'")):
+        raise NoSummary("the model answered with something else")
+    return text
+
+
+def _is_a_written_call(text: str) -> bool:
+    """A summary may well mention such markup, but it does not consist of it."""
+    call = _WRITTEN_CALL.search(text)
+    return call is not None and call.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
+
+
+def as_user_turn(seen: list[Message], asked: str) -> list[Message]:
+    return [*seen, *_unread_results(seen[-1]), Message("user", asked)]
+
+
+def _as_result(seen: list[Message], asked: str) -> list[Message] | None:
     *before, last = seen
     if last.calls:
-        *results, final = _placeholders(last)
-        return [*seen, *results, final.with_text(f"{PLACEHOLDER}\n\n{text}")]
+        *results, final = _unread_results(last)
+        return [*seen, *results, final.with_text(f"{UNREAD_RESULT}\n\n{asked}")]
     if last.role == "tool":
-        return [*before, last.with_text(f"{last.text}\n\n{text}")]
+        return [*before, last.with_text(f"{last.text}\n\n{asked}")]
     if last.role == "assistant" and before and before[-1].role == "tool":
-        return [*before[:-1], before[-1].with_text(f"{before[-1].text}\n\n[You answered:]\n{last.text}\n\n{text}")]
+        return [*before[:-1], before[-1].with_text(f"{before[-1].text}\n\n[You answered:]\n{last.text}\n\n{asked}")]
     return None
 
 
-def _placeholders(message: Message) -> list[Message]:
-    return [Message("tool", PLACEHOLDER, call_id=call.id) for call in message.calls]
+def _unread_results(reply: Message) -> list[Message]:
+    return [Message("tool", UNREAD_RESULT, call_id=call.id) for call in reply.calls]
 
 
-async def summary_request(seen: list[Message], window: Window, model: Model) -> list[Message]:
+async def _request(seen: list[Message], asked: str, model: Model) -> list[Message]:
     """A user turn is obeyed best, but makes some templates drop earlier reasoning, and the cache with it."""
-    turn, result = as_user_turn(seen, instruction(window)), _as_result(seen, instruction(window))
+    turn, result = as_user_turn(seen, asked), _as_result(seen, asked)
     if result is None:
         return turn
     last_prompt = seen[:-1] if seen[-1].role == "assistant" else seen
@@ -54,26 +103,3 @@ async def summary_request(seen: list[Message], window: Window, model: Model) -> 
     if cached is None or with_turn is None or with_result is None:
         return result if seen[-1].calls or any(message.reasoning for message in seen) else turn
     return turn if shared_length(cached, with_turn) >= shared_length(cached, with_result) else result
-
-
-def summary_text(reply: Reply) -> str:
-    return _THINKING.sub("", reply.text).strip()
-
-
-def flaw(reply: Reply) -> str | None:
-    """Why the reply cannot serve as a summary."""
-    if reply.error:
-        return reply.error
-    if reply.call_id is not None or _CALL_MARKUP.search(summary_text(reply)):
-        return "the model called a tool instead"
-    return None if summary_text(reply) else "the model gave no text"
-
-
-def digest_of_calls(previous: str, messages: Sequence[Message], window: Window) -> str:
-    """The stand-in for a summary: the previous one, and as many of the newest calls as its budget allows."""
-    previous = first_bytes(previous, window.summary * 4)
-    room = max(window.summary * 3 - len(previous), window.summary)
-    calls = [f"- {call.name} {first_bytes(call.arguments, 120)}" for message in messages for call in message.calls]
-    newest = [line for line in reversed(calls) if (room := room - len(line) - 1) >= 0]
-    heading = f"No summary could be written for the latest turns. They made {len(calls)} tool calls, ending with:"
-    return "\n".join([previous, heading, *reversed(newest)]).strip()

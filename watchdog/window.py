@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-WORTHWHILE_POINTS = 5
-
 
 @dataclass(frozen=True)
 class Window:
     tokens: int
     compact_at: float | None
     """The threshold in percent; None when automatic compaction is off."""
+    longest_reply: int = 0
+    """Among the conversation's recent ones."""
 
     @property
     def limit(self) -> int:
@@ -21,13 +21,20 @@ class Window:
         return self.tokens if self.compact_at is None else self.tokens * self.compact_at / 100
 
     @property
-    def worthwhile(self) -> float:
-        return self.tokens * WORTHWHILE_POINTS / 100
+    def compact_from(self) -> float:
+        """The threshold, or less if the longest reply and a tenth more would not fit above it."""
+        if self.compact_at is None:
+            return self.threshold
+        return min(self.threshold, max(self.tokens - self.longest_reply * 1.1, self.tokens / 4))
 
     @property
-    def calm(self) -> float:
-        """Below this, a paused watchdog rearms."""
-        return min(self.threshold - self.worthwhile, self.limit)
+    def five_points(self) -> float:
+        """The least that a compaction must free to be worth its time."""
+        return self.tokens * 0.05
+
+    @property
+    def rearm_below(self) -> float:
+        return min(self.threshold - self.five_points, self.limit)
 
     @property
     def summary(self) -> int:
@@ -35,6 +42,7 @@ class Window:
 
     @property
     def tail(self) -> int:
+        """For the recent turns that a compaction leaves as they are."""
         return self.tokens // 10
 
     def percent(self, tokens: float) -> str:

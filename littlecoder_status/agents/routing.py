@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import httpx
 
-from ..proxy.safety import is_loopback
-from ..settings import DEFAULT_UPSTREAM, server_root
+from ..addresses import is_loopback, server_root
+from ..settings import DEFAULT_UPSTREAM
 from .recipe import Servers
 
 

@@ -11,9 +11,9 @@ def compact(name: str | None) -> None:
     """Compact a conversation at its next request."""
     with opened_store() as store:
         conversation = chosen(store, name)
-        if conversation.metered_only:
+        if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
-        store.command(conversation, "compact")
+        store.ask_to_compact(conversation)
     click.echo(f'"{conversation.title}" will be compacted at its next request.')
 
 
@@ -23,8 +23,8 @@ def clear(name: str | None) -> None:
     """Zero the counters, rearm, and drop all before your last message."""
     with opened_store() as store:
         conversation = chosen(store, name)
-        store.command(conversation, "clear")
-    if conversation.metered_only:
+        store.ask_to_clear(conversation)
+    if conversation.visit.metered_only:
         click.echo(
             f'Zeroed the counters of "{conversation.title}". lcs only meters it, so clear its history in the agent.'
         )

@@ -13,13 +13,13 @@ from .. import settings
 from ..agents import recipe_for
 from ..agents.recipe import Recipe, Servers, Wrapping
 from ..agents.routing import route
+from ..conversation.service import Service, Wrapped
 from ..line import Status
 from ..proxy.app import listening
-from ..proxy.context import Context
-from ..proxy.upstream import Unreachable
 from ..run.child import run_child
 from ..run.display import Display, Notices
 from ..settings import Settings
+from ..upstream import Unreachable
 from .common import upstream_option
 
 NOT_FOUND, CANNOT_START = 127, 126
@@ -58,20 +58,21 @@ def run(upstream: str | None, command: tuple[str, ...]) -> None:
 
 async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, scratch: Path) -> int:
     notices = Notices()
-    context = Context(chosen, notices.say, warn=notices.warn, wrapped=True, one_conversation=recipe.one_conversation)
-    async with listening(context, "127.0.0.1", 0) as port:
-        await context.upstream.check()
+    wrapped = Wrapped(Path(program).stem.lower(), recipe.one_conversation)
+    service = Service(chosen, notices.say, warn=notices.warn, wrapped=wrapped)
+    async with listening(service, "127.0.0.1", 0) as port:
+        await service.upstream.check()
         watching = chosen.compact_at is not None and not recipe.metered_only
         launch = recipe.launch(Wrapping(f"http://127.0.0.1:{port}", redirected, watching and bool(redirected), scratch))
-        window = chosen.context_window or (await context.upstream.probe({}, None)).window
+        window = chosen.context_window or (await service.upstream.probe({}, None)).window
         display = Display(
-            context, notices, scratch, Status(window, "armed" if watching else "off", context_tokens=None)
+            service, notices, scratch, Status(window, "armed" if watching else "off", context_tokens=None)
         )
-        context.detach(display.publish())
+        service.detach(display.publish())
         environment = os.environ | launch.environment | {"LCS_RUN": str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
     for problem in notices.problems:
         click.echo(f"lcs: {problem}", err=True)
-    if not context.requests:
+    if not service.requests:
         click.echo(f"lcs: No request came through lcs to {chosen.upstream}. {recipe.what_to_check}", err=True)
     return code

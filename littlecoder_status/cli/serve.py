@@ -9,9 +9,9 @@ import click
 import httpx
 
 from .. import settings
+from ..addresses import is_loopback
+from ..conversation.service import Service
 from ..proxy.app import listening
-from ..proxy.context import Context
-from ..proxy.safety import is_loopback
 from ..settings import Settings
 from .common import line_for_stdout, upstream_option
 
@@ -39,9 +39,9 @@ async def _serve(chosen: Settings, host: str, port: int) -> None:
     stop = asyncio.Event()
     with suppress(NotImplementedError):  # Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    context = Context(chosen, _say, show=lambda conversation: _say(line_for_stdout(conversation)))
+    service = Service(chosen, _say, show=lambda conversation: _say(line_for_stdout(conversation)))
     try:
-        async with listening(context, host, port) as bound:
+        async with listening(service, host, port) as bound:
             name = f"[{host}]" if ":" in host else host
             _say(f"Point your agent at http://{name}:{bound}/v1 (forwarding to {chosen.upstream}).")
             await stop.wait()

@@ -51,10 +51,12 @@ def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
 
 def _explain(conversation: Conversation) -> None:
     """On standard error, so that standard output is the line alone."""
-    if conversation.n_ctx_source == ASSUMED:
+    if conversation.serving.n_ctx_source == ASSUMED:
         click.echo("The window is assumed: the server gave none. Set LITTLE_CODER_CONTEXT_WINDOW.", err=True)
-    elif conversation.n_ctx:
-        click.echo(f"The window of {conversation.n_ctx} tokens is from {conversation.n_ctx_source}.", err=True)
+    elif conversation.serving.n_ctx:
+        click.echo(
+            f"The window of {conversation.serving.n_ctx} tokens is from {conversation.serving.n_ctx_source}.", err=True
+        )
     if conversation.watchdog == "paused":
         click.echo(f"Automatic compaction is paused. {PAUSE_REMEDY}", err=True)
 

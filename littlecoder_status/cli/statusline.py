@@ -2,8 +2,8 @@
 
 import click
 
-from ..claude_code import install as installer
-from ..claude_code.statusline import main
+from ..statusline import install as installer
+from ..statusline.render import main
 
 
 @click.command()

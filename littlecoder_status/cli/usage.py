@@ -11,7 +11,7 @@ import click
 from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
-from ..text import about, fixed, hit_rate, tokens
+from ..text import about, counted, fixed, hit_rate, tokens
 from .common import NOTHING_YET, chosen, conversation_argument, opened_store
 
 _SECONDS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
@@ -52,20 +52,24 @@ def usage(as_list: bool, since: float | None) -> None:
 
 def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
     status, pace = status_of(conversation), store.seconds_per_token(conversation.id)
+    side = store.side_totals(conversation.id)
     prompt = (status.input or 0) + (status.cache_read or 0) + (status.cache_write or 0)
     return {
         "id": conversation.id,
         "title": conversation.title,
-        "model": conversation.model,
-        "last_active": datetime.fromtimestamp(conversation.active).astimezone().isoformat(timespec="seconds"),
+        "model": conversation.serving.model,
+        "last_active": datetime.fromtimestamp(conversation.visit.active).astimezone().isoformat(timespec="seconds"),
         "input": status.input,
         "output": status.output,
         "cache_read": status.cache_read,
         "cache_write": status.cache_write,
         "cache_share": hit_rate(status.cache_read, prompt),
-        "compactions": conversation.compactions,
-        "trims": conversation.trims,
+        "compactions": conversation.totals.compactions,
+        "trims": conversation.totals.trims,
         "estimated_seconds_saved": None if pace is None or status.cache_read is None else pace * status.cache_read,
+        "side_requests": side.responses,
+        "side_input": side.input if side.responses else 0,
+        "side_output": side.output if side.responses else 0,
     }
 
 
@@ -78,6 +82,8 @@ _COLUMNS: list[tuple[str, str, Any]] = [
     ("cached", "cache_share", lambda share: f"{fixed(share, 1)}%"),
     ("compactions", "compactions", str),
     ("trims", "trims", str),
+    ("side", "side_requests", str),
+    ("side ↑", "side_input", tokens),
     ("saved (est)", "estimated_seconds_saved", about),
 ]
 
@@ -105,6 +111,6 @@ def forget(name: str | None, older_than: float | None) -> None:
     if bool(name) == (older_than is not None):
         raise click.UsageError("Give either a conversation from `lcs usage`, or --older-than.")
     with opened_store() as store:
-        ids = [chosen(store, name).id] if older_than is None else store.inactive_since(older_than)
-        store.forget(ids)
-    click.echo(f"Forgot {len(ids)} conversation{'s' * (len(ids) != 1)}.")
+        forgotten = [chosen(store, name)] if older_than is None else store.inactive_since(older_than)
+        store.forget([conversation.id for conversation in forgotten])
+    click.echo(f"Forgot {counted(sum(not conversation.visit.side for conversation in forgotten), 'conversation')}.")

@@ -5,8 +5,8 @@ from .chat import ChatCompletions
 from .messages import Messages
 from .responses import Responses
 
-CHAT, MESSAGES = ChatCompletions(), Messages()
+CHAT, MESSAGES, RESPONSES = DIALECTS = ChatCompletions(), Messages(), Responses()
 
 
 def dialect_for(path: str) -> Dialect | None:
-    return next((dialect for dialect in (CHAT, MESSAGES, Responses()) if path.endswith(dialect.path)), None)
+    return next((dialect for dialect in DIALECTS if path.endswith(dialect.path)), None)

@@ -1,21 +1,17 @@
-"""What the proxy needs to know of an API."""
+"""What lcs needs to know of an API."""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ..watchdog.history import History
-from ..watchdog.messages import Message, Prompt
+from ..watchdog.messages import Call, Message, Prompt
 from ..watchdog.meter import Progress, Usage
 from ..watchdog.model import Reply
 from . import sse
+from .values import MALFORMED, Json, count, string
 
-Json = dict[str, Any]
-
-# What reading JSON of an unexpected shape can raise.
-MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, RecursionError)
 _TEMPLATE_OPTIONS = ("model", "chat_template_kwargs", "reasoning_effort", "reasoning", "thinking", "enable_thinking")
+_THINKING_OPTIONS = ("chat_template_kwargs", "reasoning", "thinking", "output_config")
 
 
 class Reader(ABC):
@@ -56,17 +52,51 @@ class Reader(ABC):
     @abstractmethod
     def _read(self, value: Json) -> str | None: ...
 
+    def _begin_call(self, call_id: object, name: object) -> None:
+        self.reply.calls.append(Call(string(call_id) or "", string(name) or "", ""))
+
+    def _add_arguments(self, text: object) -> None:
+        call = self.reply.calls[-1]
+        self.reply.calls[-1] = call._replace(arguments=call.arguments + (string(text) or ""))
+
 
 class Dialect(ABC):
-    """An API that we can meter."""
-
     path: ClassVar[str]
+    count_path: ClassVar[str]
+    """Where a server may count such a request's tokens."""
     reader: ClassVar[type[Reader]]
     limit_keys: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def read(self, body: Json) -> Prompt:
         """Raises one of MALFORMED for a shape that we do not know."""
+
+    @abstractmethod
+    def write(self, body: Json, view: list[Message]) -> Json:
+        """The request with other messages. Whatever we do not know survives."""
+
+    @abstractmethod
+    def with_system(self, body: Json, text: str) -> Json:
+        """The request with this as its one system prompt."""
+
+    @abstractmethod
+    def as_chat(self, body: Json, view: list[Message]) -> Json:
+        """The same as `write`, but as a chat-completions request, which is what servers apply their template to."""
+
+    @abstractmethod
+    def for_summary(self, body: Json, output_limit: int) -> Json:
+        """The same prompt, asking for plain streamed text."""
+
+    @abstractmethod
+    def keep_alive(self, body: Json) -> bytes: ...
+
+    @abstractmethod
+    def second_try(self, relayed: list[Json], note: str) -> "SecondTry":
+        """How to go on in a stream that has had these events of a reply which was then given up."""
+
+    def first_keep_alive(self, body: Json) -> bytes:
+        """For a stream that has had no event yet."""
+        return self.keep_alive(body)
 
     def steadied(self, body: Json) -> Json:
         """Without what changes on every request for no reason; `body` itself if there is none."""
@@ -76,6 +106,9 @@ class Dialect(ABC):
         """The options to add for these to be reported."""
         return {}
 
+    def with_output_limit(self, body: Json, limit: int) -> Json:
+        return body | {key: limit for key in self.limit_keys if count(body.get(key))}
+
     def error(self, status: int, message: str) -> Json:
         kind = "invalid_request_error" if status < 500 else "server_error"
         return {"error": {"message": message, "type": kind, "code": status}}
@@ -83,86 +116,48 @@ class Dialect(ABC):
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message))
 
-    def prompt(self, body: Json, system: str, messages: list[Message]) -> Prompt:
+    def prompt(self, body: Json, system: list[str], messages: list[Message]) -> Prompt:
+        limits = [count(body.get(key)) for key in self.limit_keys]
         return Prompt(
             messages,
-            system,
+            "\n".join(system),
+            system_turns=len(system),
             tools=json.dumps(body["tools"], ensure_ascii=False) if body.get("tools") else "",
             tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in body.get("tools") or ()),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),
             model=string(body.get("model")),
             thinking=_thinking(body),
-            output_limit=next(filter(None, (count(body.get(key)) for key in self.limit_keys)), None),
+            output_limit=next(filter(None, limits), None),
         )
 
 
-class EditableDialect(Dialect):
-    """An API whose requests we can also rewrite."""
+class SecondTry(ABC):
+    """Makes the events of a second reply read as the rest of the first."""
 
-    count_path: ClassVar[str | None] = None
-    """Where this API counts a request's tokens."""
+    opening = b""
+    """Events that end the first."""
 
-    @abstractmethod
-    def write(self, body: Json, view: list[Message]) -> Json:
-        """The request with other messages. Whatever we do not know survives."""
-
-    @abstractmethod
-    def as_chat(self, body: Json, view: list[Message]) -> Json:
-        """The same as a chat-completions request, which is what servers apply their template to."""
-
-    @abstractmethod
-    def for_summary(self, body: Json, output_limit: int) -> Json:
-        """The same prompt, asking for plain streamed text."""
+    def adapted(self, event: bytes) -> bytes:
+        value = sse.value_of(event)
+        if value is None:
+            return event
+        try:
+            adapted = self._adapted(value)
+        except MALFORMED:
+            return event
+        return sse.encode(adapted, adapted.get("type")) if adapted else b""
 
     @abstractmethod
-    def keep_alive(self, body: Json) -> bytes: ...
-
-    def with_output_limit(self, body: Json, limit: int) -> Json:
-        return body | {key: limit for key in self.limit_keys if count(body.get(key))}
-
-
-def edited(dialect: Dialect, body: Json, history: History) -> Json:
-    """`body` itself if nothing is edited, so that its own bytes can be forwarded."""
-    has_edits = history.compaction or history.trims
-    return dialect.write(body, history.view()) if has_edits and isinstance(dialect, EditableDialect) else body
+    def _adapted(self, value: Json) -> Json | None: ...
 
 
 def _thinking(body: Json) -> str | None:
     """The level, in any of the places where agents state it."""
-    nested = ("chat_template_kwargs", "reasoning", "thinking", "output_config")
-    options = {**body, **{k: v for name in nested if isinstance(body.get(name), dict) for k, v in body[name].items()}}
+    options = dict(body)
+    for name in _THINKING_OPTIONS:
+        if isinstance(body.get(name), dict):
+            options |= body[name]
     level = string(options.get("reasoning_effort")) or string(options.get("effort"))
     if level == "none" or options.get("enable_thinking") is False or options.get("type") == "disabled":
         return "off"
     return level
-
-
-def count(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**40 else None
-
-
-def string(value: Any) -> str | None:
-    return value if isinstance(value, str) else None
-
-
-def without(body: Json, keys: Iterable[str]) -> Json:
-    return {key: value for key, value in body.items() if key not in keys}
-
-
-def split_prompt(total: Any, cached: Any) -> tuple[int | None, int | None]:
-    """Fresh and cached tokens, for the APIs whose input count includes the cached ones."""
-    total, cached = count(total), count(cached)
-    return (total, None) if total is None or cached is None or cached > total else (total - cached, cached)
-
-
-def text_and_media(content: Any) -> tuple[str, int]:
-    if content is None or isinstance(content, str):
-        return content or "", 0
-    texts = [part["text"] for part in content if "text" in part]
-    return "\n".join(texts), len(content) - len(texts)
-
-
-def with_text(content: Any, text: str) -> Any:
-    """The content with another text, and its other parts kept."""
-    media = [part for part in content if "text" not in part] if isinstance(content, list) else []
-    return [{"type": "text", "text": text}, *media] if media else text

@@ -2,11 +2,13 @@
 
 import json
 import time
+from itertools import takewhile
 
 from ..watchdog.messages import Call, Message, Prompt, Role
 from ..watchdog.meter import Progress
 from . import sse
-from .base import EditableDialect, Json, Reader, count, split_prompt, string, text_and_media, with_text, without
+from .base import Dialect, Reader, SecondTry
+from .values import Json, content_of, count, media_in, split_prompt, string, text_in, without
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -17,6 +19,7 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _SHAPES_THE_REPLY = ("response_format", "json_schema", "grammar", "stop", "n", "stream_options")
+_REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
 class ChatReader(Reader):
@@ -27,18 +30,23 @@ class ChatReader(Reader):
         if usage := value.get("usage"):
             self._read_usage(usage)
         choices = value.get("choices") or []
-        part = (choices[0].get("delta") or choices[0].get("message") or {}) if choices else {}
-        self.reply.text += string(part.get("content")) or ""
-        if part.get("tool_calls") and self.reply.call_id is None:
-            self.reply.call_id = string(part["tool_calls"][0].get("id")) or ""
-        if progress := value.get("prompt_progress"):
-            done, total, cached, ms = (
-                count(progress.get(key)) or 0 for key in ("processed", "total", "cache", "time_ms")
-            )
-            self.progress = Progress(max(done - cached, 0), total - cached, ms / 1000)
+        if choices:
+            self._read_choice(choices[0])
+        self.progress = _progress(value["prompt_progress"]) if value.get("prompt_progress") else None
+        if self.progress:
             return "return_progress"
-        self.progress = None
         return "stream_options" if usage and not choices else None
+
+    def _read_choice(self, choice: Json) -> None:
+        part = choice.get("delta") or choice.get("message") or {}
+        self.reply.text += string(part.get("content")) or ""
+        self.reply.reasoning += _reasoning(part)
+        self.reply.stopped_short |= choice.get("finish_reason") == "length"
+        for call in part.get("tool_calls") or ():
+            function = call.get("function") or {}
+            if function.get("name") or not self.reply.calls:
+                self._begin_call(call.get("id"), function.get("name"))
+            self._add_arguments(function.get("arguments"))
 
     def _read_timings(self, timings: Json) -> None:
         if isinstance(milliseconds := timings.get("prompt_ms"), int | float) and 0 <= milliseconds < 2**40:
@@ -54,32 +62,57 @@ class ChatReader(Reader):
             self.usage.output = count(usage.get("completion_tokens"))
 
 
-class ChatCompletions(EditableDialect):
+def _progress(reported: Json) -> Progress:
+    done, total, cached, milliseconds = (
+        count(reported.get(key)) or 0 for key in ("processed", "total", "cache", "time_ms")
+    )
+    return Progress(max(done - cached, 0), total - cached, milliseconds / 1000)
+
+
+class ChatSecondTry(SecondTry):
+    def _adapted(self, value: Json) -> Json:
+        # Clients add up the deltas, and would make "assistantassistant" of the role.
+        choices = [choice | {"delta": without(choice["delta"], ["role"])} for choice in value["choices"]]
+        return value | {"choices": choices}
+
+
+class ChatCompletions(Dialect):
     path = "/chat/completions"
+    count_path = "/v1/chat/completions/input_tokens"
     reader = ChatReader
     limit_keys = ("max_completion_tokens", "max_tokens")
 
     def read(self, body: Json) -> Prompt:
         leading = _system_prompt(body)
-        system = "\n".join(text_and_media(message.get("content"))[0] for message in leading)
+        system = [text_in(message.get("content")) for message in leading]
         return self.prompt(body, system, [_neutral(message) for message in body["messages"][len(leading) :]])
 
     def write(self, body: Json, view: list[Message]) -> Json:
         return body | {"messages": _system_prompt(body) + [_wire(message) for message in view]}
 
+    def with_system(self, body: Json, text: str) -> Json:
+        leading = _system_prompt(body)
+        system = leading[0] | {"content": content_of(Message("system", text), leading[0].get("content"))}
+        return body | {"messages": [system, *body["messages"][len(leading) :]]}
+
     def as_chat(self, body: Json, view: list[Message]) -> Json:
         return self.write(body, view)
 
     def for_summary(self, body: Json, output_limit: int) -> Json:
-        limit = {key: output_limit for key in self.limit_keys if key in body} or {"max_tokens": output_limit}
+        # Ollama reads only max_tokens, whichever key the agent uses.
+        limit = {key: output_limit for key in self.limit_keys if key in body} | {"max_tokens": output_limit}
         no_calls = {"tool_choice": "none"} if body.get("tools") else {}
         return without(body, _SHAPES_THE_REPLY) | limit | no_calls | {"stream": True}
 
     def keep_alive(self, body: Json) -> bytes:
         # An empty delta, since qwen-code does not count a comment as a sign of life.
-        head = {"id": "chatcmpl-lcs", "object": "chat.completion.chunk", "created": int(time.time())}
-        choice = {"index": 0, "delta": {}, "finish_reason": None}
-        return sse.encode(head | {"model": body.get("model", ""), "choices": [choice]})
+        return _chunk(body.get("model", ""), {})
+
+    def second_try(self, relayed: list[Json], note: str) -> SecondTry:
+        second = ChatSecondTry()
+        if note:
+            second.opening = _chunk(relayed[0].get("model", ""), {"content": f"\n\n{note}\n\n"})
+        return second
 
     def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
         extras: Json = {}
@@ -91,37 +124,73 @@ class ChatCompletions(EditableDialect):
         return extras if body.get("stream") else {}
 
 
+def _chunk(model: object, delta: Json) -> bytes:
+    head = {"id": "chatcmpl-lcs", "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
+    return sse.encode(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
+
+
 def _system_prompt(body: Json) -> list[Json]:
-    messages: list[Json] = body["messages"]
-    return messages[: next((i for i, m in enumerate(messages) if _ROLES[m["role"]] != "system"), len(messages))]
+    return list(takewhile(lambda message: _ROLES[message["role"]] == "system", body["messages"]))
+
+
+def _reasoning(message: Json) -> str:
+    return string(message.get("reasoning_content") or message.get("reasoning")) or ""
 
 
 def _neutral(message: Json) -> Message:
-    text, media = text_and_media(message.get("content"))
-    role = _ROLES[message["role"]]
+    role, content = _ROLES[message["role"]], message.get("content")
     if role != "assistant":
-        return Message(role, text, call_id=message.get("tool_call_id") or "", media=media, source=message)
+        call_id = string(message.get("tool_call_id")) or ""
+        return Message(role, text_in(content), call_id=call_id, media=media_in(content), source=message)
     calls = tuple(map(_call, message.get("tool_calls") or ()))
-    reasoning = string(message.get("reasoning_content") or message.get("reasoning")) or ""
-    return Message(role, text, calls, reasoning=reasoning, media=media, source=message)
+    if message.get("function_call"):  # the older form of a call
+        calls = (_call({"function": message["function_call"]}),)
+    return Message(
+        role, text_in(content), calls, reasoning=_reasoning(message), media=media_in(content), source=message
+    )
 
 
 def _call(call: Json) -> Call:
     arguments = call["function"].get("arguments", "")
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return Call(call.get("id") or "", call["function"]["name"], text)
+    return Call(string(call.get("id")) or "", str(call["function"]["name"]), text)
 
 
 def _wire(message: Message) -> Json:
     source: Json | None = message.source
     if source is None:
         return chat_message(message)
-    return source | {"content": with_text(source.get("content"), message.text)} if message.edited else source
+    if not message.edited:
+        return source
+    written = source | {"content": content_of(message, source.get("content"))}
+    written |= {key: message.reasoning for key in _REASONING_KEYS if string(source.get(key))}
+    if source.get("tool_calls"):
+        written["tool_calls"] = [
+            original | {"function": original["function"] | {"arguments": call.arguments}}
+            for original, call in zip(source["tool_calls"], message.calls, strict=True)
+        ]
+    return written
 
 
-def chat_message(message: Message) -> Json:
-    calls = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}} for c in message.calls
-    ]
-    optional = {"tool_calls": calls, "reasoning_content": message.reasoning, "tool_call_id": message.call_id}
-    return {"role": message.role, "content": message.text} | {key: value for key, value in optional.items() if value}
+def chat_message(message: Message, *, with_media: bool = True) -> Json:
+    written: Json = {"role": message.role, "content": content_of(message) if with_media else message.text}
+    if message.calls:
+        written["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in message.calls
+        ]
+    if message.reasoning:
+        written["reasoning_content"] = message.reasoning
+    if message.call_id:
+        written["tool_call_id"] = message.call_id
+    return written
+
+
+def chat_request(body: Json, system: str, functions: list[Json], view: list[Message]) -> Json:
+    """A request of another API, without its media, as servers convert it before they apply their template."""
+    chat: Json = {key: body[key] for key in ("model", "chat_template_kwargs") if key in body}
+    messages = [Message("system", system), *view] if system else view
+    chat["messages"] = [chat_message(message, with_media=False) for message in messages]
+    if functions:
+        chat["tools"] = [{"type": "function", "function": function} for function in functions]
+    return chat

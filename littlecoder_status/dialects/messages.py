@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ..watchdog.messages import Call, Message, Prompt
 from . import sse
-from .base import EditableDialect, Json, Reader, count, string, text_and_media, with_text, without
-from .chat import chat_message
+from .base import Dialect, Reader, SecondTry
+from .chat import chat_request
+from .values import Json, content_of, count, media_in, string, text_in, without
 
 # Claude Code's first system block, in which a value changes on every request and breaks the cache.
 _BILLING_BLOCK = "x-anthropic-billing-header:"
+_SMALLEST_THINKING_BUDGET = 1024
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -22,12 +24,13 @@ _ERROR_TYPES = {
 }
 
 
-class Part(NamedTuple):
+class Source(NamedTuple):
     """The source of a neutral message: some of a wire message's content."""
 
     message: Json
     content: Any
-    of: int
+    pieces: int
+    """How many neutral messages that wire message became."""
 
 
 class MessagesReader(Reader):
@@ -46,28 +49,57 @@ class MessagesReader(Reader):
             self.model = string(value.get("model")) or self.model
             for block in value.get("content") or []:
                 self._read_block(block)
+            stop_reason = value.get("delta", value).get("stop_reason")
+            self.reply.stopped_short = stop_reason in ("max_tokens", "model_context_window_exceeded")
             self._read_usage(value["usage"])
 
     def _read_block(self, block: Json) -> None:
         self.reply.text += string(block.get("text")) or ""
-        if block.get("type") == "tool_use" and self.reply.call_id is None:
-            self.reply.call_id = string(block.get("id")) or ""
+        self.reply.reasoning += string(block.get("thinking")) or ""
+        if block.get("type") == "tool_use":
+            self._begin_call(block.get("id"), block.get("name"))
+            self._add_arguments(json.dumps(block["input"]) if block.get("input") else "")
+        elif block.get("type") == "input_json_delta":
+            self._add_arguments(block.get("partial_json"))
 
     def _read_usage(self, usage: Json) -> None:
-        keys = {
-            "input": "input_tokens",
-            "cache_read": "cache_read_input_tokens",
-            "cache_write": "cache_creation_input_tokens",
-        }
-        prompt = {name: count(usage[key]) for name, key in keys.items() if count(usage.get(key)) is not None}
-        if any(prompt.values()):  # some servers repeat these as zeroes at the end
-            vars(self.usage).update(prompt)
+        fresh, read, written = (
+            count(usage.get(f"{kind}input_tokens")) for kind in ("", "cache_read_", "cache_creation_")
+        )
+        if fresh or read or written:  # some servers repeat these as zeroes at the end
+            self.usage.input = self.usage.input if fresh is None else fresh
+            self.usage.cache_read = self.usage.cache_read if read is None else read
+            self.usage.cache_write = self.usage.cache_write if written is None else written
         self.usage.output = count(usage.get("output_tokens", self.usage.output))
 
 
-class Messages(EditableDialect):
+class MessagesSecondTry(SecondTry):
+    """Its blocks are numbered on from those of the first reply."""
+
+    def __init__(self, relayed: list[Json], note: str) -> None:
+        started = [event["index"] for event in relayed if event.get("type") == "content_block_start"]
+        stopped = [event["index"] for event in relayed if event.get("type") == "content_block_stop"]
+        events = [{"type": "content_block_stop", "index": index} for index in started if index not in stopped]
+        self._first_index = len(started)
+        if note:
+            index = {"index": self._first_index}
+            events += [
+                {"type": "content_block_start", **index, "content_block": {"type": "text", "text": ""}},
+                {"type": "content_block_delta", **index, "delta": {"type": "text_delta", "text": f"\n\n{note}\n\n"}},
+                {"type": "content_block_stop", **index},
+            ]
+            self._first_index += 1
+        self.opening = b"".join(sse.encode(event, event["type"]) for event in events)
+
+    def _adapted(self, value: Json) -> Json | None:
+        if value["type"] == "message_start":
+            return None
+        return value | {"index": value["index"] + self._first_index} if "index" in value else value
+
+
+class Messages(Dialect):
     path = "/v1/messages"
-    count_path: ClassVar[str] = "/v1/messages/count_tokens"
+    count_path = "/v1/messages/count_tokens"
     reader = MessagesReader
     limit_keys = ("max_tokens",)
 
@@ -79,32 +111,40 @@ class Messages(EditableDialect):
 
     def read(self, body: Json) -> Prompt:
         messages = [neutral for message in body["messages"] for neutral in _neutral(message)]
-        return self.prompt(body, text_and_media(body.get("system"))[0], messages)
+        return self.prompt(body, [text_in(body.get("system"))], messages)
 
     def write(self, body: Json, view: list[Message]) -> Json:
         # Our own results share a message. Our user turn has its own, as llama.cpp would put it before them.
         groups = groupby(view, lambda message: id(message.source.message) if message.source else message.role)
         return body | {"messages": [_wire(list(group)) for _, group in groups]}
 
+    def with_system(self, body: Json, text: str) -> Json:
+        return body | {"system": content_of(Message("system", text), body.get("system"))}
+
     def as_chat(self, body: Json, view: list[Message]) -> Json:
-        system = [Message("system", text_and_media(body["system"])[0])] if body.get("system") else []
         functions = [
             without(tool, ["input_schema"]) | {"parameters": tool.get("input_schema", {})}
             for tool in body.get("tools") or []
         ]
-        chat: Json = {key: body[key] for key in ("model", "chat_template_kwargs") if key in body}
-        chat["messages"] = [chat_message(message) for message in system + view]
-        return (
-            chat | {"tools": [{"type": "function", "function": function} for function in functions]}
-            if functions
-            else chat
-        )
+        return chat_request(body, text_in(body.get("system")), functions, view)
 
     def for_summary(self, body: Json, output_limit: int) -> Json:
-        no_calls = {"tool_choice": {"type": "none"}} if body.get("tools") else {}
-        return (
-            without(body, ["stop_sequences", "output_format"]) | no_calls | {"max_tokens": output_limit, "stream": True}
-        )
+        asked = self.with_output_limit(without(body, ["stop_sequences", "output_format"]), output_limit)
+        if body.get("tools"):
+            asked["tool_choice"] = {"type": "none"}
+        return asked | {"stream": True}
+
+    def with_output_limit(self, body: Json, limit: int) -> Json:
+        """vLLM refuses a thinking budget that is not under the limit."""
+        thinking = body.get("thinking")
+        if isinstance(thinking, dict) and (count(thinking.get("budget_tokens")) or 0) >= limit:
+            fits = limit > _SMALLEST_THINKING_BUDGET
+            budget = max(limit * 3 // 4, _SMALLEST_THINKING_BUDGET) if fits else limit * 3 // 4
+            body = body | {"thinking": thinking | {"budget_tokens": budget}}
+        return body | {"max_tokens": limit}
+
+    def second_try(self, relayed: list[Json], note: str) -> SecondTry:
+        return MessagesSecondTry(relayed, note)
 
     def keep_alive(self, body: Json) -> bytes:
         return sse.encode({"type": "ping"}, "ping")
@@ -121,42 +161,65 @@ def _neutral(message: Json) -> Iterator[Message]:
     if role not in ("user", "assistant", "system"):
         raise ValueError(role)
     if isinstance(content, str):
-        yield Message(role, content, source=Part(message, content, 1))
+        yield Message(role, content, source=Source(message, content, 1))
         return
     results = [block for block in content if block["type"] == "tool_result"]
     rest = [block for block in content if block["type"] != "tool_result"]
     has_turn = bool(rest or not results)
+    pieces = len(results) + has_turn
     for block in results:
-        text, source = text_and_media(block.get("content"))[0], Part(message, [block], len(results) + has_turn)
-        yield Message("tool", text, call_id=block["tool_use_id"], media=_media(block.get("content")), source=source)
-    if has_turn:
+        yield Message(
+            "tool",
+            text_in(block.get("content")),
+            call_id=str(block["tool_use_id"]),
+            media=media_in(block.get("content")),
+            failed=bool(block.get("is_error")),
+            source=Source(message, [block], pieces),
+        )
+    if role == "assistant":
         uses = [block for block in rest if block["type"] == "tool_use"]
-        calls = tuple(Call(use["id"], use["name"], json.dumps(use.get("input"), ensure_ascii=False)) for use in uses)
+        calls = [
+            Call(str(use["id"]), str(use["name"]), json.dumps(use.get("input"), ensure_ascii=False)) for use in uses
+        ]
         reasoning = "".join(block.get("thinking", "") for block in rest)
-        source = Part(message, rest, len(results) + 1)
-        yield Message(role, text_and_media(rest)[0], calls, reasoning=reasoning, media=_media(rest), source=source)
-
-
-def _media(content: Any) -> int:
-    return sum(block.get("type") in ("image", "document") for block in content) if isinstance(content, list) else 0
+        yield Message(role, text_in(rest), tuple(calls), reasoning=reasoning, source=Source(message, rest, pieces))
+    elif has_turn:
+        yield Message(role, text_in(rest), media=media_in(rest), source=Source(message, rest, pieces))
 
 
 def _wire(group: list[Message]) -> Json:
     first = group[0]
-    original: Json = first.source.message if first.source else {"role": "user"}
-    if first.source and first.source.of == len(group) and not any(message.edited for message in group):
+    original: Json = first.source.message if first.source else {"role": "user" if first.role == "tool" else first.role}
+    if first.source and first.source.pieces == len(group) and not any(message.edited for message in group):
         return original
     if first.role != "tool":
         return original | {"content": _content(first)}
-    blocks = [[{"type": "text", "text": part}] if isinstance(part, str) else part for part in map(_content, group)]
-    return original | {"content": [block for part in blocks for block in part]}
+    return original | {"content": [block for message in group for block in _as_blocks(_content(message))]}
+
+
+def _as_blocks(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
 def _content(message: Message) -> Any:
-    content = message.source.content if message.source else None
+    original = message.source.content if message.source else None
     if message.source and not message.edited:
-        return content
+        return original
+    if message.role == "assistant":
+        return _reply_blocks(message, _as_blocks(original or []))
     if message.role != "tool":
-        return with_text(content, message.text)
-    block = content[0] if content else {"type": "tool_result", "tool_use_id": message.call_id}
-    return [block | {"content": with_text(block.get("content"), message.text)}]
+        return content_of(message, original)
+    block = original[0] if original else {"type": "tool_result", "tool_use_id": message.call_id}
+    return [block | {"content": content_of(message, block.get("content"))}]
+
+
+def _reply_blocks(reply: Message, original: list[Json]) -> list[Json]:
+    blocks = [block for block in original if block["type"] not in ("thinking", "text", "tool_use")]
+    if reply.reasoning:
+        thinking = next((block for block in original if block["type"] == "thinking"), {"signature": ""})
+        blocks.insert(0, thinking | {"type": "thinking", "thinking": reply.reasoning})
+    if reply.text:
+        blocks.append({"type": "text", "text": reply.text})
+    for call in reply.calls:
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed()})
+    return blocks

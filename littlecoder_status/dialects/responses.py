@@ -1,49 +1,213 @@
-"""OpenAI Responses, which we only meter."""
+"""OpenAI Responses. One reply of the model's comes there as several items: reasoning, a message, and calls."""
 
 import json
+from dataclasses import replace
 from itertools import takewhile
+from typing import NamedTuple
 
 from ..watchdog.messages import Call, Message, Prompt, Role
-from .base import Dialect, Json, Reader, count, split_prompt, string, text_and_media
+from . import sse
+from .base import Dialect, Reader, SecondTry
+from .chat import chat_request
+from .values import Json, content_of, count, media_in, split_prompt, string, text_in, without
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_CALL_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
+_RESULTS = ("function_call_output", "custom_tool_call_output")
+
+
+class Source(NamedTuple):
+    """The items of a neutral message."""
+
+    items: list[Json]
+    unknown: list[Json]
+    """Items of a type that we do not know, which follow them. They pass unchanged."""
 
 
 class ResponsesReader(Reader):
     def _read(self, value: Json) -> None:
-        self.finished |= value.get("type") in _ENDINGS
-        response = value.get("response", value)
+        kind = value.get("type")
+        if kind == "response.output_text.delta":
+            self.reply.text += string(value.get("delta")) or ""
+        elif kind == "response.output_item.added" and value["item"].get("type") in _CALL_ARGUMENTS:
+            self._begin_call(value["item"].get("call_id"), value["item"].get("name"))
+        elif kind == "error":
+            self.reply.error = json.dumps(value)
+        elif kind in _ENDINGS or kind is None:
+            self.finished = True
+            self._read_response(value.get("response", value))
+
+    def _read_response(self, response: Json) -> None:
+        if response.get("error"):
+            self.reply.error = json.dumps(response["error"])
+        self.model, self.reply.id = string(response.get("model")), string(response.get("id"))
+        self.reply.stopped_short = response.get("status") == "incomplete"
         if usage := response.get("usage"):
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             self.usage.input, self.usage.cache_read = split_prompt(usage.get("input_tokens"), cached)
             self.usage.output = count(usage.get("output_tokens"))
-            self.model = string(response.get("model"))
-            for message in filter(None, map(_neutral, response.get("output") or [])):
-                self.reply.text += message.text
-                self.reply.call_id = self.reply.call_id or next((call.id for call in message.calls), None)
+        if response.get("output"):
+            reply = _reply(response["output"])
+            self.reply.text, self.reply.reasoning, self.reply.calls = reply.text, reply.reasoning, list(reply.calls)
+
+
+class ResponsesSecondTry(SecondTry):
+    """Its items are numbered on from those of the first reply, which are never announced as done."""
+
+    def __init__(self, relayed: list[Json]) -> None:
+        self._first_index = sum(event.get("type") == "response.output_item.added" for event in relayed)
+
+    def _adapted(self, value: Json) -> Json | None:
+        if value["type"] in ("response.created", "response.in_progress"):
+            return None
+        return value | {"output_index": value["output_index"] + self._first_index} if "output_index" in value else value
 
 
 class Responses(Dialect):
     path = "/responses"
+    count_path = "/v1/responses/input_tokens"
     reader = ResponsesReader
     limit_keys = ("max_output_tokens",)
 
     def read(self, body: Json) -> Prompt:
-        items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
-        messages = list(filter(None, map(_neutral, items)))
-        leading = [message.text for message in takewhile(lambda message: message.role == "system", messages)]
-        return self.prompt(body, "\n".join([body.get("instructions") or "", *leading]), messages[len(leading) :])
+        preamble = _preamble(body)
+        messages = [_neutral(source) for source in _sources(_items(body)[len(preamble) :])]
+        prompt = self.prompt(body, _system_texts(body), messages)
+        return replace(prompt, continues=string(body.get("previous_response_id")))
+
+    def write(self, body: Json, view: list[Message]) -> Json:
+        return body | {"input": _preamble(body) + [item for message in view for item in _wire(message)]}
+
+    def with_system(self, body: Json, text: str) -> Json:
+        preamble = _preamble(body)
+        unknown = [item for item in preamble if _role(item) is None]
+        return body | {"instructions": text, "input": unknown + _items(body)[len(preamble) :]}
+
+    def as_chat(self, body: Json, view: list[Message]) -> Json:
+        tools = [tool for tool in body.get("tools") or [] if tool.get("type") == "function"]
+        functions = [{**without(tool, ["type"]), "strict": tool.get("strict", True)} for tool in tools]
+        return chat_request(body, "\n".join(_system_texts(body)), functions, view)
+
+    def for_summary(self, body: Json, output_limit: int) -> Json:
+        no_calls = {"tool_choice": "none"} if body.get("tools") else {}
+        return without(body, ["text"]) | no_calls | {"max_output_tokens": output_limit, "stream": True}
+
+    def keep_alive(self, body: Json) -> bytes:
+        # codex counts only a real event as a sign of life.
+        response = {"id": "resp_lcs", "object": "response", "status": "in_progress", "output": []}
+        return sse.encode({"type": "response.in_progress", "response": response}, "response.in_progress")
+
+    def first_keep_alive(self, body: Json) -> bytes:
+        return self.keep_alive(body).replace(b"response.in_progress", b"response.created")
+
+    def second_try(self, relayed: list[Json], note: str) -> SecondTry:
+        return ResponsesSecondTry(relayed)
+
+    def error_event(self, status: int, message: str) -> bytes:
+        error = {"code": "invalid_prompt" if status < 500 else "server_error", "message": message}
+        response = {"id": "resp_lcs", "object": "response", "status": "failed", "output": [], "error": error}
+        return sse.encode({"type": "response.failed", "response": response}, "response.failed")
 
 
-def _neutral(item: Json) -> Message | None:
+def _items(body: Json) -> list[Json]:
+    return [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+
+
+def _role(item: Json) -> Role | None:
+    """None for an item that we do not know."""
     kind = item.get("type", "message")
     if kind == "message":
-        role: Role = item["role"] if item["role"] in ("user", "assistant") else "system"
-        return Message(role, text_and_media(item["content"])[0])
-    if kind.endswith("_output"):
-        return Message("tool", json.dumps(item.get("output")), call_id=item.get("call_id", ""))
-    if kind.endswith("_call"):
-        return Message(
-            "assistant", calls=(Call(item.get("call_id", ""), str(item.get("name")), str(item.get("arguments"))),)
+        return _ROLES[item["role"]]
+    if kind == "reasoning" or kind in _CALL_ARGUMENTS:
+        return "assistant"
+    return "tool" if kind in _RESULTS else None
+
+
+def _preamble(body: Json) -> list[Json]:
+    return list(takewhile(lambda item: _role(item) in ("system", None), _items(body)))
+
+
+def _system_texts(body: Json) -> list[str]:
+    texts = [text_in(item["content"]) for item in _preamble(body) if _role(item)]
+    return [body["instructions"], *texts] if body.get("instructions") else texts
+
+
+def _sources(items: list[Json]) -> list[Source]:
+    sources: list[Source] = []
+    for item in items:
+        role = _role(item)
+        in_a_reply = bool(sources) and _role(sources[-1].items[0]) == "assistant"
+        if in_a_reply and role in ("assistant", None):
+            sources[-1].items.append(item)
+        elif role is None:
+            sources[-1].unknown.append(item)
+        else:
+            sources.append(Source([item], []))
+    return sources
+
+
+def _neutral(source: Source) -> Message:
+    item = source.items[0]
+    role = _role(item)
+    if role == "assistant":
+        return _reply(source.items, source)
+    if role == "tool":
+        output = item.get("output")
+        content = output if isinstance(output, str | list) else json.dumps(output, ensure_ascii=False)
+        return Message(role, text_in(content), call_id=str(item["call_id"]), media=media_in(content), source=source)
+    return Message(role or "user", text_in(item["content"]), media=media_in(item["content"]), source=source)
+
+
+def _reply(items: list[Json], source: Source | None = None) -> Message:
+    texts, reasoning, calls = [], "", []
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "message":
+            texts.append(text_in(item["content"]))
+        elif kind == "reasoning":
+            reasoning += text_in(item.get("content"))
+        elif kind == "function_call":
+            calls.append(Call(str(item["call_id"]), str(item["name"]), str(item.get("arguments", ""))))
+        elif kind == "custom_tool_call":
+            calls.append(Call(str(item["call_id"]), str(item["name"]), json.dumps({"input": item.get("input")})))
+    return Message("assistant", "\n".join(texts), tuple(calls), reasoning=reasoning, source=source)
+
+
+def _wire(message: Message) -> list[Json]:
+    source: Source = message.source or Source([], [])
+    if source.items and not message.edited:
+        return source.items + source.unknown
+    if message.role == "assistant":
+        return _reply_items(message, source.items)
+    key = "output" if message.role == "tool" else "content"
+    blank: Json = {"type": "message", "role": message.role}
+    if message.role == "tool":
+        blank = {"type": "function_call_output", "call_id": message.call_id}
+    item = source.items[0] if source.items else blank
+    original = item.get(key) if isinstance(item.get(key), list) else None
+    return [item | {key: content_of(message, original, "input_text")}, *source.unknown]
+
+
+def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
+    """Encrypted reasoning, and items that we do not know, stay as they are."""
+    items: list[Json] = []
+    is_encrypted = any(item.get("encrypted_content") for item in original)
+    reasoning_is_new = not is_encrypted and reply.reasoning != _reply(original).reasoning
+    if reasoning_is_new:
+        items.append(
+            {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": reply.reasoning}]}
         )
-    return None
+    for item in original:
+        if _role(item) is None or (item.get("type") == "reasoning" and not reasoning_is_new):
+            items.append(item)
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text}]
+        items.append({"type": "message", "role": "assistant", "content": content})
+    calls = [item for item in original if item.get("type") in _CALL_ARGUMENTS]
+    for item, call in zip(calls, reply.calls, strict=True):
+        is_custom = item["type"] == "custom_tool_call"
+        items.append(
+            item | {_CALL_ARGUMENTS[item["type"]]: call.parsed().get("input") if is_custom else call.arguments}
+        )
+    return items

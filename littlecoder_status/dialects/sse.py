@@ -31,3 +31,11 @@ def data_of(event: bytes) -> bytes:
 
 def encode(data: dict[str, Any], name: str | None = None) -> bytes:
     return ((f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n").encode()
+
+
+def value_of(event: bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(data_of(event))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

@@ -8,16 +8,15 @@ from typing import Literal
 import httpx
 
 from ..dialects import CHAT
-from ..dialects.base import Json
+from ..dialects.values import Json
 from ..line import ASSUMED
 from ..probes import tokenizer
 from ..probes.api import LOAD_SECONDS, objects
 from ..probes.server import Server
-from ..proxy.upstream import Unreachable, Upstream
-from ..proxy.window_source import choose_window
 from ..settings import Settings
 from ..store.database import Database, StoreError
 from ..text import excerpt
+from ..upstream import Unreachable, Upstream, choose_window
 from ..watchdog.meter import Usage
 
 _PROMPT = "This is lcs doctor, checking that the prompt cache works. " * 16

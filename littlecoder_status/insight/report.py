@@ -19,12 +19,12 @@ def report(store: Store, conversation: Conversation) -> str:
     responses, events = store.responses(conversation.id), store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
     started = f"{datetime.fromtimestamp(conversation.started):%Y-%m-%d %H:%M}"
-    counts = f"turns: {len(turns)}, compactions: {conversation.compactions}, trims: {conversation.trims}"
+    counts = f"turns: {len(turns)}, compactions: {conversation.totals.compactions}, trims: {conversation.totals.trims}"
     unknown = any(turn.usage.cache_read is None for turn in turns)
     marked = [event for event in events if event.kind != "miss:compaction"]  # that has a mark already
     summaries = [
         f"<details><summary>Turn {turn}</summary><pre>{escape(text)}</pre></details>"
-        for turn, text in store.handovers(conversation.id)
+        for turn, text in store.edits.summaries(conversation.id)
     ]
     return Template(files(__package__).joinpath("report.html").read_text("utf-8")).substitute(
         title=escape(conversation.title or conversation.id),

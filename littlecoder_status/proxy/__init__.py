@@ -1,1 +1,1 @@
-"""The loopback proxy. Start at `exchange.py`, where one request reads as one function."""
+"""HTTP only: routes, streaming and safety."""

@@ -8,14 +8,15 @@ from contextlib import asynccontextmanager, suppress
 import httpx
 from aiohttp import web
 
-from ..dialects import CHAT, MESSAGES, dialect_for
-from ..dialects.base import MALFORMED, Json
-from .context import Context
-from .conversations import as_the_model_gets_it
-from .downstream import break_off, refusal
+from ..conversation.draft import Request
+from ..conversation.service import Service
+from ..conversation.turn import as_the_model_gets_it
+from ..dialects import CHAT, DIALECTS, dialect_for
+from ..dialects.values import MALFORMED, Json
+from ..upstream import Route, Unreachable, answer_headers
+from .downstream import Downstream, break_off, refusal
 from .exchange import Exchange
 from .safety import foreign_header
-from .upstream import Unreachable, answer_headers
 
 LARGEST_BODY = 64 * 1024 * 1024
 
@@ -25,12 +26,12 @@ class Refused(Exception):
 
 
 @asynccontextmanager
-async def listening(context: Context, host: str, port: int) -> AsyncIterator[int]:
+async def listening(service: Service, host: str, port: int) -> AsyncIterator[int]:
     """Serve while the block runs, and give the port. Raises OSError if it cannot be had."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
-            return await _route(context, request, host)
+            return await _answer(service, request, host)
         except ConnectionError:  # the agent left as we wrote to it
             return web.Response(status=499)
 
@@ -44,30 +45,35 @@ async def listening(context: Context, host: str, port: int) -> AsyncIterator[int
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()
-        await context.close()
+        await service.close()
 
 
-async def _route(context: Context, request: web.Request, host: str) -> web.StreamResponse:
+async def _answer(service: Service, request: web.Request, host: str) -> web.StreamResponse:
     path = request.path.rstrip("/") if request.method == "POST" else ""
-    counting = path.endswith(MESSAGES.count_path)
-    dialect = MESSAGES if counting else dialect_for(path)
+    counting = next((dialect for dialect in DIALECTS if path.endswith(dialect.count_path)), None)
+    dialect = counting or dialect_for(path)
     try:
         if header := foreign_header(request.headers, host):
             raise Refused(403, f"lcs refuses this {header} header. Use the address that it printed.")
         raw = await _read(request)
-        context.requests += bool(path)
+        service.requests += bool(path)
         if not dialect:
-            return await _pass_through(context, request, raw)
-        body = _parse(raw)
+            return await _pass_through(service, request, raw)
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        parsed = Request(_route_of(request), headers, dialect, _parse(raw))
         if not counting:
-            return await Exchange(context, request, dialect, raw, body).run()
-        with context.surviving(), suppress(*MALFORMED):
-            raw = json.dumps(as_the_model_gets_it(context, request.headers, MESSAGES, body)).encode()
-        return await _pass_through(context, request, raw)
+            return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
+        with service.surviving(), suppress(*MALFORMED):
+            raw = json.dumps(as_the_model_gets_it(service, parsed)).encode()
+        return await _pass_through(service, request, raw)
     except Refused as refused:
         return refusal(dialect or CHAT, *refused.args)
     except Unreachable as error:
         return refusal(dialect or CHAT, error.status, str(error))
+
+
+def _route_of(request: web.Request) -> Route:
+    return Route(request.method, request.rel_url.raw_path_qs, request.raw_headers)
 
 
 async def _read(request: web.Request) -> bytes:
@@ -92,8 +98,8 @@ def _parse(raw: bytes) -> Json:
     return body
 
 
-async def _pass_through(context: Context, request: web.Request, raw: bytes) -> web.StreamResponse:
-    async with context.upstream.send(request, raw) as answer:
+async def _pass_through(service: Service, request: web.Request, raw: bytes) -> web.StreamResponse:
+    async with service.upstream.send(_route_of(request), raw) as answer:
         framing = [
             (name, answer.headers[name]) for name in ("content-length", "content-encoding") if name in answer.headers
         ]

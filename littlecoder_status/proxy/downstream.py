@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ..dialects.base import MALFORMED, Dialect, EditableDialect, Json
+from ..dialects.base import Dialect
+from ..dialects.values import MALFORMED, Json
 
 # Once a keep-alive is out, an error can only be an event, which agents handle worse than a status.
 PATIENT_SECONDS = 30.0
@@ -21,33 +22,42 @@ def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
 
 class Downstream:
     def __init__(self, request: web.Request, dialect: Dialect, body: Json) -> None:
-        self._request, self._dialect = request, dialect
+        self._request, self._dialect, self._body = request, dialect, body
         self.stream: web.StreamResponse | None = None
         self._waiting: asyncio.Task[None] | None = None
-        # A request that we only meter never waits on us.
-        self._beat = dialect.keep_alive(body) if isinstance(dialect, EditableDialect) else b""
-        if body.get("stream") and self._beat:
-            self._waiting = asyncio.create_task(self._keep_alive(PATIENT_SECONDS))
+        self._interval: float | None = None
+        self._beat_every(PATIENT_SECONDS)
 
     def expect_a_wait(self) -> None:
-        if self._waiting:
-            self._waiting.cancel()
-            self._waiting = asyncio.create_task(self._keep_alive(HURRIED_SECONDS))
+        self._beat_every(HURRIED_SECONDS)
 
     def stop_waiting(self) -> None:
         if self._waiting:
             self._waiting.cancel()
-            self._waiting = None
+        self._waiting = self._interval = None
+
+    def close(self) -> None:
+        """Work that outlives the request may still say that it takes long."""
+        self.stop_waiting()
+        self._body = {}
+
+    def _beat_every(self, interval: float) -> None:
+        if self._body.get("stream") and interval != self._interval:
+            self.stop_waiting()
+            self._waiting, self._interval = asyncio.create_task(self._keep_alive(interval)), interval
 
     async def _keep_alive(self, interval: float) -> None:
         with suppress(ConnectionError):
             while True:
                 await asyncio.sleep(interval)
-                await self._write(self._beat, _STREAM_HEADERS)
+                beat = self._dialect.first_keep_alive if self.stream is None else self._dialect.keep_alive
+                await self._write(beat(self._body), _STREAM_HEADERS)
 
-    async def send(self, events: bytes, headers: Iterable[tuple[str, str]] = _STREAM_HEADERS) -> web.StreamResponse:
+    async def send(
+        self, events: list[bytes], headers: Iterable[tuple[str, str]] = _STREAM_HEADERS
+    ) -> web.StreamResponse:
         self.stop_waiting()
-        return await self._write(events, headers)
+        return await self._write(b"".join(events), headers)
 
     async def _write(self, events: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
         if self.stream is None:
@@ -55,6 +65,15 @@ class Downstream:
             await self.stream.prepare(self._request)
         await self.stream.write(events)
         return self.stream
+
+    async def end(self, response: web.StreamResponse) -> None:
+        """Now, so that nothing that is done after the answer can delay it."""
+        await response.prepare(self._request)
+        await response.write_eof()
+
+    def break_off(self) -> web.StreamResponse:
+        break_off(self._request)
+        return self.stream or web.Response(status=502)
 
     async def send_whole(self, status: int, body: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
         if self.stream is None:
@@ -68,7 +87,7 @@ class Downstream:
     async def fail(self, status: int, message: str) -> web.StreamResponse:
         if self.stream is None:
             return refusal(self._dialect, status, message)
-        return await self.send(self._dialect.error_event(status, message))
+        return await self.send([self._dialect.error_event(status, message)])
 
 
 def break_off(request: web.Request) -> None:

@@ -1,148 +1,106 @@
-"""One chat request, from the agent's question to the server's answer."""
+"""Carries one chat request to the server, and its answer back to the agent."""
 
-import asyncio
 import json
-import time
-from collections import Counter
 from contextlib import nullcontext
 
 import httpx
 from aiohttp import web
 
-from ..dialects.base import MALFORMED, Dialect, EditableDialect, Json, Reader, edited
-from ..probes.overflow import Overflow, read_overflow
-from ..watchdog.history import History, chain
-from ..watchdog.identity import LONGEST_ASIDE, marks_of
-from ..watchdog.messages import as_one_turn
-from .answer import is_stream, read_events, read_whole
-from .context import Context
-from .conversations import identify
-from .downstream import Downstream, break_off
-from .question import Question
-from .turn import Turn
-from .upstream import Unreachable, answer_headers
+from ..conversation.answer import events_by_chunk, is_stream, read_whole
+from ..conversation.draft import Request
+from ..conversation.service import Service
+from ..conversation.setbacks import Setbacks
+from ..conversation.turn import Outgoing, begin
+from ..dialects.base import Reader
+from ..status import describe_progress
+from ..upstream import Unreachable, answer_headers
+from .downstream import Downstream
 
 
 class Exchange:
-    def __init__(self, context: Context, request: web.Request, dialect: Dialect, raw: bytes, body: Json) -> None:
-        self._context, self._request, self._dialect, self._raw, self._body = context, request, dialect, raw, body
-        self._agent = Downstream(request, dialect, body)
-        self._outgoing: tuple[Json, Json] = (body, {})
-        """What to forward, and the options that we add only to hear more from the server."""
-        self._turn: Turn | None = None
-        self._aside_of: str | None = None
-        self._may_retry = True
-        self._sent_at = 0.0
+    def __init__(self, service: Service, request: Request, raw: bytes, agent: Downstream) -> None:
+        self._service, self._request, self._raw, self._agent = service, request, raw, agent
+        self._turn = begin(service, request, agent.expect_a_wait)
+        self._setbacks = Setbacks(self._turn) if self._turn else None
 
     async def run(self) -> web.StreamResponse:
-        context = self._context
-        with context.surviving():
-            self._identify()
+        turn = self._turn
         try:
-            await self._prepare()
+            if turn:
+                await turn.prepare()
             while (response := await self._forward()) is None:
-                pass  # the server refused it as too large, and it has been made smaller
+                pass  # the answer was of no use, and there is a better request now
+            await self._agent.end(response)
             return response
         except Unreachable as error:
-            context.warn(str(error))
+            self._service.warn(str(error))
             return await self._agent.fail(error.status, str(error))
         finally:
-            self._agent.stop_waiting()
-            context.in_flight -= Counter([self._turn.conversation] if self._turn else [])
-
-    def _identify(self) -> None:
-        context, dialect = self._context, self._dialect
-        try:
-            body = dialect.steadied(self._body)
-            prompt = dialect.read(body)
-            history = History(prompt.messages, chain(prompt.messages))
-        except MALFORMED:
-            context.say("Forwarded a request as it came, unmetered: its messages are in a shape that lcs cannot read.")
-            return
-        if not prompt.messages:
-            return
-        metered_only = context.one_conversation or not isinstance(dialect, EditableDialect)
-        if context.wrapped and isinstance(dialect, EditableDialect) and (joined := as_one_turn(prompt)):
-            body = dialect.write(body, joined)
-        context.database.catch_up()
-        marks = marks_of(prompt, history)
-        conversation, side = identify(context, self._request.headers, marks, history, metered_only=metered_only)
-        if conversation and not side:
-            self._turn = Turn(context, Question(self._request, dialect, body, prompt), history, conversation)
-            context.in_flight[conversation.id] += 1
-        else:
-            self._aside_of = conversation.id if conversation else None
-            history = context.store.replay(conversation.id, history) if conversation else history
-            self._outgoing = edited(dialect, body, history), {}
-
-    async def _prepare(self, overflow: Overflow | None = None) -> None:
-        if self._turn:
-            with self._context.surviving(Unreachable):
-                # Detached, so that a summary survives the agent's leaving, and its retry finds it.
-                await asyncio.shield(self._context.detach(self._turn.prepare(self._agent.expect_a_wait, overflow)))
-            with self._context.surviving():
-                self._outgoing = self._turn.outgoing()
-
-    async def _rescue(self, reader: Reader) -> bool:
-        """Whether the server's error was an overflow, and there is now a smaller request to send."""
-        overflow = read_overflow(reader.reply.error or "")
-        if not overflow or not self._may_retry:
-            return False
-        self._may_retry, refused = False, self._outgoing
-        if self._aside_of and self._context.asides.get(self._aside_of, 0) > 1:
-            # Side requests that go on until they overflow are another agent's run, and must not die.
-            self._context.asides[self._aside_of] = LONGEST_ASIDE
-            with self._context.surviving():
-                self._identify()
-        await self._prepare(overflow)
-        return self._outgoing != refused
+            self._agent.close()
+            if turn:
+                turn.close()
+                self._service.detach(turn.reflect())
 
     async def _forward(self) -> web.StreamResponse | None:
-        body, extras = self._outgoing
-        unchanged = body is self._body and not extras
-        raw = self._raw if unchanged else json.dumps(body | extras).encode()
-        reader, self._sent_at = self._dialect.reader(), time.monotonic()
+        turn, reader = self._turn, self._request.dialect.reader()
+        outgoing = turn.outgoing if turn else Outgoing(self._request.body, {})
+        is_unchanged = outgoing.body is self._request.body and not outgoing.extras
+        raw = self._raw if is_unchanged else json.dumps(outgoing.body | outgoing.extras).encode()
         try:
-            with self._turn.showing_progress(reader) if self._turn else nullcontext():
-                async with self._context.upstream.send(self._request, raw) as answer:
+            with turn.journal.showing(lambda: describe_progress(reader.progress)) if turn else nullcontext():
+                async with self._service.upstream.send(self._request.route, raw) as answer:
                     if is_stream(answer):
-                        return await self._relay(answer, reader, extras)
+                        return await self._relay(answer, reader, outgoing)
                     whole = await read_whole(answer, reader)
         except httpx.HTTPError as error:
             if self._agent.stream is None:
-                raise self._context.upstream.unreachable(error) from error
-            break_off(self._request)
-            return self._agent.stream
-        if await self._rescue(reader):
+                raise self._service.upstream.unreachable(error) from error
+            return self._agent.break_off()
+        if await self._is_retried(reader):
             return None
-        await self._finish(reader)
         return await self._agent.send_whole(answer.status_code, whole, answer_headers(answer))
 
-    async def _relay(self, answer: httpx.Response, reader: Reader, extras: Json) -> web.StreamResponse | None:
+    async def _relay(self, answer: httpx.Response, reader: Reader, outgoing: Outgoing) -> web.StreamResponse | None:
         headers = answer_headers(answer)
+        held: list[bytes] = []
+        is_settled = False
         try:
-            async for events in read_events(answer, reader, extras):
-                if reader.reply.error and await self._rescue(reader):
-                    return None
-                if reader.finished:  # before the agent sees the end, and asks `lcs status`
-                    await self._finish(reader)
-                if events:
+            async for events in events_by_chunk(answer):
+                ready: list[bytes] = []
+                for event in events:
+                    if reader.event(event) not in outgoing.extras:
+                        held.append(event)
+                    if is_settled or not (self._setbacks and self._setbacks.holds_back(reader)):
+                        ready += held
+                        held = []
+                if self._turn and (ready or held) and not reader.usage.prompt_ms:
                     # Where the server does not time its reading, the wait for its first event stands in.
-                    reader.usage.prompt_ms = reader.usage.prompt_ms or (time.monotonic() - self._sent_at) * 1000
-                    self._may_retry = False
-                    await self._agent.send(events, headers)
+                    reader.usage.prompt_ms = self._turn.seconds_since_sent * 1000
+                if ready:
+                    await self._agent.send(ready, headers)
+                if not is_settled and (reader.finished or reader.reply.error):
+                    if await self._is_retried(reader):
+                        return None
+                    is_settled = True
+                    await self._agent.send(held, headers)
+                    held = []
             reader.finished = True
-            await self._finish(reader)
-        finally:
+            if not is_settled and await self._is_retried(reader):
+                return None
+            return await self._agent.send(held, headers)
+        except BaseException:
             self._record(reader)
-        return await self._agent.send(b"", headers)
+            raise
 
-    async def _finish(self, reader: Reader) -> None:
-        if self._turn:
-            with self._context.surviving():
-                await self._turn.finish(reader)
+    async def _is_retried(self, reader: Reader) -> bool:
+        """If not, the answer is recorded now: before the agent sees its end, and asks `lcs status`."""
+        if self._setbacks:
+            with self._service.surviving(Unreachable):
+                if await self._setbacks.wants_a_retry(reader):
+                    return True
+        self._record(reader)
+        return False
 
     def _record(self, reader: Reader) -> None:
         if self._turn:
-            with self._context.surviving():
-                self._turn.record(reader)
+            self._turn.record(reader)

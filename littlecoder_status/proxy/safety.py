@@ -1,21 +1,10 @@
 """Keeps web pages out: llama-server answers any of them, and a page can reach loopback."""
 
-import ipaddress
 import socket
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-
-def address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
-
-
-def is_loopback(host: str) -> bool:
-    ip = address(host)
-    return ip.is_loopback if ip else host.lower() == "localhost"
+from ..addresses import ip_address, is_loopback
 
 
 def _host_in(url: str) -> str:
@@ -29,7 +18,7 @@ def foreign_header(headers: Mapping[str, str], listening_on: str) -> str | None:
     """The header that gives a request away as foreign."""
     host = _host_in(f"//{headers.get('Host', 'localhost')}")
     # Only a name can be rebound to us, so whoever opened the proxy to a network may use any of its addresses.
-    opened = not is_loopback(listening_on) and (address(host) or host == socket.gethostname().lower())
+    opened = not is_loopback(listening_on) and (ip_address(host) or host == socket.gethostname().lower())
     if not (is_loopback(host) or host == listening_on.lower() or opened):
         return "Host"
     if "Origin" in headers and not (is_loopback(origin := _host_in(headers["Origin"])) or origin == host):

@@ -9,12 +9,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from ..agents.config import read_text
+from ..conversation.service import Service
 from ..line import Status, render, sides
-from ..proxy.context import Context
 from ..status import status_of
 from ..store.records import Conversation
 from ..text import colour_allowed
-from ..watchdog.history import digest
+from ..watchdog.messages import digest
 
 NOTICE_SECONDS = 8
 PUBLISH_SECONDS = 0.15
@@ -41,20 +41,22 @@ class Notices:
 
 
 class Display:
-    def __init__(self, context: Context, notices: Notices, scratch: Path, idle: Status) -> None:
-        self._context, self._notices, self._scratch, self._idle = context, notices, scratch, idle
+    def __init__(self, service: Service, notices: Notices, scratch: Path, idle: Status) -> None:
+        self._service, self._notices, self._scratch, self._idle = service, notices, scratch, idle
 
     def _current(self) -> tuple[Conversation | None, Status]:
         """An agent may name its session, so that the line follows /new and /resume before any request."""
-        store, session = self._context.store, read_text(self._scratch / "session")
-        latest = store.latest(self._context.run)
+        store, session = self._service.store, read_text(self._scratch / "session")
+        latest = store.latest(self._service.run)
         conversation = store.with_header(digest(session)) if session else latest
         if conversation:
             return conversation, status_of(conversation, live=True)
-        return None, replace(self._idle, n_ctx=latest.n_ctx, n_ctx_source=latest.n_ctx_source) if latest else self._idle
+        if latest:
+            return None, replace(self._idle, n_ctx=latest.serving.n_ctx, n_ctx_source=latest.serving.n_ctx_source)
+        return None, self._idle
 
     def line(self, columns: int) -> str:
-        with self._context.surviving():
+        with self._service.surviving():
             status = self._current()[1]
             return render(replace(status, note=status.note or self._notices.current), columns, colour=colour_allowed())
         return ""
@@ -62,7 +64,7 @@ class Display:
     async def publish(self) -> None:
         written = None
         while True:
-            with self._context.surviving(), suppress(OSError):
+            with self._service.surviving(), suppress(OSError):
                 conversation, status = self._current()
                 left, right = sides(status, colour=colour_allowed())
                 shown = {"left": left, "right": right, "status": asdict(status), "notices": list(self._notices.recent)}

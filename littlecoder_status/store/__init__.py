@@ -1,77 +1,125 @@
-"""Conversations, their usage, edits and events. It is the only channel between lcs processes."""
+"""Conversations, their usage and their events. It is the only channel between lcs processes."""
 
-import json
-import sqlite3
-import time
-from collections.abc import Iterator
-from dataclasses import fields
 from typing import Any
 
-from ..watchdog.history import Compaction, History, Trim
-from ..watchdog.identity import Marks
-from ..watchdog.meter import Usage
-from .database import Database, Statement, insert
-from .records import Command, Conversation, Event, Response
-from .resilient import ResilientDatabase
+from ..watchdog.state import State, after
+from . import rows
+from .database import Connection, Statement, insert, insert_for, update
+from .edits import Edits
+from .records import Activity, Command, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
+from .schema import NEEDED_TO_GO_ON, ONLY_FOR_INSIGHT
+from .traces import Traces
 
-_TOTALS = ("input", "output", "cache_read", "cache_write")
-_MARKS = [field.name for field in fields(Marks)]
-MOST_CANDIDATES = 64
+RECENT_RESPONSES = 20
 
 
 class Store:
-    def __init__(self, database: Database | ResilientDatabase) -> None:
+    def __init__(self, database: Connection) -> None:
         self._read, self._write = database.read, database.write
+        self.traces, self.edits = Traces(database), Edits(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
 
     def latest(self, run: str | None = None) -> Conversation | None:
-        """The one that was last active, sub-agents aside."""
-        return self._newest("NOT nested AND run = ?", run) if run else self._newest("NOT nested")
+        """The one that was last active, sub-agents and side requests aside."""
+        if run:
+            return self._newest("NOT nested AND NOT side AND run = ?", run)
+        return self._newest("NOT nested AND NOT side")
 
     def with_header(self, header: str) -> Conversation | None:
         return self._newest("header = ?", header)
 
-    def with_opening(self, opening: str) -> list[Conversation]:
-        return self._find("opening = ?", opening, most=MOST_CANDIDATES)
+    def with_prefix(self, prefix: str) -> list[Conversation]:
+        return self._find("NOT side AND substr(id, 1, ?) = ?", len(prefix), prefix)
 
     def active_since(self, moment: float) -> list[Conversation]:
-        return self._find("active >= ?", moment, most=-1)
+        return self._find("NOT side AND active >= ?", moment)
 
     def other_active_since(self, conversation: str, moment: float) -> Conversation | None:
         return self._newest("active >= ? AND id != ?", moment, conversation)
 
-    def inactive_since(self, moment: float) -> list[str]:
-        return [row["id"] for row in self._read("SELECT id FROM conversations WHERE active < ?", (moment,))]
+    def inactive_since(self, moment: float) -> list[Conversation]:
+        return self._find("active < ?", moment)
 
     def _newest(self, condition: str, *values: Any) -> Conversation | None:
-        return next(iter(self._find(condition, *values, most=1)), None)
+        found = self._find(condition, *values, most=1)
+        return found[0] if found else None
 
-    def _find(self, condition: str, *values: Any, most: int) -> list[Conversation]:
+    def _find(self, condition: str, *values: Any, most: int = -1) -> list[Conversation]:
         query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT ?"
-        return [_conversation(row) for row in self._read(query, (*values, most))]
+        return [rows.conversation(row) for row in self._read(query, (*values, most))]
 
-    def add(self, conversation: Conversation) -> None:
-        row = {**vars(conversation), **vars(conversation.marks)}
-        del row["marks"]
-        self._write(insert("conversations", row))
+    def add(self, conversation: Conversation, opening: str, parent: str | None = None) -> None:
+        """`opening` names its first words. `parent` is the conversation that a side request was made for."""
+        row = {"id": conversation.id, "title": conversation.title, "started": conversation.started}
+        fixed = {"opening": opening, "parent": parent, "watchdog": conversation.watchdog, "mends": conversation.mends}
+        self._write(insert("conversations", row | fixed | rows.of_visit(conversation.visit)))
 
-    def update(self, conversation: str, **changes: Any) -> None:
-        self._write(_update(conversation, changes))
+    def claim_side_requests(self, conversation: Conversation) -> None:
+        """An agent may ask for a title before it sends the conversation that the title is for."""
+        query = "UPDATE conversations SET parent = ? WHERE side AND parent IS NULL AND run = ?"
+        self._write((query, [conversation.id, conversation.visit.run]))
 
-    def add_response(self, conversation: str, response: Response, **changes: Any) -> None:
-        usage = vars(response.usage)
-        row = {"conversation": conversation, "at": time.time(), **vars(response), **usage}
-        del row["usage"]
-        counted = {name: usage[name] for name in _TOTALS if usage[name] is not None}
-        added = {**counted, "responses": 1, "turns": int(response.kind == "turn")}
-        self._write(insert("responses", row), _update(conversation, changes, added))
+    def set_visit(self, conversation: str, visit: Visit) -> None:
+        self._write(update(conversation, rows.of_visit(visit)))
+
+    def set_serving(self, conversation: str, serving: Serving) -> None:
+        self._write(update(conversation, rows.of_serving(serving)))
+
+    def set_state(self, conversation: str, state: State) -> None:
+        self._write(update(conversation, {"watchdog": state}))
+
+    def set_activity(self, conversation: str, activity: Activity) -> None:
+        self._write(update(conversation, {"activity": activity.text, "activity_until": activity.until}))
+
+    def set_refusal(self, conversation: str, refusal: str) -> None:
+        self._write(update(conversation, {"refusal": refusal}))
+
+    def start_mending(self, conversation: str) -> None:
+        self._write(update(conversation, {"mends": True}))
+
+    def ask_to_compact(self, conversation: Conversation, focus: str = "") -> None:
+        self._write(update(conversation.id, {"pending": conversation.pending or "compact", "focus": focus}))
+
+    def ask_to_clear(self, conversation: Conversation) -> None:
+        """The counters are zeroed, and the watchdog is rearmed, at once."""
+        unknown = dict.fromkeys(["input", "output", "cache_read", "cache_write", "cache_hit", "context_tokens"])
+        zero = dict.fromkeys(["responses", "compactions", "trims"], 0)
+        pending = None if conversation.visit.metered_only else "clear"
+        now = {"pending": pending, "watchdog": after(conversation.watchdog, "cleared"), "contents": None}
+        self._write(update(conversation.id, unknown | zero | now))
+
+    def command_done(self, conversation: str, command: Command) -> None:
+        query = "UPDATE conversations SET pending = NULL, focus = NULL WHERE id = ? AND pending = ?"
+        self._write((query, [conversation, command]))
+
+    def add_response(self, conversation: str, response: Response, last_turn: LastTurn | None = None) -> None:
+        statements = [insert_for(conversation, "responses", rows.of_response(response))]
+        if response.kind != "side":
+            added = {name: count for name, count in rows.of_tokens(response.usage).items() if count is not None}
+            added |= {"responses": 1, "turns": int(response.kind == "turn")}
+            changes = rows.of_last_turn(last_turn) | {"refusal": None} if last_turn else {}
+            statements.append(update(conversation, changes, added))
+        self._write(*statements)
 
     def responses(self, conversation: str) -> list[Response]:
-        columns = "turn, kind, n_ctx, compact_at, input, output, cache_read, cache_write, prompt_ms"
-        rows = self._read(f"SELECT {columns} FROM responses WHERE conversation = ? ORDER BY rowid", (conversation,))
-        return [Response(turn, kind, n_ctx, percent, Usage(*usage)) for turn, kind, n_ctx, percent, *usage in rows]
+        found = self._read("SELECT * FROM responses WHERE conversation = ? ORDER BY rowid", (conversation,))
+        return [rows.response(row) for row in found]
+
+    def longest_recent_reply(self, conversation: str) -> int:
+        recent = (
+            "SELECT output FROM responses WHERE conversation = ? AND kind IN ('turn', 'wasted') ORDER BY rowid DESC"
+        )
+        [[longest]] = self._read(f"SELECT max(output) FROM ({recent} LIMIT {RECENT_RESPONSES})", (conversation,))
+        return int(longest or 0)
+
+    def side_totals(self, conversation: str) -> Totals:
+        """Of the side requests that the agent made for it."""
+        query = """SELECT count(*), sum(input), sum(output), sum(cache_read), sum(cache_write) FROM responses
+            WHERE (conversation = ?1 AND kind = 'side')
+            OR conversation IN (SELECT id FROM conversations WHERE parent = ?1 AND side)"""
+        return Totals(*self._read(query, (conversation,))[0])
 
     def seconds_per_token(self, conversation: str) -> float | None:
         """How fast the server read what it had not cached."""
@@ -80,65 +128,20 @@ class Store:
         seconds: float | None = self._read(query, (conversation,))[0][0]
         return seconds
 
-    def add_edit(self, conversation: str, turn: int, edit: Trim | Compaction, *, counts: bool, **changes: Any) -> None:
-        kind = "trim" if isinstance(edit, Trim) else "compaction"
-        row = {"conversation": conversation, "kind": kind, "turn": turn, "edit": json.dumps(vars(edit))}
-        self._write(insert("edits", row), _update(conversation, changes, {f"{kind}s": int(counts)}))
-
-    def replay(self, conversation: str, history: History) -> History:
-        return history.replay(self._compactions(conversation), self._trims(conversation))
-
-    def _trims(self, conversation: str) -> list[Trim]:
-        rows = self._read("SELECT edit FROM edits WHERE conversation = ? AND kind = 'trim'", (conversation,))
-        return [Trim(**json.loads(row["edit"])) for row in rows]
-
-    def _compactions(self, conversation: str) -> Iterator[Compaction]:
-        """Newest first, and one at a time: the newest is nearly always the one that holds."""
-        query = "SELECT rowid, edit FROM edits WHERE conversation = ? AND kind = 'compaction' AND rowid < ?"
-        before = 2**62
-        while rows := self._read(f"{query} ORDER BY rowid DESC LIMIT 1", (conversation, before)):
-            before = rows[0]["rowid"]
-            yield Compaction(**json.loads(rows[0]["edit"]))
-
-    def handovers(self, conversation: str) -> list[tuple[int, str]]:
-        """The turn and text of each compaction that has a summary, which a clear has not."""
-        rows = self._read(
-            "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction'", (conversation,)
-        )
-        return [(turn, edit["text"]) for turn, stored in rows if (edit := json.loads(stored))["summary"]]
-
     def add_event(self, conversation: str, event: Event) -> None:
-        self._write(insert("events", {"conversation": conversation, "at": time.time(), **vars(event)}))
+        self._write(insert_for(conversation, "events", rows.of_event(event)))
 
-    def events(self, conversation: str) -> list[Event]:
-        query = "SELECT turn, kind, text, tokens, seconds FROM events WHERE conversation = ? ORDER BY rowid"
-        return [Event(*row) for row in self._read(query, (conversation,))]
+    def events(self, conversation: str, skip: int = 0) -> list[Event]:
+        query = "SELECT * FROM events WHERE conversation = ? ORDER BY rowid LIMIT -1 OFFSET ?"
+        return [rows.event(row) for row in self._read(query, (conversation, skip))]
 
     def forget(self, conversations: list[str]) -> None:
-        keys = {"conversations": "id", "responses": "conversation", "edits": "conversation", "events": "conversation"}
-        self._write(
-            *((f"DELETE FROM {table} WHERE {key} = ?", [one]) for one in conversations for table, key in keys.items())
-        )
+        """With their side requests."""
+        statements: list[Statement] = []
+        chosen = "SELECT id FROM conversations WHERE id = ?1 OR (parent = ?1 AND side)"
+        for conversation in conversations:
+            for table in (*NEEDED_TO_GO_ON, *ONLY_FOR_INSIGHT):
+                statements.append((f"DELETE FROM {table} WHERE conversation IN ({chosen})", [conversation]))
+            statements.append((f"DELETE FROM conversations WHERE id IN ({chosen})", [conversation]))
+        self._write(*statements)
         self._read("PRAGMA wal_checkpoint(TRUNCATE)")  # or the text would linger in the write-ahead log
-
-    def command(self, conversation: Conversation, command: Command) -> None:
-        """Leave a command for the conversation's next request. A clear also zeroes and rearms it now."""
-        if command == "compact":
-            self.update(conversation.id, pending=conversation.pending or command)
-            return
-        unknown = dict.fromkeys([*_TOTALS, "cache_hit", "context_tokens"])
-        watchdog = "off" if conversation.watchdog == "off" else "armed"
-        pending = None if conversation.metered_only else command
-        self.update(conversation.id, pending=pending, watchdog=watchdog, responses=0, compactions=0, trims=0, **unknown)
-
-
-def _conversation(row: sqlite3.Row) -> Conversation:
-    values = dict(row)
-    return Conversation(marks=Marks(*map(values.pop, _MARKS)), **values)
-
-
-def _update(conversation: str, changes: dict[str, Any], added: dict[str, int] | None = None) -> Statement:
-    added = added or {}
-    columns = [*(f"{name} = ?" for name in changes), *(f"{name} = coalesce({name}, 0) + ?" for name in added)]
-    values = [*changes.values(), *added.values(), conversation]
-    return f"UPDATE conversations SET {', '.join(columns)} WHERE id = ?", values

@@ -4,11 +4,17 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from .schema import MIGRATIONS, VERSION
 
 Statement = tuple[str, Sequence[Any]]
+
+
+class Connection(Protocol):
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]: ...
+
+    def write(self, *statements: Statement) -> None: ...
 
 
 class StoreError(Exception):
@@ -80,6 +86,24 @@ def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
 
 def insert(table: str, row: dict[str, Any]) -> Statement:
     return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+
+
+def insert_for(conversation: str, table: str, row: dict[str, Any], *, on_conflict: str = "REPLACE") -> Statement:
+    """Adds nothing if the conversation has been forgotten meanwhile."""
+    columns, values = ", ".join(row), ", ".join("?" * len(row))
+    query = f"INSERT OR {on_conflict} INTO {table} (conversation, {columns}) SELECT id, {values} FROM conversations"
+    return f"{query} WHERE id = ?", [*row.values(), conversation]
+
+
+def update(conversation: str, changes: dict[str, Any], added: dict[str, int] | None = None) -> Statement:
+    """Sets some of a conversation's columns, and adds to others."""
+    added = added or {}
+    columns = [*(f"{name} = ?" for name in changes), *(f"{name} = coalesce({name}, 0) + ?" for name in added)]
+    return f"UPDATE conversations SET {', '.join(columns)} WHERE id = ?", [
+        *changes.values(),
+        *added.values(),
+        conversation,
+    ]
 
 
 def commit(connection: sqlite3.Connection, statements: Iterable[Statement]) -> None:

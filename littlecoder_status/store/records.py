@@ -1,57 +1,105 @@
-"""The store's rows."""
+"""What the store holds of a conversation. rows.py says under which names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ..watchdog.identity import Marks
 from ..watchdog.meter import Usage
-from ..watchdog.policy import State
+from ..watchdog.state import State
 
 Command = Literal["compact", "clear"]
-ResponseKind = Literal["turn", "summary"]
+ResponseKind = Literal["turn", "summary", "wasted", "idle", "side"]
+"""A wasted reply is one that ran into the end of the window. Side requests are not in the totals."""
 
 
-@dataclass
-class Conversation:
-    id: str
-    marks: Marks
+@dataclass(frozen=True)
+class Visit:
+    """How a conversation's latest request came."""
+
+    active: float = 0
     run: str = ""
-    """The proxy process that served it last."""
+    """The proxy process that served it."""
+    agent: str | None = None
+    """The command that `lcs run` had started."""
     header: str | None = None
-    """A digest of the id that the agent gives it."""
+    """A digest of the id that the agent gave it."""
+    reason: str | None = None
+    """Why it was taken for this conversation's."""
+    newest_mark: str | None = None
+    system: str = ""
+    tools: str | None = None
     nested: bool = False
     """It is a sub-agent's."""
+    side: bool = False
+    """So far it is only a side request, such as one for a title."""
     metered_only: bool = False
-    title: str = ""
-    started: float = 0
-    active: float = 0
-    first_reply: str | None = None
-    awaits_tools: bool = False
-    highest_limit: int = 0
-    base_key: str | None = None
-    """Names the latest prompt that the server counted: `base_length` messages, `base_tokens` tokens."""
-    base_length: int = 0
-    base_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Serving:
+    """The model and the window of the latest request."""
+
     model: str | None = None
     thinking: str | None = None
     n_ctx: int | None = None
     n_ctx_source: str | None = None
-    watchdog: State = "armed"
-    pending: Command | None = None
-    activity: str | None = None
-    activity_until: float = 0
-    """Renewed while the activity lasts, so that a killed proxy leaves no false state."""
-    turns: int = 0
+    highest_limit: int = 0
+    """The highest output limit that the agent has asked for."""
+
+
+@dataclass(frozen=True)
+class LastTurn:
+    """What the server reported of the latest turn."""
+
+    relayed: str | None = None
+    """Names its reply."""
+    awaits_tools: bool = False
+    cache_hit: float | None = None
+    context_tokens: int | None = None
+    prompt_key: str | None = None
+    """Names its prompt, which had `prompt_length` messages and `prompt_tokens` tokens."""
+    prompt_length: int = 0
+    prompt_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Totals:
+    """They start again at a clear."""
+
     responses: int = 0
-    """This and what follows start again at a clear."""
     input: int | None = None
     output: int | None = None
     cache_read: int | None = None
     cache_write: int | None = None
-    cache_hit: float | None = None
-    context_tokens: int | None = None
     compactions: int = 0
     trims: int = 0
+
+
+@dataclass(frozen=True)
+class Activity:
+    text: str | None = None
+    until: float = 0
+    """Renewed while the activity lasts, so that a killed proxy leaves no false state."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    title: str
+    started: float
+    visit: Visit
+    serving: Serving = field(default_factory=Serving)
+    last_turn: LastTurn = field(default_factory=LastTurn)
+    totals: Totals = field(default_factory=Totals)
+    activity: Activity = field(default_factory=Activity)
+    turns: int = 0
+    watchdog: State = "armed"
+    pending: Command | None = None
+    focus: str = ""
+    """What a pending `lcs compact` wants the summary to keep."""
+    mends: bool = True
+    """False for a conversation from the first release, until its cache is lost anyway."""
+    refusal: str | None = None
+    """Why its latest request got no reply, in a few words."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +109,13 @@ class Response:
     n_ctx: int
     compact_at: float | None
     usage: Usage
+    at: float = 0
+    """When it ended."""
+    seconds: float | None = None
+    """How long the server took over it."""
+    awaits_tools: bool | None = None
+    parts: dict[str, int] | None = None
+    """The tokens of each kind of part in its context."""
 
 
 @dataclass(frozen=True)
@@ -70,3 +125,4 @@ class Event:
     text: str
     tokens: int | None = None
     seconds: float | None = None
+    at: float = 0

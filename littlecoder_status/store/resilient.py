@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .database import Damaged, Database, Statement, StoreError, commit, connect, insert
+from .schema import NEEDED_TO_GO_ON
 
 T = TypeVar("T")
 
@@ -90,7 +91,8 @@ class ResilientDatabase:
             return []
         rows: list[Statement] = []
         recent = f"SELECT id FROM conversations ORDER BY active DESC LIMIT {RECENT_CONVERSATIONS}"
-        for table, key in [("conversations", "id"), ("edits", "conversation")]:
+        for table in ("conversations", *NEEDED_TO_GO_ON):
+            key = "id" if table == "conversations" else "conversation"
             with suppress(StoreError):
                 found = file.read(f"SELECT * FROM {table} WHERE {key} IN ({recent}) ORDER BY rowid")
                 rows += [insert(table, dict(row)) for row in found]

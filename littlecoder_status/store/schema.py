@@ -29,5 +29,45 @@ MIGRATIONS = [
         )""",
         "CREATE INDEX events_by_conversation ON events (conversation)",
     ],
+    # Format 1 named a history by a chain of hashes, which only a request can turn into places. So its edits stay in
+    # `edits`, and format_1.py takes them up at a conversation's next request; until then, its `newest_mark` is null.
+    [
+        "ALTER TABLE conversations ADD COLUMN newest_mark TEXT",
+        "ALTER TABLE conversations ADD COLUMN relayed TEXT",
+        "ALTER TABLE conversations ADD COLUMN reason TEXT",
+        "ALTER TABLE conversations ADD COLUMN side INTEGER DEFAULT 0",
+        "ALTER TABLE conversations ADD COLUMN parent TEXT",
+        "ALTER TABLE conversations ADD COLUMN agent TEXT",
+        "ALTER TABLE conversations ADD COLUMN focus TEXT",
+        "ALTER TABLE conversations ADD COLUMN mends INTEGER DEFAULT 0",
+        "ALTER TABLE conversations ADD COLUMN refusal TEXT",
+        "ALTER TABLE conversations ADD COLUMN contents TEXT",
+        "CREATE INDEX conversations_by_relayed ON conversations (relayed, active)",
+        "CREATE INDEX conversations_by_parent ON conversations (parent)",
+        "ALTER TABLE responses ADD COLUMN seconds REAL",
+        "ALTER TABLE responses ADD COLUMN awaits_tools INTEGER",
+        "ALTER TABLE responses ADD COLUMN parts TEXT",
+        """CREATE TABLE traces (
+            conversation TEXT, mark TEXT, words TEXT, output_checksum INTEGER, output_length INTEGER,
+            UNIQUE (conversation, mark)
+        )""",
+        "CREATE INDEX traces_by_mark ON traces (mark)",
+        """CREATE TABLE handovers (
+            conversation TEXT, turn INTEGER, anchor TEXT, start_mark TEXT, start_offset INTEGER,
+            origin_mark TEXT, origin_offset INTEGER, summary TEXT, text TEXT, basis TEXT,
+            UNIQUE (conversation, anchor, start_mark, start_offset)
+        )""",
+        "CREATE INDEX handovers_by_conversation ON handovers (conversation)",
+        """CREATE TABLE message_edits (
+            conversation TEXT, kind TEXT, mark TEXT, offset INTEGER, anchor TEXT, original INTEGER, content TEXT
+        )""",
+        "CREATE INDEX message_edits_by_conversation ON message_edits (conversation)",
+        "CREATE TABLE clocks (conversation TEXT, name TEXT, times TEXT, UNIQUE (conversation, name))",
+        "CREATE TABLE pins (conversation TEXT, text TEXT, UNIQUE (conversation, text))",
+    ],
 ]
 VERSION = len(MIGRATIONS)
+
+# The tables that have a `conversation` column.
+NEEDED_TO_GO_ON = ("edits", "traces", "handovers", "message_edits", "clocks", "pins")
+ONLY_FOR_INSIGHT = ("responses", "events")

@@ -12,14 +12,14 @@ from lab.apis import CHAT, Say, events_in
 from lab.llama import free_port
 from lab.product import LCS, Proxy, eventually, lcs, status, totals
 from lab.tmux import Tmux
-from littlecoder_status.proxy import journal
+from littlecoder_status.conversation import journal
 
 TESTS = str(Path(__file__).parent.parent)
 
 
 @pytest.fixture
 def wrapped(keep, server):
-    return keep(Proxy(server.url, {"wrapped": True}))
+    return keep(Proxy(server.url, {}))
 
 
 def run(server, *command, **options):
@@ -128,7 +128,7 @@ def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, m
 
 
 def test_a_metered_agent_is_one_conversation_and_never_edited(keep, server):
-    proxy = keep(Proxy(server.url, {"wrapped": True, "one_conversation": True}))
+    proxy = keep(Proxy(server.url, {"metered_only": True}))
     Agent(proxy.url, tools=None).ask("One history.")
     agent = Agent(proxy.url, tools=None).add_user("Another.").add_reads(5500).add_reads(1500)
     agent.send()

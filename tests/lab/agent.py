@@ -40,6 +40,8 @@ class Agent:
         } | options
         self.messages = []
         self.files = 0
+        self.counts_calls = False
+        """Its calls are numbered, as by servers that make up no random ids."""
 
     @property
     def body(self):
@@ -62,11 +64,14 @@ class Agent:
 
     def add_calls(self, *calls, thought=""):
         """Each call is (name, arguments, result)."""
-        made = [(f"call_{secrets.token_hex(4)}", name, arguments) for name, arguments, _ in calls]
+        made = [(self._call_id(n), name, arguments) for n, (name, arguments, _) in enumerate(calls)]
         self.messages.append(CHAT.message(Say(calls=made, thought=thought)))
         for (id, *_), (*_, result) in zip(made, calls, strict=True):
             self.messages.append({"role": "tool", "tool_call_id": id, "content": result})
         return self
+
+    def _call_id(self, number):
+        return f"call_{len(self.messages) + number}" if self.counts_calls else f"call_{secrets.token_hex(12)}"
 
     def add_reads(self, *sizes, thought=""):
         """One round of parallel reads with results of these sizes, in tokens."""

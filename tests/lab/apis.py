@@ -11,14 +11,29 @@ class Say:
     text: str = ""
     calls: list = field(default_factory=list)
     thought: str = ""
+    stops_short: bool = False
+    """It runs into the output limit, or the end of the window."""
+    length: int | None = None
+    """In tokens, where it matters."""
 
     @property
     def tokens(self):
-        return len(f"{self.text}{self.thought}{self.calls}") // 4 + 1
+        return self.length or len(f"{self.text}{self.thought}{self.calls}") // 4 + 1
 
 
 def text_of(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
+
+
+def parsed(arguments):
+    try:
+        return json.loads(arguments)
+    except ValueError:
+        return {}
+
+
+def is_results(message):
+    return isinstance(message["content"], list) and all(block["type"] == "tool_result" for block in message["content"])
 
 
 def event(data, name=None):
@@ -31,7 +46,7 @@ def events_in(stream):
 
 
 class Chat:
-    name, path = "chat", "/v1/chat/completions"
+    name, path, limit_key = "chat", "/v1/chat/completions", "max_tokens"
 
     def from_chat(self, chat):
         return chat
@@ -59,7 +74,8 @@ class Chat:
         )
 
     def whole(self, say, fresh, cached):
-        choice = {"index": 0, "message": self.message(say), "finish_reason": "tool_calls" if say.calls else "stop"}
+        finish = "length" if say.stops_short else "tool_calls" if say.calls else "stop"
+        choice = {"index": 0, "message": self.message(say), "finish_reason": finish}
         usage = {"prompt_tokens": fresh + cached, "completion_tokens": say.tokens}
         usage |= {"total_tokens": fresh + cached + say.tokens, "prompt_tokens_details": {"cached_tokens": cached}}
         timings = {"prompt_n": fresh, "cache_n": cached, "predicted_n": say.tokens, "prompt_ms": fresh * 2.0}
@@ -73,7 +89,9 @@ class Chat:
         def chunk(delta, finish=None):
             return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
-        chunks = [chunk(self.message(say)), chunk({}, whole["choices"][0]["finish_reason"])]
+        message = self.message(say)
+        calls = [chunk({"tool_calls": message.pop("tool_calls")})] if say.calls else []
+        chunks = [chunk(message), *calls, chunk({}, whole["choices"][0]["finish_reason"])]
         if body.get("return_progress"):
             progress = {"total": fresh + cached, "cache": cached, "processed": cached + fresh // 2, "time_ms": fresh}
             chunks.insert(0, chunk({"role": "assistant", "content": None}) | {"prompt_progress": progress})
@@ -84,7 +102,7 @@ class Chat:
 
 
 class Messages:
-    name, path = "messages", "/v1/messages"
+    name, path, limit_key = "messages", "/v1/messages", "max_tokens"
 
     def from_chat(self, chat):
         system, *turns = chat["messages"]
@@ -92,13 +110,13 @@ class Messages:
         for turn in turns:
             if turn["role"] == "assistant":
                 calls = [
-                    (c["id"], c["function"]["name"], json.loads(c["function"]["arguments"]))
+                    (c["id"], c["function"]["name"], parsed(c["function"]["arguments"]))
                     for c in turn.get("tool_calls", [])
                 ]
                 say = Say(turn["content"], calls, turn.get("reasoning_content"))
                 messages.append({"role": "assistant", "content": self.blocks(say)})
             elif turn["role"] == "tool":
-                if messages[-1]["role"] == "assistant":
+                if not messages or messages[-1]["role"] != "user" or not is_results(messages[-1]):
                     messages.append({"role": "user", "content": []})
                 result = {"type": "tool_result", "tool_use_id": turn["tool_call_id"], "content": turn["content"]}
                 messages[-1]["content"].append(result)
@@ -145,7 +163,8 @@ class Messages:
     def whole(self, say, fresh, cached):
         usage = {"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": say.tokens}
         head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "tiny", "usage": usage}
-        return head | {"content": self.blocks(say), "stop_reason": "tool_use" if say.calls else "end_turn"}
+        stop = "max_tokens" if say.stops_short else "tool_use" if say.calls else "end_turn"
+        return head | {"content": self.blocks(say), "stop_reason": stop}
 
     def stream(self, body, say, fresh, cached):
         whole = self.whole(say, fresh, cached)
@@ -169,11 +188,69 @@ class Messages:
 
 
 class Responses:
-    name, path = "responses", "/v1/responses"
+    name, path, limit_key = "responses", "/v1/responses", "max_output_tokens"
+
+    def from_chat(self, chat):
+        system, *turns = chat["messages"]
+        items = []
+        for turn in turns:
+            if turn["role"] == "assistant":
+                calls = [(c["id"], *c["function"].values()) for c in turn.get("tool_calls", [])]
+                items += self.items(turn["content"], calls, turn.get("reasoning_content"))
+            elif turn["role"] == "tool":
+                output = self._parts(turn["content"])
+                items.append({"type": "function_call_output", "call_id": turn["tool_call_id"], "output": output})
+            else:
+                items.append({"type": "message", "role": turn["role"], "content": self._parts(turn["content"])})
+        body = {self.limit_key if key == "max_tokens" else key: chat[key] for key in chat if key != "messages"}
+        if "tools" in body:
+            body["tools"] = [{"type": "function", **tool["function"]} for tool in chat["tools"]]
+        return body | {"instructions": system["content"], "input": items}
+
+    def _parts(self, content):
+        return content if isinstance(content, str) else [part | {"type": "input_text"} for part in content]
+
+    def items(self, text, calls, thought):
+        items = []
+        if thought:
+            items.append({"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]})
+        if text or not calls:
+            content = [{"type": "output_text", "text": text or "", "annotations": []}]
+            items.append({"type": "message", "role": "assistant", "content": content})
+        return items + [
+            {"type": "function_call", "call_id": id, "name": name, "arguments": arguments}
+            for id, name, arguments in calls
+        ]
 
     def as_chat(self, body):
+        """As llama.cpp converts it: the items of one reply become one message."""
         items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
-        return {"messages": [{"role": item["role"], "content": item["content"]} for item in items if "role" in item]}
+        messages = [{"role": "system", "content": body["instructions"]}] if "instructions" in body else []
+        for item in items:
+            kind, role = item.get("type", "message"), item.get("role", "assistant")
+            if kind == "function_call_output":
+                messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": text_of(item["output"])})
+            elif role != "assistant":
+                messages.append({"role": role.replace("developer", "system"), "content": text_of(item["content"])})
+            elif kind in ("message", "reasoning", "function_call"):
+                if not messages or messages[-1]["role"] != "assistant":
+                    messages.append({"role": "assistant", "content": None})
+                self._add(messages[-1], kind, item)
+        functions = [
+            {key: value for key, value in tool.items() if key != "type"} | {"strict": tool.get("strict", True)}
+            for tool in body.get("tools", [])
+            if tool["type"] == "function"
+        ]
+        tools = [{"type": "function", "function": function} for function in functions]
+        return {"messages": messages, "tools": tools, "chat_template_kwargs": body.get("chat_template_kwargs")}
+
+    def _add(self, reply, kind, item):
+        if kind == "function_call":
+            function = {"name": item["name"], "arguments": item["arguments"]}
+            reply.setdefault("tool_calls", []).append({"id": item["call_id"], "type": "function", "function": function})
+        else:
+            key = "content" if kind == "message" else "reasoning_content"
+            reply[key] = (reply.get(key) or "") + text_of(item.get("content"))
 
     def one_token(self, body):
         return body | {"stream": False, "max_output_tokens": 1}
@@ -183,13 +260,8 @@ class Responses:
         return answer["usage"]["input_tokens"] - cached, cached
 
     def whole(self, say, fresh, cached):
-        calls = [
-            {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(given)}
-            for id, name, given in say.calls
-        ]
-        output = calls or [
-            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": say.text}]}
-        ]
+        items = self.items(say.text, [(id, name, json.dumps(given)) for id, name, given in say.calls], say.thought)
+        output = [item | {"id": f"item_{index}"} for index, item in enumerate(items)]
         usage = {
             "input_tokens": fresh + cached,
             "output_tokens": say.tokens,
@@ -198,14 +270,25 @@ class Responses:
         return {
             "id": "resp_1",
             "model": "tiny",
+            "status": "incomplete" if say.stops_short else "completed",
             "output": output,
             "usage": usage | {"input_tokens_details": {"cached_tokens": cached}},
         }
 
     def stream(self, body, say, fresh, cached):
         whole = self.whole(say, fresh, cached)
-        events = [{"type": "response.output_item.done", "item": item} for item in whole["output"]]
-        return [event(data, data["type"]) for data in [*events, {"type": "response.completed", "response": whole}]]
+        events = [{"type": "response.created", "response": {"id": whole["id"], "status": "in_progress", "output": []}}]
+        for index, item in enumerate(whole["output"]):
+            at = {"output_index": index, "item_id": item["id"]}
+            empty = {"arguments": ""} if item["type"] == "function_call" else {"content": []}
+            events.append({"type": "response.output_item.added", "output_index": index, "item": item | empty})
+            if item["type"] == "message":
+                at["content_index"] = 0
+                events.append({"type": "response.content_part.added", **at, "part": item["content"][0] | {"text": ""}})
+                events.append({"type": "response.output_text.delta", **at, "delta": say.text})
+            events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+        events.append({"type": f"response.{whole['status']}", "response": whole})
+        return [event(data, data["type"]) for data in events]
 
 
 CHAT, MESSAGES, RESPONSES = APIS = Chat(), Messages(), Responses()

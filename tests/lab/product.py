@@ -15,8 +15,8 @@ from click.testing import CliRunner
 
 from littlecoder_status import settings
 from littlecoder_status.cli import lcs as commands
+from littlecoder_status.conversation.service import Service, Wrapped
 from littlecoder_status.proxy.app import listening
-from littlecoder_status.proxy.context import Context
 
 LCS = str(Path(sys.executable).with_name("lcs"))
 _SETTINGS = ("LITTLE_CODER_", "LLAMACPP_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "LCS_", "NO_COLOR", "COLUMNS")
@@ -28,6 +28,8 @@ def users_variables():
 
 
 def lcs(*arguments, expect=0, **options):
+    for proxy in Proxy.running:
+        proxy.settle()
     result = CliRunner().invoke(commands, [str(part) for part in arguments], catch_exceptions=False, **options)
     assert result.exit_code == expect, result.output
     return result
@@ -35,6 +37,10 @@ def lcs(*arguments, expect=0, **options):
 
 def status(*arguments):
     return json.loads(lcs("status", "--json", *arguments).stdout)
+
+
+def conversations():
+    return json.loads(lcs("usage", "--json").stdout)
 
 
 def totals(*arguments):
@@ -51,7 +57,10 @@ def eventually(condition, patience=30):
 
 
 class Proxy:
-    def __init__(self, upstream, context_options=None, **environment):
+    running = []  # noqa: RUF012
+
+    def __init__(self, upstream, wrapped=None, **environment):
+        """`wrapped` has the fields of Wrapped, for a proxy as `lcs run` starts it."""
         self.said = []
         with patch.dict(os.environ, environment):
             chosen = settings.load(upstream)
@@ -59,8 +68,8 @@ class Proxy:
 
         async def serve():
             self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-            context = Context(chosen, self.said.append, **(context_options or {}))
-            async with listening(context, "127.0.0.1", 0) as port:
+            self._service = Service(chosen, self.said.append, wrapped=None if wrapped is None else Wrapped(**wrapped))
+            async with listening(self._service, "127.0.0.1", 0) as port:
                 self.url = f"http://127.0.0.1:{port}"
                 ready.set()
                 await self._stop.wait()
@@ -68,12 +77,25 @@ class Proxy:
         self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
         self._thread.start()
         assert ready.wait(30)
+        Proxy.running.append(self)
+
+    def settle(self):
+        """Wait for what the proxy does after an answer has gone."""
+
+        async def reflections():
+            await asyncio.sleep(0)
+            await asyncio.gather(*(task for task in self._service.tasks if task.get_coro().__name__ == "reflect"))
+
+        asyncio.run_coroutine_threadsafe(reflections(), self._loop).result()
 
     def saying(self, words):
+        if self in Proxy.running:
+            self.settle()
         return [sentence for sentence in self.said if words in sentence]
 
     def close(self):
-        if self._thread.is_alive():
+        if self in Proxy.running:
+            Proxy.running.remove(self)
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
 

@@ -4,7 +4,7 @@ import json
 import re
 import threading
 
-from .apis import MESSAGES, text_of
+from .apis import MESSAGES, parsed, text_of
 
 TOKEN = re.compile(r" ?\w{1,4}|\s+|.", re.DOTALL | re.ASCII)
 
@@ -53,6 +53,9 @@ class StandIn:
                 raise Rejected("a system turn after the first")
             if (previous, role) in [("user", "user"), ("system", "assistant"), ("assistant", "assistant")]:
                 raise Rejected(f"{role} after {previous}")
+            for call in message.get("tool_calls", []):
+                if parsed(call["function"]["arguments"]) == {} and call["function"]["arguments"].strip() != "{}":
+                    raise Rejected("arguments that are not JSON")
             calls = {call["id"] for call in message.get("tool_calls", [])}
             unanswered = unanswered - {message["tool_call_id"]} if role == "tool" else calls
             previous = previous if role == "system" else role

@@ -63,7 +63,7 @@ def test_tiktoken_on_the_models_vocabulary_counts_as_the_server_does(keep, tmp_p
 
 
 def test_the_wait_for_a_long_prompt_shows_progress(keep):
-    proxy = keep(Proxy(keep(Llama(16384, "-b", 512)).url, {"wrapped": True}))
+    proxy = keep(Proxy(keep(Llama(16384, "-b", 512)).url, {}))
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(8000))
         eventually(lambda: re.search(r"reading [1-9]\d% of \d\.\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))

@@ -6,8 +6,9 @@ import pytest
 from lab.agent import Agent, filler
 from lab.apis import Say, events_in
 from lab.product import Proxy, lcs, status, totals
-from littlecoder_status.proxy import downstream, served_model
-from littlecoder_status.watchdog.handover import LATEST, RESUME
+from littlecoder_status.conversation import served_model
+from littlecoder_status.proxy import downstream
+from littlecoder_status.watchdog.prompts import LATEST, RESUME
 
 
 def run_until_compacted(agent, server, size=500, thought="", times=1):
@@ -64,7 +65,7 @@ def test_the_instruction_goes_where_the_template_keeps_the_prefix(agent, server,
     assert summary.cached / summary.prompt >= 0.95
 
 
-def test_a_new_task_is_verbatim_and_the_latest(agent, server):
+def test_a_new_task_is_verbatim_and_comes_last(agent, server):
     agent.ask("Task X: rename the module.")
     for _ in range(8):
         agent.read(700, thought="Thinking about the next file.")
@@ -73,7 +74,7 @@ def test_a_new_task_is_verbatim_and_the_latest(agent, server):
     [summary] = server.of_kind("summary")
     assert summary.cached / summary.prompt >= 0.95
     handover = server.seen[-1].messages[1]["content"]
-    assert handover.index("Task X: rename the module.") < handover.index(f"{LATEST}\n{second}")
+    assert handover.index("Task X: rename the module.") < handover.index(second)
     assert server.seen[-1].text.count("Task Y") == 1
 
 
@@ -120,7 +121,7 @@ def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, s
     assert "BAD" not in text + answer.text
     assert "All done." in answer.text
     assert "SCRIPTED SUMMARY" in text
-    assert f'- read {{"path": "src/file{agent.files - 1}.py"}}' in text
+    assert f"src/file{agent.files - 1}.py" in text
     assert len(proxy.saying("No usable summary")) == 1
 
 
@@ -176,18 +177,15 @@ def test_a_request_that_is_not_streamed_is_compacted_too(proxy, server, api):
     assert totals() == server.totals()
 
 
-def test_a_system_message_in_mid_history_stays_where_it_is(proxy, server):
-    server.engine.allows_late_system = True
+def test_a_system_message_in_mid_history_is_kept_as_rules(proxy, server):
     agent = Agent(proxy.url)
     agent.ask("Go.")
     agent.add_reads(5500).messages.append({"role": "system", "content": "Plan mode is on."})
     agent.send()
-    assert server.seen[-1].body == agent.body
     agent.add_reads(1200).messages.append({"role": "system", "content": "Plan mode is off."})
     agent.send()
-    assert status()["compactions"] == 1
-    assert server.seen[-1].messages[-1] == agent.messages[-1]
-    assert "# System\nPlan mode is on." in server.seen[-1].messages[1]["content"]
+    assert "# Rules\nPlan mode is on." in server.seen[-1].messages[1]["content"]
+    assert server.seen[-1].messages[-1]["content"] == "Plan mode is off."
 
 
 def test_over_budget_the_first_and_last_user_messages_stay_whole(agent, server):
@@ -213,7 +211,7 @@ def test_files_are_listed_by_use_across_compactions(agent, server):
     handover = run_until_compacted(agent, server, size=1500, times=2).messages[1]["content"]
     assert "# Files read\nwhole.py\nsrc/file1.py" in handover
     assert "# Files partly read\npart.py\ncut.py\n\n# Files changed\nnew.py" in handover
-    assert "searched" not in handover
+    assert "\nsearched" not in handover
 
 
 def test_an_attachment_of_the_latest_message_survives(proxy, server):
@@ -274,7 +272,6 @@ def test_a_paste_in_mid_run_is_sent_once(agent, server):
     agent.add_reads(10).messages.append({"role": "user", "content": paste})
     agent.send()
     assert (status()["compactions"], server.seen[-1].text.count(paste)) == (1, 1)
-    assert f"{LATEST} [in full below]\npasted 1 " in server.seen[-1].text
 
 
 def test_results_are_cut_deeper_before_the_summary_is(agent, server):
@@ -298,7 +295,8 @@ def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server)
         agent.add_reads(900).messages.append({"role": "user", "content": attached})
         agent.send()
     handover = server.seen[-1].messages[1]["content"]
-    assert (f"{LATEST}\nTask Y." in handover, handover.count("Attached")) == (True, 1)
+    assert f"{LATEST}\nTask Y." in handover
+    assert "Attached" not in handover
 
 
 def test_a_large_newest_call_does_not_starve_the_summary(agent, server):

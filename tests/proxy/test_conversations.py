@@ -29,11 +29,14 @@ def test_what_agents_change_between_turns_keeps_the_conversation(agent, server):
     assert totals() == server.totals()
 
 
-def test_a_summary_never_reaches_a_history_with_other_results(agent, server):
+@pytest.mark.parametrize("at", [0, 2], ids=["words", "output"])
+def test_a_summary_never_reaches_a_look_alike_whose_replies_prove_nothing(agent, server, at):
+    agent.counts_calls = True
     twin = copy.deepcopy(compacted(agent, server))
-    twin.messages[2]["content"] = "Error: no such file"
+    twin.messages[at]["content"] = "Something else. " * 50
+    server.summary = Say("The twin's own summary.")
     twin.send()
-    assert server.seen[-1].body == twin.body
+    assert "SCRIPTED SUMMARY" not in server.seen[-1].text
 
 
 def test_two_conversations_with_one_opening_are_told_apart_by_their_replies(proxy, server, api):
@@ -94,13 +97,14 @@ def test_a_change_of_mode_is_no_side_request(agent, server):
     assert totals() == server.totals()
 
 
-@pytest.mark.parametrize(("size", "refusals"), [(700, 0), (3000, 1)])
-def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server, size, refusals):
+@pytest.mark.parametrize("size", [700, 3000])
+def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server, size):
     agent.add_user("Go.").read(10)
     agent.system, agent.options["tools"] = "You are a reviewer.", [tool("read")]
     for _ in range(15):
         agent.read(size)
-    assert (status()["compactions"] > 0, len(server.refused)) == (True, refusals)
+    assert status()["compactions"] > 0
+    assert server.refused == []
 
 
 def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, api):

@@ -66,13 +66,12 @@ def test_a_trim_keeps_all_else_in_its_message(proxy, server):
 
 
 @pytest.mark.parametrize("stream", [True, False])
-def test_responses_is_metered_and_never_edited(proxy, server, stream):
-    items = [{"role": "user", "content": filler(7000)}]
-    for _ in range(3):
-        body = {"model": "tiny", "stream": stream, "input": items, "reasoning": {"effort": "low"}}
+def test_a_chain_of_responses_is_metered_as_one_conversation(proxy, server, stream):
+    body = {"model": "tiny", "stream": stream, "input": "Go.", "reasoning": {"effort": "low"}}
+    for more in ("More.", "And more.", ""):
         assert "All done." in client().post(f"{proxy.url}/v1/responses", json=body).text
         assert server.seen[-1].body == body
-        items = [*items, {"role": "assistant", "content": "All done."}, {"role": "user", "content": "More."}]
-    assert (totals(), status()["watchdog"]) == (server.totals(), "off")
+        body = body | {"input": more, "previous_response_id": "resp_1"}
+    assert totals() == server.totals()
     assert status()["line"].endswith("%/8.2k  tiny • low")
     assert "only meters" in lcs("compact", expect=1).stderr

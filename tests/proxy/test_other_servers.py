@@ -79,7 +79,7 @@ def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, serv
     server.intercept = load_and_cut
     Agent(proxy.url).ask(filler(1000))
     assert (status()["n_ctx"], proxy.said) == (4096, [])
-    Agent(proxy.url).ask(filler(6000))
+    Agent(proxy.url, system=filler(6000)).ask("Go.")
     assert proxy.saying("The server is cutting the prompt")
 
 

@@ -84,13 +84,6 @@ def test_it_waits_a_turn_if_only_the_newest_exchange_is_in_the_way(agent, server
     assert status()["compactions"] == 1
 
 
-def test_what_cannot_be_made_to_fit_gets_the_servers_answer(agent, server):
-    agent.add_user("Go.").read(2000)
-    answer = agent.ask(filler(9000), expect=400)
-    assert "exceeds the available context size" in answer.json()["error"]["message"]
-    assert (len(server.refused), server.of_kind("summary")) == (1, [])
-
-
 def test_an_overflow_that_only_the_server_sees_is_rescued(keep, server, api):
     server.engine.routes.clear()
     agent = Agent(keep(Proxy(server.url)).url, api)

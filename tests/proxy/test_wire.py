@@ -11,7 +11,7 @@ from lab.llama import free_port
 from lab.product import Proxy, eventually, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
-from littlecoder_status.proxy import exchange, turn
+from littlecoder_status.conversation import turn, watch
 
 
 def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
@@ -148,7 +148,8 @@ def test_messages_of_an_unknown_shape_are_left_to_the_server(proxy, server, api,
     assert proxy.saying("failed") == []
 
 
-@pytest.mark.parametrize(("module", "name"), [(exchange, "identify"), (turn, "most_tokens"), (turn, "record")])
+@pytest.mark.parametrize(("module", "name"), [(turn, "identify"), (watch, "most_tokens"), (turn, "LastTurn")])
+@pytest.mark.own_fault
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
     assert "All done." in Agent(proxy.url, CHAT).ask("Go.").text

@@ -1,21 +1,25 @@
 """Answers the watchdog's questions, in the request's own API and with the agent's own key."""
 
 import json
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import httpx
 
-from ..dialects.base import EditableDialect, Json, Reader
+from ..dialects.base import Reader
+from ..dialects.values import Json
 from ..probes.server import Server
+from ..status import COMPACTING
+from ..store.records import ResponseKind
 from ..text import excerpt
+from ..upstream import Loading, Unreachable, Upstream
 from ..watchdog.messages import Message
 from ..watchdog.model import Reply
-from ..watchdog.window import Window
-from .answer import is_stream, read_events, read_whole
+from .answer import read_to_the_end
 from .counting import TokenCounter
+from .draft import Draft
 from .journal import Journal
-from .question import Question
-from .upstream import Loading, Unreachable, Upstream
 
 SILENCE_SECONDS = 600.0
 _BROKE_OFF = "the server broke off"
@@ -24,49 +28,46 @@ _BROKE_OFF = "the server broke off"
 @dataclass
 class ServedModel:
     upstream: Upstream
-    question: Question
-    dialect: EditableDialect
+    draft: Draft
     server: Server
-    window: Window
     counter: TokenCounter
     journal: Journal
+    on_wait: Callable[[], None]
 
     async def count(self, view: list[Message]) -> int:
-        return await self.counter.count(view, self.window.tokens)
+        return await self.counter.count(view)
 
     async def render(self, view: list[Message]) -> str | None:
-        return await self.server.render(self.dialect.as_chat(self.question.body, view))
+        return await self.server.render(self.draft.as_chat(view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
+        self.on_wait()
+        with self.journal.showing(lambda: COMPACTING, at_once=True):
+            return await self.ask("summary", self.draft.dialect.for_summary(self.draft.with_view(view), output_limit))
+
+    async def ask(self, kind: ResponseKind, body: Json) -> Reply:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
-        body = self.dialect.for_summary(self.dialect.write(self.question.body, view), output_limit)
-        body |= self.dialect.extras(body, usage=True, progress=self.server.is_llamacpp)
-        reader = self.dialect.reader()
+        dialect, started = self.draft.dialect, time.monotonic()
+        reader = dialect.reader()
         try:
-            await self._ask(body, reader)
+            await self._send(body | dialect.extras(body, usage=True, progress=self.server.is_llamacpp), reader)
         except httpx.ReadTimeout:
             reader.reply.error = "the server was silent for ten minutes"
         except (httpx.HTTPError, Unreachable) as error:
             if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout):
                 raise
             reader.reply.error = _BROKE_OFF
+        finally:
+            if reader.usage.prompt is not None:
+                self.journal.response(kind, reader.usage, time.monotonic() - started)
         if "Loading model" in (reader.reply.error or ""):
             raise Loading(f"{self.upstream.root} answered: Loading model. Try again when it has finished.")
-        if reader.usage.prompt is not None:
-            self.journal.response("summary", self.window, reader.usage)
         return reader.reply
 
-    async def _ask(self, body: Json, reader: Reader) -> None:
-        async with self.upstream.send(self.question.request, json.dumps(body).encode(), SILENCE_SECONDS) as answer:
-            if is_stream(answer):
-                async for _ in read_events(answer, reader):
-                    pass
-            else:
-                await read_whole(answer, reader)
+    async def _send(self, body: Json, reader: Reader) -> None:
+        async with self.upstream.send(self.draft.request.route, json.dumps(body).encode(), SILENCE_SECONDS) as answer:
+            await read_to_the_end(answer, reader)
         if error := reader.reply.error:
             reader.reply.error = f"the server answered {excerpt(error, 160)}"
         elif not reader.finished and reader.usage.output is None:
             reader.reply.error = _BROKE_OFF
-
-    def share(self, tokens: int) -> str:
-        return "an estimated " * self.counter.estimated + self.window.percent(tokens)

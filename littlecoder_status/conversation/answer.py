@@ -1,6 +1,6 @@
 """The server's answer, read as it arrives."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 
 import httpx
 
@@ -21,11 +21,19 @@ async def read_whole(answer: httpx.Response, reader: Reader) -> bytes:
     return body
 
 
-async def read_events(answer: httpx.Response, reader: Reader, ours: Collection[str] = ()) -> AsyncIterator[bytes]:
-    """The whole events of each chunk, less those that only our own request options (`ours`) brought about."""
+async def events_by_chunk(answer: httpx.Response) -> AsyncIterator[list[bytes]]:
+    """The whole events of each chunk that arrives."""
     splitter = Splitter()
     async for chunk in answer.aiter_bytes():
-        yield b"".join([event for event in splitter.feed(chunk) if reader.event(event) not in ours])
-    if rest := bytes(splitter.rest):
-        reader.event(rest)
-        yield rest
+        yield splitter.feed(chunk)
+    if splitter.rest:
+        yield [bytes(splitter.rest)]
+
+
+async def read_to_the_end(answer: httpx.Response, reader: Reader) -> None:
+    if not is_stream(answer):
+        await read_whole(answer, reader)
+        return
+    async for events in events_by_chunk(answer):
+        for event in events:
+            reader.event(event)

@@ -2,13 +2,17 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import httpx
-from aiohttp import web
 
-from .. import probes
-from ..probes.api import Api
-from ..probes.server import Server
+from . import probes
+from .line import ASSUMED
+from .probes.api import Api
+from .probes.overflow import Overflow
+from .probes.server import Server
+from .settings import ASSUMED_WINDOW, Settings
+from .store.records import Serving
 
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 5
@@ -17,6 +21,18 @@ _PER_CONNECTION = frozenset(
     ["connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"]
 )
 _SET_ANEW = frozenset(["host", "content-length", "content-encoding", "accept-encoding", "expect"])
+
+
+_WINDOW_SETTING = "LITTLE_CODER_CONTEXT_WINDOW"
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a request of the agent's is going, and with which headers."""
+
+    method: str
+    path: str
+    headers: tuple[tuple[bytes, bytes], ...]
 
 
 class Unreachable(Exception):
@@ -55,13 +71,13 @@ class Upstream:
         return server
 
     @asynccontextmanager
-    async def send(self, like: web.Request, body: bytes, silence: float | None = None) -> AsyncIterator[httpx.Response]:
-        """Send `body` with the method, path and headers of `like`. Leaving the block hangs up."""
+    async def send(self, route: Route, body: bytes, silence: float | None = None) -> AsyncIterator[httpx.Response]:
+        """Leaving the block hangs up."""
         dropped = _PER_CONNECTION | _SET_ANEW
-        headers = [(name, value) for name, value in like.raw_headers if name.decode("latin-1").lower() not in dropped]
+        headers = [(name, value) for name, value in route.headers if name.decode("latin-1").lower() not in dropped]
         request = httpx.Request(
-            like.method,
-            self.root + like.rel_url.raw_path_qs,
+            route.method,
+            self.root + route.path,
             headers=[*headers, (b"accept-encoding", b"identity")],
             content=body,
             extensions={"timeout": httpx.Timeout(silence, connect=CONNECT_SECONDS).as_dict()},
@@ -85,3 +101,18 @@ class Upstream:
 
     async def aclose(self) -> None:
         await self._client.aclose()
+
+
+def choose_window(
+    settings: Settings, server: Server, overflow: Overflow | None = None, earlier: Serving | None = None
+) -> tuple[int, str]:
+    """The window, and where it is from. What the server said `earlier` outlasts a probe that fails."""
+    if overflow and overflow.window:
+        return overflow.window, "the server's overflow error"
+    if settings.context_window:
+        return settings.context_window, _WINDOW_SETTING
+    if server.window:
+        return server.window, server.source
+    if earlier and earlier.n_ctx and earlier.n_ctx_source and earlier.n_ctx_source != _WINDOW_SETTING:
+        return earlier.n_ctx, earlier.n_ctx_source
+    return ASSUMED_WINDOW, ASSUMED

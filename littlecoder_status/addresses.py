@@ -1,0 +1,33 @@
+"""Hosts and servers' addresses."""
+
+import ipaddress
+
+
+def ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    ip = ip_address(host)
+    return ip.is_loopback if ip else host.lower() == "localhost"
+
+
+def server_root(address: str) -> str:
+    """One spelling for a server: with a scheme, without /v1 or a trailing slash. Raises ValueError."""
+    import httpx  # slow to load, and `lcs status` needs no server
+
+    address = address.strip()
+    try:
+        url = httpx.URL(address if "://" in address else f"http://{address}")
+    except httpx.InvalidURL as error:
+        raise ValueError(address) from error
+    has_usable_host = bool(url.host) and "%" not in url.host
+    has_usable_port = url.port is None or 0 < url.port < 65536
+    has_extras = url.userinfo or url.query or url.fragment
+    if url.scheme not in ("http", "https") or not has_usable_host or not has_usable_port or has_extras:
+        raise ValueError(address)
+    path = url.path.rstrip("/")
+    return str(url.copy_with(path=path[:-3] if path.lower().endswith("/v1") else path)).rstrip("/")

@@ -1,0 +1,120 @@
+"""Counts a request's tokens: by the server where it can, else by an estimate."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..probes import tokenizer
+from ..probes.server import Server
+from ..store.records import LastTurn
+from ..watchdog.history import History
+from ..watchdog.messages import Message, Prompt, digest, size_of
+from .draft import Draft
+
+MEDIA_TOKENS = 1500
+# A short prompt is mostly markup and says little of the text to come, so the scale starts from 1 with this weight.
+PRIOR_TOKENS = 500
+# Past this many bytes to each token of the window, no count could make a request fit.
+HOPELESS_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A view that the server has reported the size of."""
+
+    view: list[Message]
+    tokens: int
+
+
+def prompt_key(prompt: Prompt, history: History, length: int) -> str:
+    """Names what the model reads of the first `length` messages."""
+    place = history.transcript.place(length - 1)
+    return digest(prompt.system, prompt.tools, prompt.options, *place, size_of(history.view(length)))
+
+
+def last_prompt(last: LastTurn, prompt: Prompt, history: History) -> Reported | None:
+    """The conversation's last prompt, if this one extends it."""
+    if last.prompt_key and last.prompt_key == prompt_key(prompt, history, last.prompt_length):
+        return Reported(history.view(last.prompt_length), last.prompt_tokens)
+    return None
+
+
+def most_tokens(prompt: Prompt, view: list[Message], last: Reported | None) -> int:
+    """An upper bound that costs nothing: a token is at least a byte."""
+    known, new = (last.tokens, view[len(last.view) :]) if last else (prompt.preamble_size, view)
+    return known + size_of(new) + MEDIA_TOKENS * _media(new)
+
+
+class TokenCounter:
+    def __init__(self, draft: Draft, server: Server, window: int, last: Reported | None, vocabulary: Path) -> None:
+        self._draft, self._server, self._window, self._last, self._vocabulary = draft, server, window, last, vocabulary
+        self._media_tokens: float | None = None
+        self._scale: float | None = None
+        self._correction = 1.0
+        self.estimated = False
+        """Whether the latest count was an estimate."""
+
+    async def count(self, view: list[Message]) -> int:
+        self.estimated = True
+        if size_of(view) > HOPELESS_BYTES * self._window:
+            return round(size_of(view) / tokenizer.BYTES_PER_TOKEN)
+        counted = await self._count_whole(view)
+        if counted is not None:
+            self.estimated = self._correction > 1
+            return round(counted * self._correction)
+        counted = await self._server.count(self._draft.as_chat(view))
+        if counted is not None:
+            self.estimated = self._correction > 1 or _media(view) > 0
+            return round((counted + await self._tokens_of_media(view)) * self._correction)
+        return round(self._scaled_estimate(view) * self._correction)
+
+    async def correct(self, view: list[Message], at_least: int) -> None:
+        """The server refused this view, so it has at least that many tokens, whatever we made it."""
+        if size_of(view) <= HOPELESS_BYTES * self._window:
+            self._correction *= max(1.0, at_least / max(await self.count(view), 1))
+
+    async def _count_whole(self, view: list[Message]) -> int | None:
+        """By the API's own route, which counts images too."""
+        path = self._draft.dialect.count_path
+        return (
+            await self._server.count_at(path, self._draft.with_view(view)) if self._server.may_count_at(path) else None
+        )
+
+    async def _tokens_of_media(self, view: list[Message]) -> float:
+        """The server counted only text, so what it reported beyond that was the media."""
+        if not _media(view):
+            return 0
+        if self._media_tokens is None:
+            self._media_tokens = MEDIA_TOKENS
+            seen = _media(self._last.view) if self._last else 0
+            if self._last and seen and (text := await self._server.count(self._draft.as_chat(self._last.view))):
+                self._media_tokens = max(self._last.tokens - text, 0) / seen
+        return self._media_tokens * _media(view)
+
+    def _scaled_estimate(self, view: list[Message]) -> float:
+        if self._scale is None:
+            reported, estimated = (self._last.tokens, self._estimate(self._last.view)) if self._last else (0, 0)
+            self._scale = min(max((reported + PRIOR_TOKENS) / (estimated + PRIOR_TOKENS), 0.25), 4)
+        return self._estimate(view) * self._scale
+
+    def _estimate(self, view: list[Message]) -> float:
+        prompt, media = self._draft.prompt, MEDIA_TOKENS * _media(view)
+        if not (encoding := tokenizer.load(self._vocabulary)):
+            return (prompt.preamble_size + size_of(view)) / tokenizer.BYTES_PER_TOKEN + media
+        texts, markup = [prompt.system, prompt.tools], 32
+        for message in view:
+            texts += [message.text, message.reasoning, *(call.arguments for call in message.calls)]
+            markup += 8 + 16 * len(message.calls)
+        return len(encoding.encode_ordinary("\n".join(texts))) + markup + media
+
+
+def _media(view: list[Message]) -> int:
+    return sum(len(message.media) for message in view)
+
+
+def looks_cut(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
+    """Whether the server read exactly its window, or far less than a prompt that probably overflowed."""
+    without_reasoning = size_of(view) - sum(len(message.reasoning) for message in view)  # templates may drop it
+    modest = (prompt.preamble_size + without_reasoning) / 4
+    if reported is None or reported > window:
+        return False
+    return reported >= window - 1 or (window < modest * 1.25 and reported < modest * 0.6)

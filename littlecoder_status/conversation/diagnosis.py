@@ -1,0 +1,82 @@
+"""After each response, records what made it slow. Only causes and short excerpts reach the store."""
+
+import time
+from dataclasses import replace
+
+from ..probes.server import Server
+from ..probes.tokenizer import BYTES_PER_TOKEN
+from ..store.records import Conversation, Event
+from ..text import about, excerpt, printable, tokens
+from ..watchdog.cache_miss import Cause, Sent, cause_despite_growth, change_between, tokens_lost
+from ..watchdog.history import History
+from ..watchdog.messages import byte_length, size_of
+from ..watchdog.meter import Usage
+from ..watchdog.steps import repeated_reads
+from .draft import Draft
+from .service import Service
+
+COSTLY_TOKENS, COSTLY_SECONDS = 1000, 5
+HEAVY_START = 0.25
+
+
+class Diagnosis:
+    def __init__(self, service: Service, draft: Draft, server: Server, before: Conversation) -> None:
+        """`before` is the conversation as it was before this response."""
+        self._service, self._draft, self._server, self._before = service, draft, server, before
+        self._memory = service.memory(before.id)
+
+    async def run(self, history: History, usage: Usage) -> None:
+        if not usage.prompt:
+            return
+        prompt = replace(self._draft.prompt, messages=self._draft.mended(history.view()))
+        now = Sent(prompt, history.handover, self._before.totals.compactions, usage.prompt, time.time())
+        earlier, self._memory.last_sent = self._memory.last_sent, now
+        already_told, self._memory.miss_told = self._memory.miss_told, None
+
+        if not self._before.turns:
+            self._weigh_the_start(now)
+        for path, size in repeated_reads(history.transcript, self._before.last_turn.prompt_length):
+            self._record("reread", excerpt(path, 200), round(size / BYTES_PER_TOKEN))
+        if usage.cache_read is not None:
+            await self._explain_any_miss(earlier, now, usage, already_told)
+
+    def _weigh_the_start(self, now: Sent) -> None:
+        prompt, window = now.prompt, self._before.serving.n_ctx or 0
+        whole = byte_length(prompt.system) + byte_length(prompt.tools) + size_of(prompt.messages)
+        system, tools = (now.tokens * byte_length(part) // whole for part in (prompt.system, prompt.tools))
+        if window and system + tools >= HEAVY_START * window:
+            parts = f"about {tokens(system)} tokens of system prompt and {tokens(tools)} of tools"
+            self._record("cold", f"{parts}, {(system + tools) / window:.0%} of the window", system + tools)
+
+    async def _explain_any_miss(self, earlier: Sent | None, now: Sent, usage: Usage, told: Cause | None) -> None:
+        earlier_tokens = earlier.tokens if earlier else self._before.last_turn.prompt_tokens
+        cached = usage.cache_read or 0
+        if not tokens_lost(earlier_tokens, now, cached, only_grew=True):
+            return
+        change = change_between(earlier, now) if earlier else None
+        if not (lost := tokens_lost(earlier_tokens, now, cached, only_grew=change is None)):
+            return
+        cause, text = change or await self._cause_without_a_change(earlier, now)
+        seconds = usage.prompt_ms / 1000 * lost / usage.input if usage.prompt_ms and usage.input else None
+        self._record(f"miss:{cause}", text, lost, seconds)
+        if cause != "compaction" and (lost >= COSTLY_TOKENS or (seconds or 0) >= COSTLY_SECONDS):
+            self._memory.miss_told = cause
+            if cause != told:  # once, for a cause that recurs on every turn
+                cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
+                self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
+
+    async def _cause_without_a_change(self, earlier: Sent | None, now: Sent) -> tuple[Cause, str]:
+        if not earlier:
+            return "undecided", "The evidence does not decide: this lcs process has no copy of the request before."
+        rendered = [await self._server.render(self._draft.as_chat(sent.prompt.messages)) for sent in (earlier, now)]
+        other = self._service.store.other_active_since(self._before.id, earlier.at)
+        if other and not other.visit.side:
+            return cause_despite_growth(earlier, now, rendered, f'"{other.title}"')
+        had_a_side_request = other is not None or self._service.last_side_request > earlier.at
+        return cause_despite_growth(
+            earlier, now, rendered, "a side request of the agent's" if had_a_side_request else None
+        )
+
+    def _record(self, kind: str, text: str, count: int, seconds: float | None = None) -> None:
+        event = Event(self._before.turns + 1, kind, printable(text), count, seconds, time.time())
+        self._service.store.add_event(self._before.id, event)

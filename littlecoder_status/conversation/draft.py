@@ -1,0 +1,66 @@
+"""A request as the agent sent it, and the bodies that we write from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ..dialects.base import Dialect
+from ..dialects.values import Json
+from ..upstream import Route
+from ..watchdog.history import History
+from ..watchdog.mend import Fault, mend
+from ..watchdog.messages import Message, Prompt
+
+
+@dataclass(frozen=True)
+class Request:
+    route: Route
+    headers: Mapping[str, str]
+    """By their names in lower case."""
+    dialect: Dialect
+    body: Json
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The request with the system prompt that the model is to get. Its messages are still to be chosen."""
+
+    request: Request
+    body: Json
+    prompt: Prompt
+    mends: bool = True
+
+    @classmethod
+    def of(cls, request: Request) -> "Draft":
+        """Raises one of MALFORMED for a shape that we do not know."""
+        body = request.dialect.steadied(request.body)
+        return cls(request, body, request.dialect.read(body))
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.request.dialect
+
+    def with_system(self, text: str) -> "Draft":
+        """Several system messages become one, too."""
+        if text == self.prompt.system and (self.prompt.system_turns <= 1 or not self.mends):
+            return self
+        return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
+
+    def mended(self, view: list[Message]) -> list[Message]:
+        return mend(view)[0] if self.mends else view
+
+    def with_view(self, view: list[Message]) -> Json:
+        return self.dialect.write(self.body, self.mended(view))
+
+    def as_chat(self, view: list[Message]) -> Json:
+        return self.dialect.as_chat(self.body, self.mended(view))
+
+    def finished(self, history: History) -> tuple[Json, set[Fault]]:
+        """The body to send, and what was mended. With no edit it is the very body that came, whose bytes can go."""
+        view = history.view()
+        faults: set[Fault] = set()
+        if self.mends:
+            view, faults = mend(view)
+        is_edited = history.handover or faults or any(message.edited for message in view)
+        if self.mends and self.prompt.system_turns > 1:
+            faults.add("a system message that is not first")
+        return self.dialect.write(self.body, view) if is_edited else self.body, faults

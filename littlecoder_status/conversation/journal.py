@@ -1,0 +1,169 @@
+"""Writes what happens to one conversation into the store, and tells the user."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ..status import PAUSE_REMEDY
+from ..store.records import Activity, Conversation, Event, LastTurn, Response, ResponseKind
+from ..text import excerpt, tokens
+from ..watchdog import state
+from ..watchdog.calls import label
+from ..watchdog.fitting import Method
+from ..watchdog.history import Edit, History
+from ..watchdog.meter import Usage
+from ..watchdog.steps import call_behind
+from ..watchdog.window import Window
+from .service import Service
+
+HEARTBEAT_SECONDS = 0.5
+ACTIVITY_LAPSES_SECONDS = 3
+_METHODS: dict[Method, str] = {
+    "summary": "",
+    "drop": ", by dropping old outputs",
+    "digest": ", without a new summary, as the request did not fit",
+    "shorten": ", by shortening what was large in it",
+}
+
+
+class Journal:
+    def __init__(self, service: Service, conversation: Conversation) -> None:
+        self._service, self._store = service, service.store
+        self.conversation = conversation
+        self.window = Window(1, None)
+        """Set once the server has been asked."""
+        self.is_estimating: Callable[[], bool] = lambda: False
+
+    @property
+    def turn(self) -> int:
+        return self.conversation.turns + 1
+
+    def refresh(self) -> Conversation:
+        """Take up what commands and other requests have written meanwhile."""
+        self.conversation = self._store.get(self.conversation.id) or self.conversation
+        return self.conversation
+
+    def log(self, kind: str, text: str, count: int | None = None) -> None:
+        self._store.add_event(self.conversation.id, Event(self.turn, kind, text, count, at=time.time()))
+
+    def notice(self, kind: str, text: str) -> None:
+        self.log(kind, text)
+        self._service.say(text)
+
+    def log_once(self, kind: str, text: str, *, aloud: bool = False) -> None:
+        told = self._service.memory(self.conversation.id).told
+        if text not in told:
+            told.add(text)
+            (self.notice if aloud else self.log)(kind, text)
+
+    def refusal(self, in_short: str, text: str) -> None:
+        self._store.set_refusal(self.conversation.id, in_short)
+        self.log("refusal", text)
+        self._service.warn(text)
+
+    def response(self, kind: ResponseKind, usage: Usage, seconds: float, last_turn: LastTurn | None = None) -> None:
+        awaits_tools = last_turn.awaits_tools if last_turn else None
+        response = Response(
+            self.turn, kind, self.window.tokens, self.window.compact_at, usage, time.time(), seconds, awaits_tools
+        )
+        self._store.add_response(self.conversation.id, response, last_turn)
+        if kind == "turn" and self._service.show and not self.conversation.visit.side:
+            self._service.show(self.refresh())
+
+    def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
+        edits = {at: edit for at, edit in after.edits.items() if edit is not before.edits.get(at)}
+        handover = after.handover if after.handover != before.handover else None
+        trims = sum(edit.kind == "cut" and at not in before.edits for at, edit in edits.items())
+        self._service.store.edits.add(
+            self.conversation.id,
+            self.turn,
+            handover,
+            list(edits.values()),
+            compactions=counts_as_compaction,
+            trims=trims,
+        )
+        for at, edit in edits.items():
+            self._tell_of(edit, after, at)
+
+    def _tell_of(self, edit: Edit, history: History, at: int) -> None:
+        message, call = history.messages[at], call_behind(history.transcript, at)
+        name = excerpt(label(call), 100) if call else "a tool"
+        sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
+        if edit.kind == "cut":
+            self.notice("trim", f"Trimmed the result of {name} {sizes}: the request did not fit the window.")
+        elif edit.kind == "recall":
+            self.notice("recall", f"Gave the model hidden text back, as the result of {name}.")
+        elif edit.kind == "shorten":
+            whose = {"words": "your message", "reply": "a reply of the model's", "output": f"the result of {name}"}
+            what = whose.get(history.transcript.kind(at), "the agent's instructions")
+            self.notice("shorten", f"Shortened {what} {sizes}, keeping both ends: the request did not fit the window.")
+
+    def share(self, count: int) -> str:
+        return f"an estimated {self.window.percent(count)}" if self.is_estimating() else self.window.percent(count)
+
+    def compacted(self, method: Method, before: int, after: int) -> None:
+        shares = f"from {self.share(before)} to {self.share(after)} of the window"
+        self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}.")
+
+    def summary_failed(self, why: str) -> None:
+        self.notice("no summary", f"No usable summary ({why}). It will be asked for again.")
+
+    def take(self, event: state.Event | None, usage: str = "") -> None:
+        """Pass an event to the watchdog's state machine."""
+        before = self.conversation.watchdog
+        now = state.after(before, event)
+        if now == before:
+            return
+        self._store.set_state(self.conversation.id, now)
+        self.conversation = replace(self.conversation, watchdog=now)
+        if now == "paused":
+            cause = "a compaction cannot free 5 points, as the system prompt, tools and your own messages fill it"
+            self.notice("pause", f"Paused automatic compaction at {usage} of the window: {cause}. {PAUSE_REMEDY}")
+        elif (before, now) == ("paused", "armed"):
+            self.notice("rearm", f"Rearmed automatic compaction at {usage} of the window.")
+
+    @contextmanager
+    def showing(self, activity: Callable[[], str | None], *, at_once: bool = False) -> Iterator[None]:
+        """Keep an activity on the line while the block runs."""
+        shown: str | None = None
+
+        def show(text: str | None) -> None:
+            nonlocal shown
+            if text or shown:
+                self._store.set_activity(self.conversation.id, Activity(text, time.time() + ACTIVITY_LAPSES_SECONDS))
+            shown = text
+
+        async def heartbeat() -> None:
+            while True:
+                await asyncio.sleep(HEARTBEAT_SECONDS)
+                show(activity())
+
+        if at_once:
+            show(activity())
+        beating = asyncio.create_task(heartbeat())
+        try:
+            yield
+        finally:
+            beating.cancel()
+            show(None)
+
+
+class SideJournal(Journal):
+    """For a side request that borrows a conversation's history: it is counted, and changes nothing else."""
+
+    def response(self, kind: ResponseKind, usage: Usage, seconds: float, last_turn: LastTurn | None = None) -> None:
+        super().response("side", usage, seconds)
+
+    def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
+        pass
+
+    def compacted(self, method: Method, before: int, after: int) -> None:
+        self.log("side", f"Shortened a side request from {self.share(before)} to {self.share(after)} of the window.")
+
+    def refusal(self, in_short: str, text: str) -> None:
+        self.log("side", f"A side request failed. {text}")
+
+    def take(self, event: state.Event | None, usage: str = "") -> None:
+        pass

@@ -1,0 +1,119 @@
+"""What all requests to one proxy share."""
+
+import asyncio
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from logging.handlers import RotatingFileHandler
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from ..settings import Settings
+from ..store import Store
+from ..store.records import Conversation
+from ..store.resilient import ResilientDatabase
+from ..text import excerpt
+from ..upstream import Upstream
+from ..watchdog.cache_miss import Cause, Sent
+
+T = TypeVar("T")
+
+LARGEST_LOG = 1_000_000
+MOST_REMEMBERED = 32
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """The agent that `lcs run` started. Its proxy serves no other."""
+
+    command: str = ""
+    metered_only: bool = False
+    """It keeps its own compaction, and all its requests are one conversation."""
+    headless: bool = False
+
+
+@dataclass
+class Memory:
+    """What is known of a conversation, and is not worth storing."""
+
+    last_sent: Sent | None = None
+    miss_told: Cause | None = None
+    side_requests_in_a_row: int = 0
+    failed_summaries: int = 0
+    next_summary_turn: int = 0
+    told: set[str] = field(default_factory=set)
+    """The notices that are given only once."""
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        say: Callable[[str], None],
+        *,
+        warn: Callable[[str], None] | None = None,
+        show: Callable[[Conversation], None] | None = None,
+        wrapped: Wrapped | None = None,
+    ) -> None:
+        """`say` gets notices, `warn` our own troubles, and `show` the conversation after each turn."""
+        self.settings, self.say, self.warn, self.show, self.wrapped = settings, say, warn or say, show, wrapped
+        self.run = secrets.token_hex(4)
+        self.requests = 0
+        self.database = ResilientDatabase(settings.store_path, self.warn)
+        self.store = Store(self.database)
+        self.upstream = Upstream(settings.upstream)
+        self.in_flight: Counter[str] = Counter()
+        self.last_side_request = 0.0
+        self.tasks: set[asyncio.Task[Any]] = set()
+        self._memories: dict[str, Memory] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def memory(self, conversation: str) -> Memory:
+        self._memories[conversation] = self._memories.pop(conversation, Memory())  # the most recent comes last
+        if len(self._memories) > MOST_REMEMBERED:
+            del self._memories[next(iter(self._memories))]
+        return self._memories[conversation]
+
+    def lock(self, conversation: str) -> asyncio.Lock:
+        return self._locks.setdefault(conversation, asyncio.Lock())
+
+    def detach(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run work that outlives the request that started it."""
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its requester may be gone
+        return task
+
+    @contextmanager
+    def surviving(self, *passed_on: type[Exception]) -> Iterator[None]:
+        """A fault in our own logic must not end the agent's run."""
+        try:
+            yield
+        except passed_on:
+            raise
+        except Exception as error:
+            self._log_the_fault()
+            fault = excerpt(f"{type(error).__name__}: {error}", 200)
+            self.warn(f"lcs failed ({fault}) and is forwarding regardless. Details are in {self.settings.log_path}.")
+
+    def _log_the_fault(self) -> None:
+        path, log = self.settings.log_path, logging.Logger("lcs")
+        with suppress(OSError):
+            path.touch(mode=0o600)
+            handler = RotatingFileHandler(path, maxBytes=LARGEST_LOG, backupCount=1, encoding="utf-8", errors="replace")
+            handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+            log.addHandler(handler)
+            log.exception("lcs failed")
+            handler.close()
+            path.chmod(0o600)  # it is a new file if the log was rotated
+
+    async def close(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        await self.upstream.aclose()
+        self.database.close()

@@ -1,0 +1,187 @@
+"""One request of a conversation: identify, replay, fit, mend, forward, record."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..dialects.base import Reader
+from ..dialects.values import MALFORMED, Json
+from ..probes.overflow import Overflow
+from ..probes.server import Server
+from ..store.records import LastTurn, Serving
+from ..text import excerpt, hit_rate
+from ..upstream import Unreachable, choose_window
+from ..watchdog.clock import Clocks
+from ..watchdog.history import History
+from ..watchdog.messages import digest
+from ..watchdog.transcript import Transcript, reply_name
+from ..watchdog.window import Window
+from .counting import looks_cut, prompt_key
+from .diagnosis import Diagnosis
+from .draft import Draft, Request
+from .identify import find, identify
+from .journal import Journal, SideJournal
+from .service import Service
+from .watch import Watch
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    body: Json
+    extras: Json
+    """Options that we add only to hear more from the server. What they bring about is kept from the agent."""
+
+
+def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> "Turn | None":
+    """None if the request is to be forwarded as it came. `on_wait` is called when the agent will have to wait."""
+    with service.surviving():
+        try:
+            draft = Draft.of(request)
+        except MALFORMED:
+            service.say("Forwarded a request as it came, unmetered: its messages are in a shape that lcs cannot read.")
+            return None
+        if draft.prompt.messages:
+            return Turn(service, draft, on_wait)
+    return None
+
+
+class Turn:
+    def __init__(self, service: Service, draft: Draft, on_wait: Callable[[], None]) -> None:
+        self.service, self.on_wait = service, on_wait
+        self._transcript = Transcript(draft.prompt.messages, has_tools=bool(draft.prompt.tools))
+        service.database.catch_up()
+        self.identity = identify(service, draft, self._transcript)
+        conversation = self.identity.conversation
+        self.journal = (SideJournal if self.identity.borrows else Journal)(service, conversation)
+        if self.identity.reason_is_new:
+            self.journal.log("identity", f"Took a request as: {self.identity.reason}.")
+        if not conversation.visit.metered_only:
+            draft = _with_steady_clocks(
+                service, conversation.id, replace(draft, mends=conversation.mends), self._transcript
+            )
+        self.watch = Watch(service, self.journal, draft, History(self._transcript), self.identity.borrows)
+        self.server: Server | None = None
+        self.outgoing = Outgoing(draft.request.body, {})
+        self._sent_at = 0.0
+        self._recorded: Reader | None = None
+        self._before = conversation
+        """The conversation as it was before the response was recorded."""
+        service.in_flight[conversation.id] += 1
+
+    @property
+    def is_watched(self) -> bool:
+        return not self.identity.conversation.visit.metered_only
+
+    async def prepare(self, overflow: Overflow | None = None) -> None:
+        """Decide on `outgoing`. `overflow` is the server's refusal of the last attempt."""
+        with self.service.surviving(Unreachable):
+            # Detached, so that a summary survives the agent's leaving, and its retry finds it.
+            await asyncio.shield(self.service.detach(self._replay_and_fit(overflow)))
+        with self.service.surviving():
+            self.outgoing = self._mended()
+        self._sent_at = time.monotonic()
+
+    async def _replay_and_fit(self, overflow: Overflow | None) -> None:
+        lock = self.service.lock(self.journal.conversation.id)
+        if lock.locked():
+            self.on_wait()
+        async with lock:
+            server = await self.probe(overflow)
+            if self.is_watched:
+                self.watch.replay(self._transcript)
+                await self.watch.fit(server, self.on_wait, overflow)
+
+    async def probe(self, overflow: Overflow | None = None) -> Server:
+        """Ask the server for its window, which may have changed since the last request."""
+        settings, store, draft = self.service.settings, self.service.store, self.watch.draft
+        server = self.server = await self.service.upstream.probe(draft.request.headers, draft.prompt.model)
+        conversation = self.journal.refresh()
+        earlier = conversation.serving
+        model = excerpt(draft.prompt.model, 200) if draft.prompt.model else earlier.model
+        size, source = choose_window(settings, server, overflow, earlier if earlier.model == model else None)
+        compact_at = settings.compact_at if self.is_watched else None
+        self.journal.window = Window(size, compact_at, store.longest_recent_reply(conversation.id))
+        thinking = draft.prompt.thinking and excerpt(draft.prompt.thinking, 40)
+        serving = Serving(model, thinking, size, source, max(earlier.highest_limit, draft.prompt.output_limit or 0))
+        if serving != earlier and not self.identity.borrows:
+            store.set_serving(conversation.id, serving)
+        self.journal.conversation = replace(conversation, serving=serving)
+        self.journal.take("switched off" if compact_at is None else "switched on")
+        return server
+
+    def _mended(self) -> Outgoing:
+        draft, server, window = self.watch.draft, self.server, self.journal.window
+        body, faults = draft.finished(self.watch.history) if self.is_watched else (draft.body, set())
+        for fault in sorted(faults):
+            self.journal.log_once("mend", f"Mended what a strict template refuses: {fault}.")
+        if not server:
+            return Outgoing(body, {})
+        if (asked := draft.prompt.output_limit) and self.watch.most_tokens:
+            highest = asked if self.identity.borrows else self.journal.conversation.serving.highest_limit
+            limit = window.output_limit(asked, highest, self.watch.most_tokens, must_fit=server.limit_must_fit)
+            body = body if limit == asked else draft.dialect.with_output_limit(body, limit)
+        wants_progress = server.is_llamacpp and self.service.wrapped is not None
+        return Outgoing(body, draft.dialect.extras(body, usage=not server.is_llamacpp, progress=wants_progress))
+
+    @property
+    def seconds_since_sent(self) -> float:
+        return time.monotonic() - self._sent_at
+
+    def record(self, reader: Reader) -> None:
+        """Take a response into the totals: once, whether it came whole or broke off."""
+        usage, reply = reader.usage, reader.reply
+        was_answered = usage.prompt is not None or (reader.finished and not reply.error)
+        if not was_answered or not self.server or self._recorded is reader:
+            return
+        self._recorded = reader
+        with self.service.surviving():
+            prompt, history, journal = self.watch.draft.prompt, self.watch.history, self.journal
+            was_cut = self.server.cuts_prompts and looks_cut(
+                prompt, history.view(), usage.prompt, journal.window.tokens
+            )
+            if was_cut:
+                sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {journal.window.tokens}"
+                journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
+            if reader.model and not journal.conversation.serving.model and not self.identity.borrows:
+                serving = replace(journal.conversation.serving, model=excerpt(reader.model, 200))
+                self.service.store.set_serving(journal.conversation.id, serving)
+            may_be_chained = reply.id and self.watch.draft.body.get("store") is not False
+            last_turn = LastTurn(
+                relayed=digest(reply.id) if may_be_chained else reply_name(reply.as_message()),
+                awaits_tools=bool(reply.calls),
+                cache_hit=hit_rate(usage.cache_read, usage.prompt),
+                context_tokens=usage.context,
+                prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_cut else None,
+                prompt_length=len(history.messages),
+                prompt_tokens=usage.prompt or 0,
+            )
+            self._before = journal.refresh()
+            journal.response("turn", usage, self.seconds_since_sent, last_turn)
+
+    async def reflect(self) -> None:
+        """What can wait until the agent has its answer."""
+        if self._recorded and self.server and not self.identity.borrows:
+            with self.service.surviving():
+                diagnosis = Diagnosis(self.service, self.watch.draft, self.server, self._before)
+                await diagnosis.run(self.watch.history, self._recorded.usage)
+
+    def close(self) -> None:
+        self.service.in_flight -= Counter([self.journal.conversation.id])
+
+
+def _with_steady_clocks(service: Service, conversation: str, draft: Draft, transcript: Transcript) -> Draft:
+    clocks = Clocks(service.store.edits.clocks(conversation))
+    system = clocks.steady(draft.prompt, transcript)
+    service.store.edits.add_clocks(conversation, clocks.learned)
+    return draft.with_system(system)
+
+
+def as_the_model_gets_it(service: Service, request: Request) -> Json:
+    """The body with the edits that are known for it, for a route that only counts. Raises one of MALFORMED."""
+    draft = Draft.of(request)
+    transcript = Transcript(draft.prompt.messages, has_tools=bool(draft.prompt.tools))
+    found = find(service, draft, transcript)
+    history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
+    return draft.with_system(draft.prompt.system).finished(history)[0]

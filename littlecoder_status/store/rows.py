@@ -1,0 +1,146 @@
+"""The store's column names, written out so that renaming a Python field cannot change the format."""
+
+import json
+import sqlite3
+from typing import Any
+
+from ..watchdog.meter import Usage
+from .records import Activity, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
+
+Columns = dict[str, Any]
+
+
+def conversation(row: sqlite3.Row) -> Conversation:
+    return Conversation(
+        id=row["id"],
+        title=row["title"],
+        started=row["started"],
+        visit=Visit(
+            active=row["active"],
+            run=row["run"],
+            agent=row["agent"],
+            header=row["header"],
+            reason=row["reason"],
+            newest_mark=row["newest_mark"],
+            system=row["system"],
+            tools=row["tools"],
+            nested=bool(row["nested"]),
+            side=bool(row["side"]),
+            metered_only=bool(row["metered_only"]),
+        ),
+        serving=Serving(row["model"], row["thinking"], row["n_ctx"], row["n_ctx_source"], row["highest_limit"] or 0),
+        last_turn=LastTurn(
+            relayed=row["relayed"],
+            awaits_tools=bool(row["awaits_tools"]),
+            cache_hit=row["cache_hit"],
+            context_tokens=row["context_tokens"],
+            prompt_key=row["base_key"],
+            prompt_length=row["base_length"] or 0,
+            prompt_tokens=row["base_tokens"] or 0,
+        ),
+        totals=Totals(
+            responses=row["responses"] or 0,
+            input=row["input"],
+            output=row["output"],
+            cache_read=row["cache_read"],
+            cache_write=row["cache_write"],
+            compactions=row["compactions"] or 0,
+            trims=row["trims"] or 0,
+        ),
+        activity=Activity(row["activity"], row["activity_until"] or 0),
+        turns=row["turns"] or 0,
+        watchdog=row["watchdog"],
+        pending=row["pending"],
+        focus=row["focus"] or "",
+        mends=bool(row["mends"]),
+        refusal=row["refusal"],
+    )
+
+
+def of_visit(visit: Visit) -> Columns:
+    return {
+        "active": visit.active,
+        "run": visit.run,
+        "agent": visit.agent,
+        "header": visit.header,
+        "reason": visit.reason,
+        "newest_mark": visit.newest_mark,
+        "system": visit.system,
+        "tools": visit.tools,
+        "nested": visit.nested,
+        "side": visit.side,
+        "metered_only": visit.metered_only,
+    }
+
+
+def of_serving(serving: Serving) -> Columns:
+    return {
+        "model": serving.model,
+        "thinking": serving.thinking,
+        "n_ctx": serving.n_ctx,
+        "n_ctx_source": serving.n_ctx_source,
+        "highest_limit": serving.highest_limit,
+    }
+
+
+def of_last_turn(turn: LastTurn) -> Columns:
+    return {
+        "relayed": turn.relayed,
+        "awaits_tools": turn.awaits_tools,
+        "cache_hit": turn.cache_hit,
+        "context_tokens": turn.context_tokens,
+        "base_key": turn.prompt_key,
+        "base_length": turn.prompt_length,
+        "base_tokens": turn.prompt_tokens,
+    }
+
+
+def of_tokens(usage: Usage) -> Columns:
+    return {
+        "input": usage.input,
+        "output": usage.output,
+        "cache_read": usage.cache_read,
+        "cache_write": usage.cache_write,
+    }
+
+
+def of_response(response: Response) -> Columns:
+    return of_tokens(response.usage) | {
+        "at": response.at,
+        "turn": response.turn,
+        "kind": response.kind,
+        "n_ctx": response.n_ctx,
+        "compact_at": response.compact_at,
+        "prompt_ms": response.usage.prompt_ms,
+        "seconds": response.seconds,
+        "awaits_tools": response.awaits_tools,
+    }
+
+
+def response(row: sqlite3.Row) -> Response:
+    return Response(
+        turn=row["turn"],
+        kind=row["kind"],
+        n_ctx=row["n_ctx"],
+        compact_at=row["compact_at"],
+        usage=Usage(row["input"], row["output"], row["cache_read"], row["cache_write"], row["prompt_ms"]),
+        at=row["at"],
+        seconds=row["seconds"],
+        awaits_tools=None if row["awaits_tools"] is None else bool(row["awaits_tools"]),
+        parts=json.loads(row["parts"]) if row["parts"] else None,
+    )
+
+
+def of_event(event: Event) -> Columns:
+    return {
+        "at": event.at,
+        "turn": event.turn,
+        "kind": event.kind,
+        "text": event.text,
+        "tokens": event.tokens,
+        "seconds": event.seconds,
+    }
+
+
+def event(row: sqlite3.Row) -> Event:
+    return Event(row["turn"], row["kind"], row["text"], row["tokens"], row["seconds"], row["at"])

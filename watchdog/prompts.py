@@ -1,0 +1,23 @@
+"""The sentences that lcs writes to the model."""
+
+SUMMARY_INSTRUCTION = (
+    "Stop; call no tools. Write a summary of the work so far, to continue from, in under {words} words. "
+    "The user's messages, the plan and the list of your steps are kept for you, so leave them out. "
+    "Give what you found out, with exact names and values; what you decided, and why; and what failed."
+)
+SUMMARY_FOCUS = " The user wants it to keep this above all: {focus}"
+UNREAD_RESULT = "[not shown]"
+NO_SUMMARY = "No summary could be written for the latest of these turns."
+
+COMPACTED = "[Earlier turns were compacted.]"
+LATEST = "User, the latest message when this was written"
+RESUME = (
+    "Go on with the user's latest message. The steps above are done: do not repeat them. "
+    "What is not shown is not known, so do not guess it."
+)
+RECALL_HINT = "To get hidden lines back, run `lcs recall WORDS` in the shell."
+
+NO_RESULT = "[This call has no result: it was interrupted.]"
+STRAY_RESULT = "[The result of a call that is no longer shown:]\n"
+NO_OPENING = "[The start of this conversation is not shown.]"
+REPLY_STARTS_AGAIN = "[lcs: this reply ran into the end of the context window. Room was made, and it starts again.]"

@@ -1,0 +1,138 @@
+"""The history as the agent sent it, and how to find a place in it again after the agent has rewritten it.
+
+Agents change clocks, wrappers and old outputs, but they echo the model's replies. So each reply gets a mark, and a
+place is a number of messages after a marked reply.
+"""
+
+import bisect
+import json
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from .messages import Call, Message, digest
+from .parts import Kind, Part, parts_of
+
+OPENING = ""
+"""Stands for a mark in places that come before the first reply."""
+
+_BY_ID = "id:"
+_SHORTEST_DISTINCT_REPLY = 40
+_LAST_WORD = re.compile(r"[A-Za-z0-9]{8,}\Z")
+_WORD_AND_COUNTER = re.compile(r"[A-Za-z][a-z]*\d{0,4}")
+
+
+class Place(NamedTuple):
+    mark: str
+    offset: int
+
+
+def is_unique(mark: str) -> bool:
+    """Whether the mark rests on a random id, so that no other conversation can have it."""
+    return mark.startswith(_BY_ID)
+
+
+def is_distinct(reply: Message) -> bool:
+    """Whether it says more than a "Done." that any conversation could hold."""
+    return bool(reply.calls) or len(reply.text) >= _SHORTEST_DISTINCT_REPLY
+
+
+def _is_random(call_id: str) -> bool:
+    """Most servers make ids like `call_x7Kq2mPa`; some only count, as in `call_0` or `functions.read:3`."""
+    word = _LAST_WORD.search(call_id)
+    return word is not None and len(set(word[0].lstrip("0"))) >= 5 and not _WORD_AND_COUNTER.fullmatch(word[0])
+
+
+def reply_name(reply: Message) -> str:
+    """Leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
+    if reply.calls and _is_random(reply.calls[0].id):
+        return _BY_ID + reply.calls[0].id[-64:].encode("ascii", "replace").decode()
+    calls = [(call.id, call.name, json.dumps(call.parsed(), sort_keys=True)) for call in reply.calls]
+    return digest("".join(reply.text.rpartition("</think>")[2].split()), json.dumps(calls))
+
+
+class Transcript:
+    def __init__(self, messages: list[Message], *, has_tools: bool) -> None:
+        self.messages = list(messages)
+        self.has_tools = has_tools or any(message.calls for message in messages)
+        self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
+        """The index of each of the model's replies."""
+        self.marks = self._mark_the_replies()
+        self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
+        self._parts: dict[int, list[Part]] = {}
+
+    def _mark_the_replies(self) -> list[str]:
+        marks: list[str] = []
+        seen: Counter[str] = Counter()
+        for at in self.replies:
+            name = reply_name(self.messages[at])
+            if marks and not is_distinct(self.messages[at]):
+                name = digest(marks[-1], name)
+            seen[name] += 1
+            marks.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+        return marks
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    @property
+    def newest_reply(self) -> int:
+        """Its index, or -1 if the model has not replied yet."""
+        return self.replies[-1] if self.replies else -1
+
+    @property
+    def newest_mark(self) -> str:
+        return self.marks[-1] if self.marks else OPENING
+
+    def has(self, mark: str) -> bool:
+        return mark in self._reply_at
+
+    def after(self, mark: str) -> range:
+        """The indexes of the messages between that reply and the next."""
+        reply = self._reply_at[mark]
+        following = bisect.bisect_right(self.replies, reply)
+        return range(reply + 1, self.replies[following] if following < len(self.replies) else len(self.messages))
+
+    def place(self, at: int) -> Place:
+        count = bisect.bisect_right(self.replies, at)
+        mark = self.marks[count - 1] if count else OPENING
+        return Place(mark, at - self._reply_at[mark])
+
+    def find(self, place: Place) -> int | None:
+        """The index of a place. One past the messages that follow its reply gives the next reply, or the end."""
+        if not self.has(place.mark):
+            return None
+        return min(self._reply_at[place.mark] + place.offset, self.after(place.mark).stop)
+
+    def rewrite(self, at: int, text: str) -> None:
+        self.messages[at] = self.messages[at].with_text(text)
+        self._parts.pop(at, None)
+
+    def call_of(self, at: int) -> Call | None:
+        """The call that the message at this index is the result of."""
+        reply = at - self.place(at).offset
+        if reply < 0 or self.messages[at].role != "tool":
+            return None
+        return next((call for call in self.messages[reply].calls if call.id == self.messages[at].call_id), None)
+
+    def parts(self, at: int) -> list[Part]:
+        if at not in self._parts:
+            before = self.messages[at - 1] if at else None
+            self._parts[at] = parts_of(self.messages[at], before, self.call_of(at), has_tools=self.has_tools)
+        return self._parts[at]
+
+    def kind(self, at: int) -> Kind:
+        """The kind of the message's main part."""
+        parts = self.parts(at)
+        return parts[0].kind if parts else "words"
+
+    def text_of(self, kind: Kind, at: int) -> str:
+        return "\n".join(part.text for part in self.parts(at) if part.kind == kind)
+
+    def latest_words(self) -> int | None:
+        """The index of the newest turn in which the user said or attached something."""
+        for at in reversed(range(len(self.messages))):
+            message = self.messages[at]
+            if message.role == "user" and self.kind(at) == "words" and (self.parts(at) or message.media):
+                return at
+        return None
