@@ -50,16 +50,25 @@ def render(status: Status, columns: int | None = None, *, colour: bool = False) 
 
 
 def sides(status: Status, *, colour: bool = False) -> tuple[str, str]:
-    left = _counters(status) + _context(status) + (f" · {printable(status.note)}" if status.note else "")
-    return _tinted(left, status) if colour else left, _model(status)
+    left = _counters(status) + _context(status)
+    if status.note:
+        left += f" · {printable(status.note)}"
+    if colour:
+        left = _tinted(left, status)
+    return left, _model(status)
 
 
 def for_tmux(status: Status, *, colour: bool) -> str:
-    # tmux halves a run of # twice, in expanding and in drawing; before [, only in drawing.
-    line = re.sub(r"(#+)(\[?)", lambda run: run[1] * (2 if run[2] else 4) + run[2], render(status, colour=colour))
+    line = re.sub(r"(#+)(\[?)", _escaped_for_tmux, render(status, colour=colour))
     for code, name in [(AMBER, "yellow"), (RED, "red"), (PLAIN, "default")]:
         line = line.replace(f"\x1b[{code}m", f"#[fg={name}]")
     return line
+
+
+def _escaped_for_tmux(found: re.Match[str]) -> str:
+    """tmux halves a run of # twice, in expanding and in drawing; before a [, only in drawing."""
+    hashes, bracket = found.groups()
+    return hashes * 2 + bracket if bracket else hashes * 4
 
 
 def _tinted(left: str, status: Status) -> str:
@@ -70,7 +79,12 @@ def _tinted(left: str, status: Status) -> str:
 
 def _counters(status: Status) -> str:
     totals = {"↑": status.input, "↓": status.output, "R": status.cache_read, "W": status.cache_write or 0}
-    fields = [label + ("?" if count is None else tokens(count)) for label, count in totals.items() if count != 0]
+    fields = []
+    for label, count in totals.items():
+        if count is None:
+            fields.append(f"{label}?")
+        elif count:
+            fields.append(f"{label}{tokens(count)}")
     if status.cache_hit is not None and (status.cache_read or status.cache_write or status.responses > 1):
         fields.append(f"CH{fixed(status.cache_hit, 1)}%")
     elif status.cache_hit is None and status.responses:
@@ -80,7 +94,9 @@ def _counters(status: Status) -> str:
 
 def _context(status: Status) -> str:
     used = "?" if status.context_percent is None else f"{fixed(status.context_percent, 1)}%"
-    window = "~" * (status.n_ctx_source == ASSUMED) + tokens(status.n_ctx) if status.n_ctx else "?"
+    window = tokens(status.n_ctx) if status.n_ctx else "?"
+    if status.n_ctx and status.n_ctx_source == ASSUMED:
+        window = f"~{window}"
     return f"{used}/{window}{_WATCHDOG[status.watchdog]}"
 
 

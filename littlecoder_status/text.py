@@ -25,7 +25,9 @@ def hit_rate(cache_read: float | None, prompt: float | None) -> float | None:
 
 
 def context_colour(percent: float | None) -> str | None:
-    return None if percent is None or percent <= 70 else AMBER if percent <= 90 else RED
+    if percent is None or percent <= 70:
+        return None
+    return AMBER if percent <= 90 else RED
 
 
 def colour_allowed() -> bool:

@@ -1,5 +1,6 @@
 """The one server that we talk to."""
 
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -55,7 +56,10 @@ class Upstream:
         self.root = root
         # llama-server may close a connection after a stream, and a request that reused it would fail.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._client = httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(limits=limits), trust_env=False)
+        # Loading the certificates takes a while, and a plain http:// server is never checked against them.
+        verify = True if root.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        transport = httpx.AsyncHTTPTransport(verify=verify, limits=limits)
+        self._client = httpx.AsyncClient(transport=transport, trust_env=False)
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:

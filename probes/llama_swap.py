@@ -16,13 +16,11 @@ class LlamaSwap(LlamaCpp):
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:
-        if not any(
-            entry.get("owned_by") == "llama-swap" for entry in objects((await api.get("/v1/models")).get("data"))
-        ):
+        listed = objects((await api.get("/v1/models")).get("data"))
+        if not any(entry.get("owned_by") == "llama-swap" for entry in listed):
             return None
         server = cls(api, model)
-        return (
-            replace(server, window=window_in(await api.get(f"{server.prefix}/props", LOAD_SECONDS)))
-            if model
-            else server
-        )
+        if not model:
+            return server
+        props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
+        return replace(server, window=window_in(props))

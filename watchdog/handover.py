@@ -20,6 +20,7 @@ SHORTEST_QUOTE = 160
 QUOTE_MARKUP = 16
 UNLIMITED = 2**40
 FEWEST_READS_TO_SUM_UP = 4
+MOST_TURNS_IN_A_MESSAGE = 4
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,8 @@ def _words(history: History, brief: Brief) -> list[str]:
     latest = transcript.latest_words()
     # Words in a row, with no reply between them, are one message to the user.
     together = transcript.after(transcript.place(latest).mark) if latest is not None else range(0)
-    caps = {at: brief.longest_message for at in spoken if at in together}
+    whole = [at for at in sorted(spoken) if at in together][-MOST_TURNS_IN_A_MESSAGE:]
+    caps = dict.fromkeys(whole, brief.longest_message)
     first = min(spoken)
     if first not in caps:
         is_a_paste = byte_length(spoken[first]) > brief.budget * 2

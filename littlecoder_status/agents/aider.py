@@ -1,9 +1,8 @@
 """aider, which keeps its own summariser."""
 
-import re
 from pathlib import Path
 
-from .config import project_folders, read_env_files, read_text
+from .config import project_folders, read_env_files, read_yaml, text
 from .recipe import Launch, Recipe, Servers, Wrapping
 
 
@@ -16,7 +15,7 @@ class Aider(Recipe):
         # Its .env files beat the environment.
         variables = {**self.environment, **read_env_files(folder / ".env" for folder in folders)}
         files = [self.option("-c", "--config") or folder / ".aider.conf.yml" for folder in folders]
-        configured = re.findall(r"""(?m)^openai-api-base:\s*["']?([^\s"']+)""", "\n".join(map(read_text, files)))
+        configured = [text(read_yaml(file), "openai-api-base") for file in files]
         by_rank = [
             variables.get("OPENAI_BASE_URL"),
             self.option("--openai-api-base"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import yaml
 from dotenv.parser import parse_stream
 
 Json = dict[str, Any]
@@ -30,6 +31,13 @@ def parse_jsonc(text: str) -> Json:
         return {}
 
 
+def read_yaml(path: Path | str) -> Json:
+    try:
+        return table(yaml.safe_load(read_text(path)))
+    except (yaml.YAMLError, RecursionError):
+        return {}
+
+
 def read_layers(paths: Iterable[Path | str]) -> Json:
     """JSON files, comments allowed, merged so that later ones win."""
     return merged(*(parse_jsonc(read_text(path)) for path in paths))
@@ -50,22 +58,28 @@ def _dig(value: Any, keys: Iterable[str]) -> Any:
 
 
 def table(value: Any, *keys: str) -> Json:
-    return found if isinstance(found := _dig(value, keys), dict) else {}
+    found = _dig(value, keys)
+    return found if isinstance(found, dict) else {}
 
 
 def tables(value: Any, *keys: str) -> list[Json]:
-    return [item for item in found if isinstance(item, dict)] if isinstance(found := _dig(value, keys), list) else []
+    found = _dig(value, keys)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def text(value: Any, *keys: str) -> str | None:
-    return found if isinstance(found := _dig(value, keys), str) and found else None
+    found = _dig(value, keys)
+    return found if isinstance(found, str) and found else None
 
 
 def project_folders() -> list[Path]:
     """From the repository's root, if there is one, down to the working folder."""
-    upward = [Path.cwd(), *Path.cwd().parents]
-    root = next((i for i, folder in enumerate(upward) if (folder / ".git").exists()), len(upward))
-    return upward[: root + 1][::-1]
+    folders: list[Path] = []
+    for folder in [Path.cwd(), *Path.cwd().parents]:
+        folders.insert(0, folder)
+        if (folder / ".git").exists():
+            break
+    return folders
 
 
 def read_env_files(paths: Iterable[Path]) -> dict[str, str]:

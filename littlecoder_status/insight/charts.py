@@ -1,72 +1,77 @@
-"""The report's SVG charts. Each series is one path, so that 2,000 turns stay light."""
+"""The geometry of the report's charts. Each series is one path, so that 2,000 turns stay light."""
 
 import math
 from collections.abc import Sequence
-from html import escape
+from dataclasses import dataclass
 from itertools import groupby
 
 from ..store.records import Event, Response
-from ..text import tokens
 
 WIDTH, LEFT, RIGHT, TOP, PLOT_HEIGHT, LANE_HEIGHT = 920, 84, 16, 12, 200, 18
 LANES = ("trim", "compaction", "miss")
 
 
-class Chart:
-    def __init__(self, turns: Sequence[Response], highest: float) -> None:
-        self._turns, self._highest = turns, max(highest, 1)
-        self._last = max((response.turn for response in turns), default=1)
-        self._parts: list[str] = []
+@dataclass(frozen=True)
+class Mark:
+    event: Event
+    x: float
+    width: int
 
-    def _x(self, turn: float) -> float:
+
+class Chart:
+    """chart.html draws it."""
+
+    width, left, right, bottom, lane_height = WIDTH, LEFT, WIDTH - RIGHT, TOP + PLOT_HEIGHT, LANE_HEIGHT
+
+    def __init__(self, title: str, turns: Sequence[Response], events: Sequence[Event], highest: float) -> None:
+        self.title = title
+        self.paths: dict[str, str] = {}
+        """By their style, in the order of drawing."""
+        self._turns, self._events, self._highest = turns, events, max(highest, 1)
+        self._last = max((response.turn for response in turns), default=1)
+
+    def x(self, turn: float) -> float:
         """The left edge of a turn's column."""
         return round(LEFT + (turn - 1) / self._last * (WIDTH - LEFT - RIGHT), 2)
 
-    def _y(self, count: float) -> float:
+    def y(self, count: float) -> float:
         return round(TOP + PLOT_HEIGHT * (1 - count / self._highest), 1)
 
-    def bars(self, style: str, counts: Sequence[float | None]) -> None:
+    def add_bars(self, style: str, counts: Sequence[float | None]) -> None:
         gap = 0.08 if self._last <= 100 else 0
-        columns = (
-            f"M{self._x(turn.turn + gap)} {self._y(0)}V{self._y(count)}H{self._x(turn.turn + 1 - gap)}V{self._y(0)}"
+        self.paths[style] = "".join(
+            f"M{self.x(turn.turn + gap)} {self.y(0)}V{self.y(count)}H{self.x(turn.turn + 1 - gap)}V{self.y(0)}"
             for turn, count in zip(self._turns, counts, strict=True)
             if count
         )
-        self._parts.append(f'<path class="{style}" d="{"".join(columns)}"/>')
 
-    def steps(self, style: str, counts: Sequence[float | None]) -> None:
+    def add_levels(self, style: str, counts: Sequence[float | None]) -> None:
         # One stroke per level, so that a dashed line keeps its rhythm.
-        path = ""
+        self.paths[style] = ""
         for count, run in groupby(zip(self._turns, counts, strict=True), key=lambda pair: pair[1]):
             if count is not None:
                 turns = [response.turn for response, _ in run]
-                path += f"M{self._x(turns[0])} {self._y(count)}H{self._x(turns[-1] + 1)}"
-        self._parts.append(f'<path class="{style}" d="{path}"/>')
+                self.paths[style] += f"M{self.x(turns[0])} {self.y(count)}H{self.x(turns[-1] + 1)}"
 
-    def svg(self, title: str, events: Sequence[Event]) -> str:
-        bottom = TOP + PLOT_HEIGHT
-        grid = [
-            f'<path class="grid" d="M{LEFT} {self._y(count)}H{WIDTH - RIGHT}"/>'
-            f'<text x="{LEFT - 8}" y="{self._y(count) + 4}" text-anchor="end">{tokens(count)}</text>'
-            for count in range(0, int(self._highest) + 1, _round_step(self._highest / 5))
-        ]
+    @property
+    def labelled_counts(self) -> range:
+        return range(0, int(self._highest) + 1, _round_step(self._highest / 5))
+
+    @property
+    def labelled_turns(self) -> range:
         step = _round_step(self._last / 10)
-        labels = [
-            f'<text x="{self._x(turn + 0.5)}" y="{bottom + 16}" text-anchor="middle">{turn}</text>'
-            for turn in range(step, self._last + 1, step)
-        ]
-        for row, lane in enumerate(["turn", *LANES]):
-            y = bottom + 16 + row * LANE_HEIGHT
-            labels.append(f'<text x="{LEFT - 8}" y="{y}" text-anchor="end">{lane}</text>')
-            labels += [self._mark(lane, y, event) for event in events if event.kind.partition(":")[0] == lane]
-        box = f"0 0 {WIDTH} {bottom + 24 + len(LANES) * LANE_HEIGHT}"
-        return f'<svg viewBox="{box}" role="img" aria-label="{title}">{"".join(grid + self._parts + labels)}</svg>'
+        return range(step, self._last + 1, step)
 
-    def _mark(self, lane: str, y: int, event: Event) -> str:
-        size = 10 if self._last <= 200 else 2
-        x = self._x(min(event.turn, self._last) + 0.5) - size / 2
-        tip = f"<title>Turn {event.turn}: {escape(event.text)}</title>"
-        return f'<rect class="{lane}" x="{x:.1f}" y="{y - 9}" width="{size}" height="10" rx="{size / 4}">{tip}</rect>'
+    @property
+    def lanes(self) -> dict[str, list[Mark]]:
+        """The rows of marks under the chart."""
+        width = 10 if self._last <= 200 else 2
+        lanes: dict[str, list[Mark]] = {lane: [] for lane in LANES}
+        for event in self._events:
+            if (lane := event.kind.partition(":")[0]) in lanes:
+                middle = self.x(min(event.turn, self._last) + 0.5)
+                lanes[lane].append(Mark(event, round(middle - width / 2, 1), width))
+        return lanes
 
 
 def _round_step(at_least: float) -> int:
@@ -74,16 +79,18 @@ def _round_step(at_least: float) -> int:
     return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= at_least)
 
 
-def context_chart(turns: Sequence[Response], events: Sequence[Event]) -> str:
-    chart = Chart(turns, max((max(turn.n_ctx, turn.usage.context or 0) for turn in turns), default=0))
-    chart.bars("context", [turn.usage.context for turn in turns])
-    chart.steps("window", [turn.n_ctx for turn in turns])
-    chart.steps("threshold", [turn.compact_at and turn.n_ctx * turn.compact_at / 100 for turn in turns])
-    return chart.svg("Context over the turns", events)
+def context_chart(turns: Sequence[Response], events: Sequence[Event]) -> Chart:
+    highest = max((max(turn.n_ctx, turn.usage.context or 0) for turn in turns), default=0)
+    chart = Chart("Context over the turns", turns, events, highest)
+    chart.add_bars("context", [turn.usage.context for turn in turns])
+    chart.add_levels("window", [turn.n_ctx for turn in turns])
+    chart.add_levels("threshold", [turn.compact_at and turn.n_ctx * turn.compact_at / 100 for turn in turns])
+    return chart
 
 
-def cache_chart(turns: Sequence[Response], events: Sequence[Event]) -> str:
-    chart = Chart(turns, max((turn.usage.prompt or 0 for turn in turns), default=0))
-    chart.bars("cached", [turn.usage.prompt for turn in turns])
-    chart.bars("fresh", [(turn.usage.prompt or 0) - (turn.usage.cache_read or 0) for turn in turns])
-    return chart.svg("Fresh and cached tokens per turn", events)
+def cache_chart(turns: Sequence[Response], events: Sequence[Event]) -> Chart:
+    highest = max((turn.usage.prompt or 0 for turn in turns), default=0)
+    chart = Chart("Fresh and cached tokens per turn", turns, events, highest)
+    chart.add_bars("cached", [turn.usage.prompt for turn in turns])
+    chart.add_bars("fresh", [(turn.usage.prompt or 0) - (turn.usage.cache_read or 0) for turn in turns])
+    return chart

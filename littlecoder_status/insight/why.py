@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ..status import PAUSE_REMEDY, status_of
 from ..store.records import Conversation, Event, Response
@@ -50,7 +51,7 @@ def misses(events: list[Event]) -> list[Finding]:
 
 def signals(conversation: Conversation, responses: list[Response], events: list[Event]) -> Iterator[Finding]:
     later = [response.usage for response in responses if response.kind == "turn"][1:]
-    flat = next((i for i, usage in enumerate(reversed(later)) if not _reused_nothing(usage)), len(later))
+    flat = len(list(takewhile(_reused_nothing, reversed(later))))
     if flat and flat >= min(FLAT_TURNS, max(len(later), 2)):
         cause = f"The last {flat} turns reused next to nothing, so each paid for the whole conversation."
         yield Finding("R is not growing", cause, "Mend the cause of the latest miss, or run `lcs doctor`.")

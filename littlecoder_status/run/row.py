@@ -17,6 +17,9 @@ _ALTERNATE_SCREENS = {47, 1047, 1049}
 # Cursor keys, mouse, focus, paste, synchronised output and theme reports: off unless a program turns them on.
 _MODES_TO_END = {1, 9, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 1016, 2004, 2026, 2031, *_ALTERNATE_SCREENS}
 _AUTOWRAP, _IN_BAND_RESIZE = 7, 2048
+_WRAP_OFF, _WRAP_ON = b"\x1b[?7l", b"\x1b[?7h"
+_END_OF_STRING = b"\x1b\\"
+_USUAL_KEYS_STYLE_WRAP_AND_CURSOR = b"\x1b[>4m\x1b[m\x1b[?7h\x1b[?25h"
 
 
 class BottomRow:
@@ -39,7 +42,7 @@ class BottomRow:
 
     @property
     def child_rows(self) -> int:
-        return self._rows - self._active
+        return self._rows - 1 if self._active else self._rows
 
     def show(self, text: str) -> bytes:
         self._needs_paint |= text.encode() != self._text
@@ -70,7 +73,8 @@ class BottomRow:
         """Also undo what a child that crashed has left on."""
         modes = b"".join(b"\x1b[?%dl" % mode for mode in sorted(self._modes))
         keyboard = b"\x1b[<%du" % self._keyboard_levels if self._keyboard_levels else b""
-        return b"\x1b\\" * bool(self._string) + keyboard + modes + b"\x1b[>4m\x1b[m\x1b[?7h\x1b[?25h" + self.release()
+        end_of_string = _END_OF_STRING if self._string else b""
+        return end_of_string + keyboard + modes + _USUAL_KEYS_STYLE_WRAP_AND_CURSOR + self.release()
 
     def _plain(self, text: bytes) -> bytes:
         if self._string == b"\x1b]" and b"\x07" in text:
@@ -103,7 +107,10 @@ class BottomRow:
         elif command in (b"?h", b"?$p") and numbers == [_IN_BAND_RESIZE] and self._active:
             return b""  # it would tell the child of the true height
         elif command in (b"?h", b"?l"):
-            self._modes = self._modes | set(numbers) & _MODES_TO_END if command == b"?h" else self._modes - set(numbers)
+            if command == b"?h":
+                self._modes |= _MODES_TO_END.intersection(numbers)
+            else:
+                self._modes -= set(numbers)
             if _AUTOWRAP in numbers:
                 self._wraps = command == b"?h"
             if _ALTERNATE_SCREENS.intersection(numbers):
@@ -120,7 +127,8 @@ class BottomRow:
             self._margins = (top, bottom)
             return self._set_margins()
         if command in (b"H", b"f", b"d") and numbers[0] > self.child_rows:
-            return b"\x1b[%d%s%s" % (self.child_rows, b";%d" % numbers[1] if numbers[1] else b"", command)
+            column = b";%d" % numbers[1] if numbers[1] else b""
+            return b"\x1b[%d%s%s" % (self.child_rows, column, command)
         if command == b"J":
             self._needs_paint = True
             if numbers[0] == 2 and not self._cursor_saved:  # some terminals move a cleared screen into the scrollback
@@ -143,5 +151,5 @@ class BottomRow:
             room = SAVE + b"\x1b[r" + RESTORE + b"\x1bD\x1b[A" + SAVE + b"\x1b[E\x1b[m\x1b[J" + RESTORE
         self._needs_room, self._needs_paint = False, False
         # Unwrapped, in case the terminal has narrowed and not told us yet.
-        text = b"\x1b[?7l" + self._text + b"\x1b[?7h" * self._wraps
+        text = _WRAP_OFF + self._text + (_WRAP_ON if self._wraps else b"")
         return room + self._erase(then=text + self._set_margins())

@@ -77,11 +77,14 @@ def render(given: object, width: int | None, *, colour: bool) -> str:
 
 
 def _joined(fields: dict[str, str], kept: list[str]) -> str:
-    return "".join(
-        {"ctx": "", "counters": " "}.get(name, SEPARATOR) + text
-        for name, text in fields.items()
-        if text and name in kept
-    )
+    line = ""
+    for name, text in fields.items():
+        if not text or name not in kept:
+            continue
+        if line:
+            line += " " if name == "counters" else SEPARATOR
+        line += text
+    return line
 
 
 def _counters_are_context(version: object) -> bool:

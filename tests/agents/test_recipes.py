@@ -64,8 +64,10 @@ def test_pi_is_wrapped_at_the_server_of_the_chosen_model(wrap, home, server, cho
     write_json(home / ".pi/agent/settings.json", {"defaultProvider": "a"})
     given = wrap("pi", *choice, "--", "-hello")
     told = json.loads(given.environment["LCS_PI"])
-    assert (told["servers"], told["window"]) == ([server.url], 100_000_000)
-    assert (given.arguments[-4], given.arguments[-2:]) == ("-e", ["--", "-hello"])
+    assert told["servers"] == [server.url]
+    assert told["window"] == 100_000_000
+    assert given.arguments[-4] == "-e"
+    assert given.arguments[-2:] == ["--", "-hello"]
 
 
 def test_pis_subcommands_get_no_extension(wrap, server):
@@ -75,7 +77,8 @@ def test_pis_subcommands_get_no_extension(wrap, server):
 def test_pi_with_a_stored_login_and_our_watchdog_off(wrap, home, server):
     write_json(home / ".pi/agent/auth.json", {"llama.cpp": {"type": "api_key", "env": {"LLAMA_BASE_URL": server.url}}})
     told = json.loads(wrap("pi", LITTLE_CODER_NO_COMPACT_WATCHDOG="1").environment["LCS_PI"])
-    assert (told["servers"], told["window"]) == ([server.url], None)
+    assert told["servers"] == [server.url]
+    assert told["window"] is None
 
 
 def test_little_coder_loses_its_own_watchdog_and_its_sub_coders_get_the_extension(wrap, server, is_proxy):
@@ -94,7 +97,8 @@ def test_opencode_has_only_its_local_provider_redirected(wrap, home, server, is_
     inline = '{"theme": "dark"}'
     given = wrap("opencode", URL=server.url, OPENCODE_CONFIG_CONTENT=inline, LITTLE_CODER_COMPACT_AT_PERCENT=percent)
     config = json.loads(given.environment["OPENCODE_CONFIG_CONTENT"])
-    assert (list(config["provider"]), config["theme"]) == (["my llama"], "dark")
+    assert list(config["provider"]) == ["my llama"]
+    assert config["theme"] == "dark"
     assert is_proxy(config["provider"]["my llama"]["options"]["baseURL"])
     assert config.get("compaction") == ({"auto": False, "prune": False} if percent == "80" else None)
 
@@ -112,8 +116,10 @@ def test_qwen_keeps_its_other_models_and_the_real_system_settings(wrap, home, se
     given = wrap("qwen", QWEN_CODE_SYSTEM_SETTINGS_PATH=str(home / "system.json"))
     settings = json.loads(given.files[given.environment["QWEN_CODE_SYSTEM_SETTINGS_PATH"]])
     untouched, ours = settings["modelProviders"]["openai"]
-    assert (untouched, settings["tools"]) == (hosted, {"sandbox": True})
-    assert (is_proxy(ours["baseUrl"]), ours["generationConfig"]) == (True, {"a": 1, "contextWindowSize": 100_000_000})
+    assert untouched == hosted
+    assert settings["tools"] == {"sandbox": True}
+    assert is_proxy(ours["baseUrl"]) is True
+    assert ours["generationConfig"] == {"a": 1, "contextWindowSize": 100_000_000}
 
 
 @pytest.mark.parametrize("by_flag", [False, True])
@@ -121,14 +127,17 @@ def test_qwen_set_up_by_an_env_file_or_a_flag(wrap, home, server, is_proxy, by_f
     (home / ".env").write_text(f'\ufeffOPENAI_BASE_URL="{HOSTED if by_flag else server.url}"\r\n', encoding="utf-8")
     (home / "project/.env").write_bytes(b"# caf\xe9\nno good\n")
     given = wrap("qwen", *["--openai-base-url", server.url] * by_flag, "-p", "hi")
-    assert (given.arguments, is_proxy(given.environment["OPENAI_BASE_URL"])) == (["-p", "hi"], True)
+    assert given.arguments == ["-p", "hi"]
+    assert is_proxy(given.environment["OPENAI_BASE_URL"]) is True
 
 
 def test_aider_is_pointed_by_flags_which_beat_its_files(wrap, home, server, is_proxy):
     (home / ".aider.conf.yml").write_text(f"openai-api-base: {HOSTED}\n")
     (home / "project/.aider.conf.yml").write_text(f"model: openai/m\r\nopenai-api-base: '{server.url}/v1' # mine\r\n")
     flag, url, *rest = wrap("aider").arguments
-    assert (flag, is_proxy(url), rest) == ("--openai-api-base", True, ["--set-env", f"OPENAI_BASE_URL={url}"])
+    assert flag == "--openai-api-base"
+    assert is_proxy(url) is True
+    assert rest == ["--set-env", f"OPENAI_BASE_URL={url}"]
 
 
 def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, is_proxy):
@@ -136,7 +145,8 @@ def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, i
     given = wrap("claude", "--settings", '{"env": {"MINE": "1"}}', "hello", ANTHROPIC_BASE_URL=HOSTED)
     *arguments, path = given.arguments
     settings = json.loads(given.files[path])
-    assert (arguments, settings["statusLine"]["command"]) == (["hello", "--settings"], f"{LCS} statusline")
+    assert arguments == ["hello", "--settings"]
+    assert settings["statusLine"]["command"] == f"{LCS} statusline"
     assert is_proxy(settings["env"]["ANTHROPIC_BASE_URL"])
     assert settings["env"]["MINE"] == settings["env"]["DISABLE_AUTO_COMPACT"] == "1"
 
@@ -163,6 +173,7 @@ def test_codex_has_its_provider_redirected_and_nothing_else(wrap, home, server, 
     (home / ".codex/config.toml").write_text(f'model_provider = "a"\n{providers}')
     *arguments, override = wrap("codex", "exec", "-c", "model_provider=b", "hi").arguments
     [(name, provider)] = tomllib.loads(override)["model_providers"].items()
-    assert (arguments, name) == (["exec", "-c", "model_provider=b", "hi", "-c"], "b")
+    assert arguments == ["exec", "-c", "model_provider=b", "hi", "-c"]
+    assert name == "b"
     assert is_proxy(provider["base_url"])
     assert is_proxy(wrap("codex", "--oss", CODEX_OSS_BASE_URL=server.url).environment["CODEX_OSS_BASE_URL"])

@@ -13,8 +13,7 @@ from lab.product import Served
 from littlecoder_status import settings
 from littlecoder_status.store import Store
 from littlecoder_status.store.database import Database
-from littlecoder_status.store.records import Conversation, Response
-from littlecoder_status.watchdog.identity import Marks
+from littlecoder_status.store.records import Conversation, Response, Visit
 from littlecoder_status.watchdog.meter import Usage
 
 from .instant import InstantServer, post
@@ -52,7 +51,7 @@ def fill_the_store():
         store = Store(database)
         for _ in range(1000):
             name = secrets.token_hex(8)
-            store.add(Conversation(name, Marks(name, name, name, 200, name, name, name), active=time.time() - 60))
+            store.add(Conversation(name, name, time.time() - 60, Visit(time.time() - 60)), opening=name)
             for turn in range(100):
                 store.add_response(name, Response(turn, "turn", 16384, 80, Usage(500, 50, 9000)))
 

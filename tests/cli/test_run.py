@@ -28,7 +28,8 @@ def run(server, *command, **options):
 
 def test_without_a_terminal_input_output_and_exit_code_are_untouched(server):
     done = run(server, "sh", "-c", "cat; exit 7", input=b"\xff\x1b[r\r\n")
-    assert (done.returncode, done.stdout) == (7, b"\xff\x1b[r\r\n")
+    assert done.returncode == 7
+    assert done.stdout == b"\xff\x1b[r\r\n"
     assert run(server, "sh", "-c", "kill -9 $$").returncode == 137
 
 
@@ -57,12 +58,16 @@ def test_under_nohup_a_hang_up_ends_neither_lcs_nor_the_agent(server):
 
 def test_a_file_that_cannot_be_run_is_one_line(server):
     done = run(server, __file__)
-    assert (done.returncode, done.stderr.count(b"\n"), b"Permission denied" in done.stderr) == (126, 1, True)
+    assert done.returncode == 126
+    assert done.stderr.count(b"\n") == 1
+    assert b"Permission denied" in done.stderr
 
 
 def test_a_missing_command_or_server_is_one_line_before_anything_starts(server, tmp_path):
     missing = run(server, "no-such-agent")
-    assert (missing.returncode, missing.stderr.count(b"\n"), b"was not found" in missing.stderr) == (127, 1, True)
+    assert missing.returncode == 127
+    assert missing.stderr.count(b"\n") == 1
+    assert b"was not found" in missing.stderr
     down = f"http://127.0.0.1:{free_port()}"
     [said] = lcs("run", "--upstream", down, "--", "touch", tmp_path / "ran", expect=1).stderr.splitlines()
     assert f"no answer from {down}" in said
@@ -79,7 +84,8 @@ def test_two_wrapped_agents_each_have_their_own_line(keep, server, tmp_path):
         return tmux
 
     first, second = start("one"), start("two")
-    assert (first.screen()[-1][-3:], second.screen()[-1][-3:]) == ("one", "two")
+    assert first.screen()[-1][-3:] == "one"
+    assert second.screen()[-1][-3:] == "two"
 
 
 @pytest.mark.parametrize("headers", [{}, {"x-session-id": "b", "x-parent-session-id": "a"}])
@@ -90,7 +96,8 @@ def test_a_sub_agent_is_watched_but_does_not_take_over_the_line(wrapped, server,
     helper = Agent(wrapped.url, tools=[tool("read")], headers=headers)
     helper.add_user("Look around.").read(5500)
     helper.read(1500)
-    assert (len(server.of_kind("summary")), status()) == (1, before)
+    assert len(server.of_kind("summary")) == 1
+    assert status() == before
     Agent(wrapped.url).ask("A new session.")
     assert totals() == server.totals(server.seen[-1:])
 
@@ -108,7 +115,8 @@ def test_other_requests_go_on_during_a_compaction_and_do_not_disturb_it(wrapped,
     assert status()["watchdog"] == "compacting"
     finish.set()
     compacting.join()
-    assert (status()["compactions"], "SCRIPTED SUMMARY" in server.seen[-1].text) == (1, True)
+    assert status()["compactions"] == 1
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text
 
 
 def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, monkeypatch):
@@ -132,7 +140,8 @@ def test_a_metered_agent_is_one_conversation_and_never_edited(keep, server):
     Agent(proxy.url, tools=None).ask("One history.")
     agent = Agent(proxy.url, tools=None).add_user("Another.").add_reads(5500).add_reads(1500)
     agent.send()
-    assert (server.seen[-1].messages, totals()) == (agent.body["messages"], server.totals())
+    assert server.seen[-1].messages == agent.body["messages"]
+    assert totals() == server.totals()
     assert "only meters" in lcs("compact", expect=1).stderr
 
 

@@ -53,7 +53,8 @@ def test_a_body_that_cannot_be_decoded_gets_400_and_no_traceback(keep, server):
     served = keep(Served(server.url))
     answer = client().post(f"{served.url}/v1/messages", content=b"plain", headers={"content-encoding": "gzip"})
     served.close()
-    assert (answer.status_code, served.said[1:]) == (400, [])
+    assert answer.status_code == 400
+    assert served.said[1:] == []
 
 
 def test_a_port_in_use_is_one_line(server):

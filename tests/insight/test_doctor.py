@@ -36,7 +36,8 @@ def test_a_server_that_is_down_and_a_damaged_store(state):
     state.mkdir()
     (state / "lcs.sqlite3").write_text("not a database, by any stretch")
     found = failures(f"127.0.0.1:{free_port()}")
-    assert ("Start the server" in found["server"], "damaged" in found["store"]) == (True, True)
+    assert "Start the server" in found["server"]
+    assert "damaged" in found["store"]
 
 
 def test_a_server_that_tells_nothing(server):

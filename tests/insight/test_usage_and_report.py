@@ -31,9 +31,12 @@ def test_usage_lists_totals_and_an_estimate_of_the_time_saved(two, server):
     assert {key: old[key] for key in true} == true == totals(two[1].upper())
     assert old["cache_share"] == true["cache_read"] / (true["input"] + true["cache_read"]) * 100
     assert old["estimated_seconds_saved"] == pytest.approx(true["cache_read"] * 0.002)
-    assert (old["compactions"], old["trims"]) == (1, 1)
+    assert old["compactions"] == 1
+    assert old["trims"] == 1
     heading, new_row, _ = lcs("usage").stdout.splitlines()
-    assert ("saved (est)" in heading, new_row.split()[0], new_row.endswith("The new one.")) == (True, two[0], True)
+    assert "saved (est)" in heading
+    assert new_row.split()[0] == two[0]
+    assert new_row.endswith("The new one.") is True
 
 
 @pytest.mark.parametrize(
@@ -53,7 +56,8 @@ def test_commands_act_on_the_conversation_given(two):
     assert HOSTILE in lcs("why", two[1]).stdout
     assert HOSTILE in lcs("compact", two[1]).stdout
     lcs("clear", two[1])
-    assert (status(two[1])["input"], status()["input"] > 0) == (0, True)
+    assert status(two[1])["input"] == 0
+    assert status()["input"] > 0
     assert "`lcs usage` lists them" in lcs("status", "nope", expect=1).stderr
 
 
@@ -102,4 +106,4 @@ def test_a_conversation_without_a_response_has_a_report(proxy, server, tmp_path,
     server.close()
     Agent(proxy.url).ask("Go.", expect=502)
     lcs("report")
-    assert "There has been no compaction." in Page(next(tmp_path.glob("lcs-report-*.html"))).text
+    assert "No summary has been written." in Page(next(tmp_path.glob("lcs-report-*.html"))).text

@@ -92,7 +92,9 @@ def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provok
     provoke(agent, engine)
     agent.read(20)
     heading, cause, remedy = lcs("why").stdout.split("\n\n")[1].splitlines()
-    assert (heading[:8], "tokens read again, ~" in heading, remedy[:10]) == ("Turn 5: ", True, "  Remedy: ")
+    assert heading[:8] == "Turn 5: "
+    assert "tokens read again, ~" in heading
+    assert remedy[:10] == "  Remedy: "
     assert CAUSES[provoke] in cause
 
 
@@ -136,7 +138,8 @@ def test_it_names_a_file_that_is_read_again_and_again(agent):
         )
         agent.add_calls(paged, whole).send()
     shown = lcs("why").stdout
-    assert ("a .py was read 4 times" in shown, "paged.py" in shown) == (True, False)
+    assert "a .py was read 4 times" in shown
+    assert "paged.py" not in shown
 
 
 def test_it_names_a_heavy_start_and_red_while_paused(proxy):

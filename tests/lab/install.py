@@ -1,5 +1,7 @@
 """Installs the real programs that live tests and the demo use, once, into a cache folder."""
 
+import fcntl
+import functools
 import os
 import shutil
 import subprocess
@@ -20,6 +22,19 @@ class Missing(Exception):
     """Something cannot be had here. The message says how to get it."""
 
 
+def _one_at_a_time(install):
+    """Tests run in several processes, and none may find half an installation."""
+
+    @functools.wraps(install)
+    def locked(*arguments, **options):
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with (CACHE / f"{install.__name__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return install(*arguments, **options)
+
+    return locked
+
+
 def _run(what, *command, env=None):
     print(f"Installing {what} in {CACHE} ...", file=sys.stderr)
     done = subprocess.run([str(part) for part in command], capture_output=True, text=True, env=env)
@@ -37,21 +52,23 @@ def _from_conda(folder, program, package, advice):
     return path
 
 
+@_one_at_a_time
 def llama_server():
     advice = "put a build from https://github.com/ggml-org/llama.cpp on PATH"
     package = "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp"
     return shutil.which("llama-server") or _from_conda("llama", "llama-server", package, advice)
 
 
-def model():
-    path = CACHE / "tiny.gguf"
+@_one_at_a_time
+def model(*, capable=False):
+    """The tiny one, or one that really summarises, which is a download of 6 GB."""
+    path = CACHE / ("capable.gguf" if capable else "tiny.gguf")
     if not path.exists():
-        from .tiny_model import write_gguf
+        from .models import CAPABLE, TINY, write_gguf
 
         print(f"Building the test model in {CACHE} ...", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
         try:
-            write_gguf(path.with_suffix(".part"))
+            write_gguf(path.with_suffix(".part"), CAPABLE if capable else TINY, layers=None if capable else 1)
         except Exception as error:
             raise Missing(f"The test model could not be built from huggingface.co: {error}") from error
         path.with_suffix(".part").replace(path)
@@ -66,6 +83,7 @@ def _aider():
     return folder
 
 
+@_one_at_a_time
 def search_path(program):
     """A PATH on which the program, and the Node that it needs, come first."""
     if program == "aider":

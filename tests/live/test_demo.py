@@ -18,4 +18,5 @@ def test_the_demo_shows_a_trim_a_compaction_a_pause_and_a_rearm(tmp_path, real):
         [sys.executable, "-m", "lab.demo"], cwd=Path(__file__).parent.parent, env=os.environ | bare, encoding="utf-8"
     )
     assert re.search(r"(?s) 7\d\.\d%.*Trimmed.*Compacted.*Paused.*\(paused\).*rearmed.*refused 0 ", shown), shown
-    assert ("STAND-IN" in shown, "A real llama-server" in shown) == (not real, real)
+    assert ("STAND-IN" in shown) == (not real)
+    assert ("A real llama-server" in shown) == real

@@ -10,9 +10,9 @@ from lab import install
 from lab.agent import Agent, filler
 from lab.apis import CHAT, MESSAGES
 from lab.llama import Llama
+from lab.models import tiktoken_vocabulary
 from lab.product import Proxy, eventually, lcs, status, totals
 from lab.scripted import Scripted
-from lab.tiny_model import tiktoken_vocabulary
 from littlecoder_status.probes import tokenizer
 
 pytestmark = pytest.mark.live
@@ -28,7 +28,8 @@ def test_the_window_is_the_slots_and_follows_a_restart(keep, api):
     llama.close()
     llama.start(4096)
     agent.read(20)
-    assert (status()["n_ctx"], status()["compactions"]) == (4096, 1)
+    assert status()["n_ctx"] == 4096
+    assert status()["compactions"] == 1
     assert status()["context_percent"] < 80
 
 
@@ -38,7 +39,8 @@ def test_a_real_overflow_is_rescued(keep, api):
     agent.ask("Go.")
     for _ in range(5):
         agent.read(900)
-    assert (len(server.refused), status()["compactions"]) == (1, 1)
+    assert len(server.refused) == 1
+    assert status()["compactions"] == 1
     assert totals() == server.totals()
 
 
@@ -50,7 +52,8 @@ def test_clear_and_parallel_calls_suit_a_strict_template(keep, api):
         agent.read(200, 300, 100)
     lcs("clear")
     agent.ask("Anew.")
-    assert (server.refused, len(server.seen[-1].messages)) == ([], 2)
+    assert server.refused == []
+    assert len(server.seen[-1].messages) == 2
 
 
 def test_tiktoken_on_the_models_vocabulary_counts_as_the_server_does(keep, tmp_path):
@@ -80,11 +83,15 @@ def test_router_mode_gives_each_model_its_window_and_loads_no_other(keep, tmp_pa
     agent = Agent(proxy.url, api, model="org/large", max_tokens=2)
     agent.add_user("Go.").read(4000)
     loaded = {model["id"]: model["status"]["value"] for model in llama.ask("GET", "/v1/models")[1]["data"]}
-    assert (status()["n_ctx"], loaded["org/large"], loaded["small"]) == (8192, "loaded", "unloaded")
+    assert status()["n_ctx"] == 8192
+    assert loaded["org/large"] == "loaded"
+    assert loaded["small"] == "unloaded"
     assert "router" in status()["n_ctx_source"]
     agent.options["model"] = "small"
     agent.read(100)
-    assert (status()["n_ctx"], status()["compactions"], proxy.saying("estimated")) == (4096, 1, [])
+    assert status()["n_ctx"] == 4096
+    assert status()["compactions"] == 1
+    assert proxy.saying("estimated") == []
 
 
 @pytest.mark.parametrize(
@@ -96,5 +103,6 @@ def test_with_an_api_key_it_probes_counts_and_summarises_with_the_agents(keep, a
     agent = Agent(proxy.url, api, headers=headers, max_tokens=2)
     agent.add_user("Go.").read(2200)
     agent.read(600)
-    assert (status()["n_ctx"], status()["compactions"]) == (4096, 1)
+    assert status()["n_ctx"] == 4096
+    assert status()["compactions"] == 1
     assert proxy.saying("estimated") == proxy.saying("answered") == []

@@ -22,13 +22,16 @@ def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
 
     done = workload.run(["pi", "-p", workload.TASK], environment, tmp_path)
 
-    assert (done.returncode, done.stdout.strip()) == (0, "All done."), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip() == "All done."
     turns, summaries = server.of_kind("turn"), server.of_kind("summary")
-    assert (len(turns), server.refused, server.of_kind("plain")) == (61, [], [])
+    assert len(turns) == 61
+    assert server.refused == []
+    assert server.of_kind("plain") == []
     assert min(turn.body.get("max_completion_tokens") or turn.body["max_tokens"] for turn in turns) >= 1024
     assert len(summaries) == status()["compactions"] >= 2
     assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
-    assert server.totals()["input"] / workload.tokens_read_once(server) <= 1.15
+    assert server.totals()["input"] / workload.tokens_read_once(server) <= 1.10
     handover = turns[-1].messages[1]["content"]
     assert workload.TASK in handover
     assert [name for name in names if name not in str(turns[-1].messages)] == []

@@ -58,6 +58,8 @@ def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
     while isinstance(added := turn(proxy.url, request, stream), list):
         request["messages"] += added
     [summary] = server.of_kind("summary")
-    assert (added, server.refused, status()["compactions"]) == ("All done.", [], 1)
+    assert added == "All done."
+    assert server.refused == []
+    assert status()["compactions"] == 1
     assert summary.cached / summary.prompt >= 0.95
     assert totals() == server.totals()

@@ -35,9 +35,11 @@ def test_an_agent_goes_past_a_compaction(keep, tmp_path, project, name):
 
     done = workload.run([LCS, "run", "--", *command, workload.TASK], environment, project)
 
-    assert (done.returncode, done.stdout.strip()[-9:]) == (0, "All done."), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip()[-9:] == "All done."
     assert "lcs:" not in done.stderr
-    assert (server.refused, list(server.script)) == ([], [])
+    assert server.refused == []
+    assert list(server.script) == []
     summaries = server.of_kind("summary")
     assert len(summaries) == status()["compactions"] >= 1
     assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
@@ -53,9 +55,12 @@ def test_aider_gets_true_totals_as_one_conversation(keep, tmp_path, project):
     environment = homes.aider_environment(tmp_path / "home", server.url, 16384)
     command = [LCS, "run", "--", "aider", "--yes-always", *workload.modules(project, 1)]
     done = workload.run(command, environment, project, typed="What is this?\nAnd why?\n")
-    assert (done.returncode, len(server.seen), server.refused) == (0, 2, []), done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(server.seen) == 2
+    assert server.refused == []
     assert totals() == server.totals()
-    assert (status()["watchdog"], "(auto)" in status()["line"]) == ("off", False)
+    assert status()["watchdog"] == "off"
+    assert "(auto)" not in status()["line"]
 
 
 def test_codex_gets_true_totals(keep, tmp_path, project):
@@ -65,8 +70,10 @@ def test_codex_gets_true_totals(keep, tmp_path, project):
     server.script.extend(Say(calls=[(f"call_{n}", "exec_command", {"cmd": f"echo {n}"})]) for n in range(3))
     environment = homes.codex_environment(tmp_path / "home", server.url)
     done = workload.run([LCS, "run", "--", "codex", "exec", "--skip-git-repo-check", "Count."], environment, project)
-    assert (done.returncode, done.stdout.strip(), len(server.seen), server.refused) == (0, "All done.", 4, []), (
-        done.stderr
-    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip() == "All done."
+    assert len(server.seen) == 4
+    assert server.refused == []
     assert totals() == server.totals()
-    assert (status()["cache_hit"] > 90, "(auto)" in status()["line"]) == (True, False)
+    assert status()["cache_hit"] > 90
+    assert "(auto)" not in status()["line"]

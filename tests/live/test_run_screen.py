@@ -50,14 +50,17 @@ def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
     tmux.type("And now?")
     tmux.wait_for("Compacted the history")
     tmux.wait_until(lambda screen: "\n".join(screen).split("And now?")[-1].count("All done."))
-    assert (len(server.of_kind("summary")), server.of_kind("plain"), server.refused) == (1, [], [])
+    assert len(server.of_kind("summary")) == 1
+    assert server.of_kind("plain") == []
+    assert server.refused == []
 
     tmux.type("/new")
     tmux.wait_until(lambda screen: any(row.startswith("?/8.2k (auto)") for row in screen))
     choose_model(tmux, "remote")
     tmux.type("Hello there.")
     tmux.wait_for("All done.")
-    assert (len(elsewhere.seen), "Hello there." in server.seen[-1].text) == (1, False)
+    assert len(elsewhere.seen) == 1
+    assert "Hello there." not in server.seen[-1].text
     assert "x-session-id" not in elsewhere.seen[0].headers
     choose_model(tmux, "tiny")
     tmux.wait_until(lambda screen: any(row.startswith("?/8.2k (auto)") for row in screen))

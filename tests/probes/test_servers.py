@@ -65,7 +65,8 @@ def test_lm_studio_gives_the_loaded_window(respx_mock, model, window):
     respx_mock.get("/api/v1/models").respond(json={"models": models})
     respx_mock.get().respond(json={"error": "Unexpected endpoint or method."})
     found = probe(respx_mock, model)
-    assert (found.window, "LM Studio" in found.source) == (window, True)
+    assert found.window == window
+    assert "LM Studio" in found.source
 
 
 @pytest.mark.parametrize(("model", "window"), [("Qwen3", 4096), ("qwen3:latest", 4096), ("qwen3:8b", None)])
@@ -73,7 +74,8 @@ def test_ollama_gives_the_loaded_window(respx_mock, model, window):
     loaded = [{"name": "other:latest", "context_length": 131072}, {"name": "qwen3:latest", "context_length": 4096}]
     respx_mock.get("/api/ps").respond(json={"models": loaded})
     found = probe(respx_mock, model)
-    assert (found.window, "Ollama" in found.source) == (window, True)
+    assert found.window == window
+    assert "Ollama" in found.source
 
 
 @pytest.mark.parametrize(("model", "window"), [("base", 32768), ("adapter", 32768), ("other", None)])

@@ -18,7 +18,8 @@ def test_the_vocabulary_catches_text_that_bytes_underestimate(respx_mock, proxy,
         assert "Saved" in lcs("fetch-tokenizer").stdout
     server.engine.routes = {"/props"}
     Agent(proxy.url).add_user("Go.").add_calls(("read", {}, "+/=\n" * 2500)).send()
-    assert (len(server.refused), status()["trims"]) == (not fetched, 1)
+    assert len(server.refused) == (not fetched)
+    assert status()["trims"] == 1
 
 
 @pytest.mark.parametrize(

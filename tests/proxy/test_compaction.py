@@ -196,7 +196,7 @@ def test_over_budget_the_first_and_last_user_messages_stay_whole(agent, server):
     assert last in handover
     assert short in handover
     assert "[shortened to save room]\nLong. m 1 " in handover
-    assert "m 200 " not in handover
+    assert "m 100 " not in handover
 
 
 def test_files_are_listed_by_use_across_compactions(agent, server):
@@ -232,7 +232,8 @@ def test_edits_and_totals_survive_a_restart(keep, agent, server, proxy):
     agent.url = keep(Proxy(server.url)).url
     agent.read(50)
     assert server.seen[-1].cached == before.prompt
-    assert (status()["compactions"], status()["trims"]) == (1, 1)
+    assert status()["compactions"] == 1
+    assert status()["trims"] == 1
     assert totals() == server.totals()
 
 
@@ -271,7 +272,8 @@ def test_a_paste_in_mid_run_is_sent_once(agent, server):
     paste = filler(3700, "pasted")
     agent.add_reads(10).messages.append({"role": "user", "content": paste})
     agent.send()
-    assert (status()["compactions"], server.seen[-1].text.count(paste)) == (1, 1)
+    assert status()["compactions"] == 1
+    assert server.seen[-1].text.count(paste) == 1
 
 
 def test_results_are_cut_deeper_before_the_summary_is(agent, server):
@@ -284,7 +286,8 @@ def test_results_are_cut_deeper_before_the_summary_is(agent, server):
 def test_a_new_turn_that_is_only_a_reminder_still_reaches_the_model(agent, server):
     agent.add_user("Go.").read(6000)
     agent.ask(reminder := f"<system-reminder>The build failed. {filler(900)}</system-reminder>")
-    assert (status()["compactions"], reminder in server.seen[-1].text) == (1, True)
+    assert status()["compactions"] == 1
+    assert reminder in server.seen[-1].text
     assert f"{LATEST}\nGo." in server.seen[-1].text
 
 
@@ -304,4 +307,5 @@ def test_a_large_newest_call_does_not_starve_the_summary(agent, server):
     agent.add_user("Go.").read(25000, thought="Hm.")
     agent.add_calls(("edit", {"path": "a.py", "text": filler(6000)}, "ok")).send()
     [summary] = server.of_kind("summary")
-    assert (summary.body["max_tokens"] >= 2048, summary.cached / summary.prompt >= 0.95) == (True, True)
+    assert summary.body["max_tokens"] >= 2048
+    assert summary.cached / summary.prompt >= 0.95

@@ -86,7 +86,8 @@ def test_a_side_request_gets_the_edits_but_starts_no_compaction(agent, server):
     memory.read(4500)
     suggestion.ask("[SUGGESTION MODE: Suggest what the user might type next.]")
     assert all("SCRIPTED SUMMARY" in seen.text for seen in server.seen[-2:])
-    assert (len(server.of_kind("summary")), status()) == (1, before)
+    assert len(server.of_kind("summary")) == 1
+    assert status() == before
 
 
 def test_a_change_of_mode_is_no_side_request(agent, server):
@@ -111,7 +112,8 @@ def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, 
     agent = Agent(proxy.url, api, tools=None)
     for n in range(12):
         agent.add_user(f"Question {n}", after="word " * 800).send()
-    assert (status()["compactions"], server.refused) == (1, [])
+    assert status()["compactions"] == 1
+    assert server.refused == []
     assert "tool_choice" not in server.of_kind("summary")[0].body
 
 

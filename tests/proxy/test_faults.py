@@ -57,7 +57,9 @@ def test_killed_in_mid_compaction_it_writes_no_finished_summary_again(keep, serv
     killed = server.seen[-1]
     agent.send()
     assert server.of_kind(during)[-1].raw == killed.raw
-    assert (len(answered(server, "summary")), status()["compactions"], status()["watchdog"]) == (1, 1, "armed")
+    assert len(answered(server, "summary")) == 1
+    assert status()["compactions"] == 1
+    assert status()["watchdog"] == "armed"
     assert totals() == server.totals()
 
 
@@ -74,12 +76,15 @@ def test_a_resumed_history_of_ten_windows_is_compacted_in_pieces_that_fit(proxy,
     agent = ten_windows(proxy.url, api)
     agent.send()
     pieces = server.of_kind("summary")
-    assert (server.refused, status()["compactions"], proxy.saying("No usable")) == ([], 1, [])
+    assert server.refused == []
+    assert status()["compactions"] == 1
+    assert proxy.saying("No usable") == []
     assert all(any(f"f{n} 1 " in piece.text for piece in pieces) for n in range(1, 80))
     assert all("SCRIPTED SUMMARY" in piece.text for piece in pieces[1:])
     assert all(part in server.seen[-1].text for part in ["The first task.", "Task 70.", "src/file1.py", "f80 1 "])
     agent.read(10)
-    assert (server.seen[-1].cached, totals()) == (server.seen[-2].prompt, server.totals())
+    assert server.seen[-1].cached == server.seen[-2].prompt
+    assert totals() == server.totals()
 
 
 def test_killed_between_pieces_it_goes_on_from_the_last(keep, server, api):
@@ -161,10 +166,8 @@ def test_the_same_request_twice_at_once_gets_one_summary(agent, server):
     on_the_brink(agent)
     with ThreadPoolExecutor() as pool:
         assert all("All done." in answer.text for answer in pool.map(lambda _: agent.send(), range(2)))
-    assert ([seen.kind for seen in server.seen[1:]], server.seen[-1].raw) == (
-        ["summary", "turn", "turn"],
-        server.seen[-2].raw,
-    )
+    assert [seen.kind for seen in server.seen[1:]] == ["summary", "turn", "turn"]
+    assert server.seen[-1].raw == server.seen[-2].raw
     agent.read(10)
     assert totals() == server.totals()
 
@@ -199,5 +202,6 @@ def test_two_proxies_may_take_turns_at_one_conversation(keep, agent, server):
     for turn in range(20):
         agent.url = urls[turn % 2]
         agent.read(700)
-    assert (status()["compactions"], totals()) == (len(server.of_kind("summary")), server.totals())
+    assert status()["compactions"] == len(server.of_kind("summary"))
+    assert totals() == server.totals()
     assert "did not reuse" not in lcs("why").stdout

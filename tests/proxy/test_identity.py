@@ -111,7 +111,9 @@ def test_a_title_request_is_counted_and_is_no_conversation(proxy, server, header
     for agent in [title, Agent(proxy.url, headers=headers).add_user("Go.")][::order]:
         agent.send()
     [listed], [asked] = conversations(), server.of_kind("plain")
-    assert (listed["side_requests"], listed["side_input"], listed["side_output"]) == (1, asked.fresh, asked.output)
+    assert listed["side_requests"] == 1
+    assert listed["side_input"] == asked.fresh
+    assert listed["side_output"] == asked.output
     assert totals() == server.totals(server.of_kind("turn"))
     lcs("forget", listed["id"])
     assert conversations() == []

@@ -77,6 +77,10 @@ def meter(api, chunks):
 def test_a_stream_split_at_any_byte_meters_the_same(api, text, newline):
     stream = b"".join(api.stream({}, Say(text), 7, 3)).replace(b"\n", newline)
     usage, reply, finished = whole = meter(api, [stream])
-    assert (usage.input, usage.cache_read, usage.output, reply.text, finished) == (7, 3, Say(text).tokens, text, True)
+    assert usage.input == 7
+    assert usage.cache_read == 3
+    assert usage.output == Say(text).tokens
+    assert reply.text == text
+    assert finished is True
     assert meter(api, [bytes([byte]) for byte in stream]) == whole
     assert all(meter(api, [stream[:at], stream[at:]]) == whole for at in range(len(stream)))

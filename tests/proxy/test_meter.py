@@ -20,7 +20,10 @@ def test_the_status_is_the_servers_own_counts(proxy, server, api, options):
     assert now["cache_hit"] == last.cached / last.prompt * 100
     assert now["context_tokens"] == last.prompt + last.output
     assert now["context_percent"] == now["context_tokens"] / 8192 * 100
-    assert (now["n_ctx"], now["model"], now["thinking"], now["cache_write"]) == (8192, "tiny", None, None)
+    assert now["n_ctx"] == 8192
+    assert now["model"] == "tiny"
+    assert now["thinking"] is None
+    assert now["cache_write"] is None
 
 
 def test_without_a_cached_field_the_cache_is_unknown(proxy, server):
@@ -28,7 +31,8 @@ def test_without_a_cached_field_the_cache_is_unknown(proxy, server):
     agent = Agent(proxy.url)
     agent.ask("Go.")
     agent.read(10)
-    assert (status()["cache_read"], status()["cache_hit"]) == (None, None)
+    assert status()["cache_read"] is None
+    assert status()["cache_hit"] is None
     assert status()["line"] == "↑200 ↓10 R? CH? 1.3%/8.2k (auto)  tiny"
 
 
@@ -61,13 +65,15 @@ def test_the_window_follows_a_server_that_restarts_smaller(agent, server):
         agent.read(700)
     server.engine.window = 4096
     agent.read(50)
-    assert (status()["n_ctx"], server.refused) == (4096, [])
+    assert status()["n_ctx"] == 4096
+    assert server.refused == []
     assert status()["context_percent"] == (server.seen[-1].prompt + server.seen[-1].output) / 4096 * 100
 
 
 def test_the_window_setting_overrides_the_probe(keep, server):
     Agent(keep(Proxy(server.url, LITTLE_CODER_CONTEXT_WINDOW="4000")).url).ask("Go.")
-    assert (status()["n_ctx"], status()["n_ctx_source"]) == (4000, "LITTLE_CODER_CONTEXT_WINDOW")
+    assert status()["n_ctx"] == 4000
+    assert status()["n_ctx_source"] == "LITTLE_CODER_CONTEXT_WINDOW"
 
 
 def test_nothing_is_counted_while_bytes_prove_it_small(agent, server):

@@ -30,7 +30,9 @@ def test_count_tokens_counts_what_the_model_would_get(proxy, server):
     agent.read(1500)
     before = status()
     counted = client().post(f"{proxy.url}/v1/messages/count_tokens?beta=true", json=agent.body).json()
-    assert (counted, before["compactions"], status()) == ({"input_tokens": server.seen[-1].prompt}, 1, before)
+    assert counted == {"input_tokens": server.seen[-1].prompt}
+    assert before["compactions"] == 1
+    assert status() == before
 
 
 @pytest.mark.parametrize("path", ["/v1/messages", "/v1/messages/count_tokens"])
@@ -61,7 +63,10 @@ def test_a_trim_keeps_all_else_in_its_message(proxy, server):
     body["messages"][-1]["content"].append(reminder)
     client().post(proxy.url + MESSAGES.path, json=body)
     first, cut, last = server.seen[-1].body["messages"][-1]["content"]
-    assert (first, last, cut["is_error"], cut["content"][1]) == (small, reminder, True, image)
+    assert first == small
+    assert last == reminder
+    assert cut["is_error"] is True
+    assert cut["content"][1] == image
     assert "[Only the first 30 lines" in cut["content"][0]["text"]
 
 

@@ -43,8 +43,10 @@ def test_each_servers_overflow_error_triggers_the_rescue(agent, server, code, me
     server.intercept = refuse
     agent.add_user("Go.").add_reads(3000).read(3500)
     answer = agent.read(2000)
-    assert ("All done." in answer.text, "error" in answer.text) == (True, False)
-    assert (status()["compactions"], status()["n_ctx"]) == (1, window)
+    assert "All done." in answer.text
+    assert "error" not in answer.text
+    assert status()["compactions"] == 1
+    assert status()["n_ctx"] == window
     assert totals() == server.totals()
 
 
@@ -78,7 +80,8 @@ def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, serv
     server.routes["/api/ps"] = {"models": []}
     server.intercept = load_and_cut
     Agent(proxy.url).ask(filler(1000))
-    assert (status()["n_ctx"], proxy.said) == (4096, [])
+    assert status()["n_ctx"] == 4096
+    assert proxy.said == []
     Agent(proxy.url, system=filler(6000)).ask("Go.")
     assert proxy.saying("The server is cutting the prompt")
 
@@ -92,4 +95,5 @@ def test_llama_swap_counts_by_the_models_own_server(proxy, server):
     }.items():
         server.routes[f"/upstream/tiny/{path}"] = answer
     Agent(proxy.url).add_user("Go.").read(3000)
-    assert (status()["n_ctx"], server.other[-1]) == (8192, ("POST", "/upstream/tiny/tokenize"))
+    assert status()["n_ctx"] == 8192
+    assert server.other[-1] == ("POST", "/upstream/tiny/tokenize")

@@ -62,7 +62,8 @@ def test_clear_does_not_bring_back_what_a_compaction_dropped(agent, server):
 def test_the_agents_own_clear_is_a_new_armed_conversation(proxy, server, api):
     crowded(proxy, api)
     Agent(proxy.url, api).ask("Afresh.")
-    assert (status()["watchdog"], status()["input"]) == ("armed", server.seen[-1].fresh)
+    assert status()["watchdog"] == "armed"
+    assert status()["input"] == server.seen[-1].fresh
 
 
 def test_it_rearms_five_points_under_the_threshold(proxy, server, api):
@@ -79,7 +80,8 @@ def test_it_rearms_five_points_under_the_threshold(proxy, server, api):
 def test_it_waits_a_turn_if_only_the_newest_exchange_is_in_the_way(agent, server):
     agent.ask("Go.")
     agent.read(6700)
-    assert (status()["watchdog"], server.of_kind("summary")) == ("armed", [])
+    assert status()["watchdog"] == "armed"
+    assert server.of_kind("summary") == []
     agent.read(10)
     assert status()["compactions"] == 1
 
@@ -92,7 +94,8 @@ def test_an_overflow_that_only_the_server_sees_is_rescued(keep, server, api):
     for _ in range(12):
         agent.read(1500)
     assert len(server.refused) == 1
-    assert (status()["n_ctx"], status()["n_ctx_source"]) == (8192, "the server's overflow error")
+    assert status()["n_ctx"] == 8192
+    assert status()["n_ctx_source"] == "the server's overflow error"
 
 
 @pytest.mark.parametrize(
@@ -105,7 +108,9 @@ def test_off_it_only_meters_and_guards(keep, server, off):
     agent.options["max_tokens"] = 1
     agent.read(3000)
     assert [seen.kind for seen in server.seen] == ["turn", "turn"]
-    assert (status()["watchdog"], status()["trims"], server.seen[-1].body["max_tokens"]) == ("off", 1, 1)
+    assert status()["watchdog"] == "off"
+    assert status()["trims"] == 1
+    assert server.seen[-1].body["max_tokens"] == 1
     assert "(" not in status()["line"]
 
 
@@ -114,7 +119,8 @@ def test_the_threshold_is_a_setting(keep, server, percent, compacts):
     agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_AT_PERCENT=percent)).url)
     agent.add_user("Go.").read(3000)
     agent.read(1000)
-    assert (status()["compactions"], status()["watchdog"]) == (compacts, "armed")
+    assert status()["compactions"] == compacts
+    assert status()["watchdog"] == "armed"
 
 
 def test_a_lowered_output_limit_is_raised_within_the_room_left(proxy, server, api):

@@ -25,7 +25,9 @@ def test_a_result_stays_whole_if_a_compaction_makes_room(agent, server):
     agent.add_user("Go.").read(6250)
     agent.read(1640)
     assert results(server.seen[-1]) == [agent.messages[-1]["content"]]
-    assert (status()["trims"], status()["compactions"], server.refused) == (0, 1, [])
+    assert status()["trims"] == 0
+    assert status()["compactions"] == 1
+    assert server.refused == []
 
 
 def test_a_result_that_fits_is_never_touched(agent, server):
@@ -47,7 +49,8 @@ def test_one_endless_line_of_any_tool_is_cut(agent, server):
 
 def test_many_results_are_cut_deeper_until_they_fit(agent, server):
     agent.add_user("Go.").read(*[600] * 24)
-    assert (server.refused, status()["trims"]) == ([], 24)
+    assert server.refused == []
+    assert status()["trims"] == 24
 
 
 def test_a_result_in_parts_is_cut_too(agent, server):

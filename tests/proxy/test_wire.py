@@ -24,7 +24,8 @@ def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
     server.intercept = lambda handler, _: handler.send_events(chunks)
     raw = b'\xef\xbb\xbf{ "stream":true,"messages": [{"role":"user","content":"half \\ud83d"}], "x": 1.50 }'
     answer = client().post(f"{proxy.url}/v1/chat/completions?a=%2F", content=raw, headers={"x-mine": "1"})
-    assert (server.seen[0].raw, server.seen[0].headers["x-mine"]) == (raw, "1")
+    assert server.seen[0].raw == raw
+    assert server.seen[0].headers["x-mine"] == "1"
     assert answer.content == b"".join(chunks)
     assert proxy.said == []
 
@@ -37,7 +38,9 @@ def test_a_lone_surrogate_survives_edits(agent, server, proxy):
     answer = client().post(proxy.url + agent.api.path, content=json.dumps(agent.body))
     assert answer.status_code == 200
     assert "half \ud83d" in server.seen[-1].text
-    assert (status()["compactions"], status()["trims"], proxy.saying("failed")) == (1, 1, [])
+    assert status()["compactions"] == 1
+    assert status()["trims"] == 1
+    assert proxy.saying("failed") == []
 
 
 def test_a_stream_is_relayed_as_it_arrives(agent, server):
@@ -128,7 +131,8 @@ def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
 )
 def test_a_chat_request_that_is_not_json_gets_400(proxy, server, api, body, cause):
     answer = client().post(proxy.url + api.path, content=body)
-    assert (answer.status_code, answer.json()["error"]["type"]) == (400, "invalid_request_error")
+    assert answer.status_code == 400
+    assert answer.json()["error"]["type"] == "invalid_request_error"
     assert cause in answer.json()["error"]["message"]
     assert server.seen == []
 

@@ -51,11 +51,9 @@ def test_the_child_sees_a_shorter_terminal_and_our_row_stays(pieces, size):
         feed(row.feed(written[at : at + size]) + row.show(f"line {at}"))
     feed(row.show("end"))
     assert screen.display == [*expected.display, "end".ljust(COLUMNS)]
-    assert (screen.cursor.x, screen.cursor.y, screen.cursor.attrs) == (
-        expected.cursor.x,
-        expected.cursor.y,
-        expected.cursor.attrs,
-    )
+    assert screen.cursor.x == expected.cursor.x
+    assert screen.cursor.y == expected.cursor.y
+    assert screen.cursor.attrs == expected.cursor.attrs
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ def test_scrollback_holds_all_output_and_no_trace_of_the_line(tmux):
     tmux("send-keys", "Enter")
     history = tmux.wait_for("ended 3", "-S", "-")
     assert [int(row) for row in history if row.isdigit()] == [*range(900, 931), *range(1, 81)]
-    assert ("11 120" in history, LINE in history) == (True, False)
+    assert "11 120" in history
+    assert LINE not in history
 
 
 def test_resizes_leave_one_line_on_the_last_row(tmux):

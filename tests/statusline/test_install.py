@@ -44,7 +44,8 @@ def test_another_tools_line_needs_force(path, action, keys):
     assert "--force" in lcs("statusline", action, expect=1).stderr
     assert path.read_text() == saved
     lcs("statusline", action, "--force")
-    assert (list(json.loads(path.read_text())), "npx" in path.read_text()) == (keys, False)
+    assert list(json.loads(path.read_text())) == keys
+    assert "npx" not in path.read_text()
 
 
 def test_a_reinstall_keeps_the_users_own_options_and_a_link_stays_a_link(path, tmp_path):
@@ -54,7 +55,9 @@ def test_a_reinstall_keeps_the_users_own_options_and_a_link_stays_a_link(path, t
     path.symlink_to(tmp_path / "real.json")
     lcs("statusline", "--install", "--refresh-interval", 3)
     line = json.loads(path.read_text())["statusLine"]
-    assert (path.is_symlink(), line["padding"], line["refreshInterval"]) == (True, 2, 3)
+    assert path.is_symlink() is True
+    assert line["padding"] == 2
+    assert line["refreshInterval"] == 3
 
 
 @pytest.mark.parametrize("saved", [b'{"a": 1,}', b"[]", b"// mine\n{}", "{}".encode("utf-16")])

@@ -90,7 +90,9 @@ def test_it_fits_columns_by_dropping_whole_fields():
 )
 def test_whatever_arrives_it_prints_one_honest_line(given):
     done = subprocess.run([LCS, "statusline"], input=given, capture_output=True)
-    assert (done.returncode, done.stdout.decode(), done.stderr) == (0, NOTHING + "\n", b"")
+    assert done.returncode == 0
+    assert done.stdout.decode() == NOTHING + "\n"
+    assert done.stderr == b""
 
 
 WRONG = st.sampled_from([None, True, -1, float("nan"), float("inf"), 10**400, "\x1b[2J\n", [], {}])

@@ -21,7 +21,8 @@ def past_a_compaction(agent, server):
     while len(server.of_kind("summary")) == before:
         agent.read(1500)
     agent.read(10)
-    assert (server.seen[-1].cached, server.refused) == (server.seen[-2].prompt, [])
+    assert server.seen[-1].cached == server.seen[-2].prompt
+    assert server.refused == []
 
 
 def test_locked(proxy, server, path):
@@ -33,7 +34,8 @@ def test_locked(proxy, server, path):
         assert server.seen[-1].cached == server.seen[-2].prompt
         past_a_compaction(agent, server)
     agent.read(10)
-    assert (totals(), status()["compactions"]) == (server.totals(), 2)
+    assert totals() == server.totals()
+    assert status()["compactions"] == 2
     assert [len(proxy.saying(words)) for words in ("database is locked", "works again")] == [1, 1]
 
 
@@ -54,7 +56,8 @@ def test_read_only(keep, proxy, server, path):
     assert "FAIL store" in lcs("doctor", "--upstream", "127.0.0.1:1", expect=1).stdout
     set_writable(True)
     agent.read(10)
-    assert (totals(), status()["compactions"]) == (server.totals(), 2)
+    assert totals() == server.totals()
+    assert status()["compactions"] == 2
 
 
 def test_on_a_full_disk(keep, server):
@@ -70,7 +73,8 @@ def test_on_a_full_disk(keep, server):
     eventually(lambda: any("works from memory" in line for line in served.said))
     resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, limits)
     agent.read(10)
-    assert (totals(), status()["compactions"]) == (server.totals(), 1)
+    assert totals() == server.totals()
+    assert status()["compactions"] == 1
 
 
 def test_a_folder_that_cannot_be_made(keep, server, state):
@@ -92,7 +96,8 @@ def test_corrupt_it_is_set_aside_and_never_deleted(keep, proxy, server, path, in
     second = keep(Proxy(server.url))
     past_a_compaction(Agent(second.url).add_user("Go."), server)
     [aside] = [file for file in path.parent.glob("*.damaged-*") if file.name[-1].isdigit()]
-    assert (aside.read_bytes(), totals()) == (damaged, server.totals())
+    assert aside.read_bytes() == damaged
+    assert totals() == server.totals()
     assert second.saying(str(aside))
 
 
@@ -109,7 +114,8 @@ def test_corrupted_in_mid_run_what_can_be_read_is_carried_over(keep, server, pat
     agent.read(10)
     agent.read(10)
     assert list(path.parent.glob("*.damaged-*"))
-    assert (totals(), len(server.of_kind("summary"))) == (server.totals(), 1)
+    assert totals() == server.totals()
+    assert len(server.of_kind("summary")) == 1
 
 
 def test_from_a_newer_version_it_is_left_alone(keep, server, state, path):
@@ -133,14 +139,16 @@ def test_a_store_of_format_1_opens_whole(keep, server, state, path):
     state.mkdir()
     with closing(sqlite3.connect(path)) as saved:
         saved.executescript((Path(__file__).parent / "format-1.sql").read_text("utf-8"))
-    assert (status()["compactions"], status()["trims"]) == (1, 1)
+    assert status()["compactions"] == 1
+    assert status()["trims"] == 1
     assert "lcs's own compaction" in lcs("why").stdout
     before = status()["input"]
     agent = Agent(keep(Proxy(server.url)).url)
     agent.messages = saved_history()
     agent.read(10)
     assert [seen.kind for seen in server.seen] == ["turn"]
-    assert ("SCRIPTED SUMMARY" in server.seen[0].text, "[Only the first" in server.seen[0].text) == (True, True)
+    assert "SCRIPTED SUMMARY" in server.seen[0].text
+    assert "[Only the first" in server.seen[0].text
     assert status()["input"] == before + server.seen[0].fresh
 
 

@@ -1,0 +1,86 @@
+"""Converts Hugging Face's SmolLM models for llama-server."""
+
+import base64
+import json
+from pathlib import Path
+
+import gguf
+import ml_dtypes  # noqa: F401  (lets numpy hold the checkpoint's bfloat16)
+import numpy
+from huggingface_hub import hf_hub_download, snapshot_download
+from safetensors.numpy import load_file
+
+TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+"""Cut to its first layer, it has a real tokenizer and reads very fast, but writes gibberish."""
+CAPABLE = "HuggingFaceTB/SmolLM3-3B"
+
+
+def _json(source, name):
+    return json.loads(Path(hf_hub_download(source, name)).read_bytes())
+
+
+def write_gguf(path, source, layers=None):
+    config = _json(source, "config.json")
+    layers = layers or config["num_hidden_layers"]
+    out = gguf.GGUFWriter(path, config["model_type"])
+    out.add_block_count(layers)
+    out.add_context_length(2**18)  # llama-server allows no larger window than this
+    for add, key in [
+        (out.add_embedding_length, "hidden_size"),
+        (out.add_feed_forward_length, "intermediate_size"),
+        (out.add_head_count, "num_attention_heads"),
+        (out.add_head_count_kv, "num_key_value_heads"),
+        (out.add_layer_norm_rms_eps, "rms_norm_eps"),
+        (out.add_rope_freq_base, "rope_theta"),
+        (out.add_bos_token_id, "bos_token_id"),
+        (out.add_eos_token_id, "eos_token_id"),
+    ]:
+        add(config[key])
+    _add_vocabulary(out, source)
+    _add_weights(out, source, config, layers)
+    out.write_header_to_file()
+    out.write_kv_data_to_file()
+    out.write_tensors_to_file()
+    out.close()
+
+
+def _add_vocabulary(out, source):
+    tokenizer = _json(source, "tokenizer.json")
+    types = dict.fromkeys(sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get), "NORMAL")
+    for added in sorted(tokenizer["added_tokens"], key=lambda added: added["id"]):
+        types[added["content"]] = "CONTROL" if added["special"] else "USER_DEFINED"
+    out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("smollm" if source == TINY else "llama-bpe")
+    out.add_add_bos_token(False)
+    out.add_token_list(list(types))
+    out.add_token_types([gguf.TokenType[name] for name in types.values()])
+    out.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+
+
+def _add_weights(out, source, config, layers):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    for shard in sorted(Path(snapshot_download(source, allow_patterns="model*.safetensors")).glob("*.safetensors")):
+        for key, values in load_file(shard).items():
+            if not (name := names.get_name(key, try_suffixes=[".weight"])):
+                continue
+            values = values.astype(numpy.float32)
+            if ".attn_q." in name or ".attn_k." in name:
+                # Each head's rows are two halves here, and llama.cpp wants them in alternation.
+                half = config["hidden_size"] // config["num_attention_heads"] // 2
+                values = values.reshape(-1, 2, half, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            if values.ndim == 1:
+                out.add_tensor(name, values)
+            else:
+                precision = gguf.GGMLQuantizationType["Q4_0" if source == CAPABLE and "blk." in name else "Q8_0"]
+                out.add_tensor(name, gguf.quantize(values, precision), raw_dtype=precision)
+
+
+def tiktoken_vocabulary():
+    """The model's vocabulary in tiktoken's file format."""
+    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    hidden = [byte for byte in range(256) if byte not in visible]
+    byte_of = {chr(byte): byte for byte in visible} | {chr(256 + i): byte for i, byte in enumerate(hidden)}
+    vocab = _json(TINY, "tokenizer.json")["model"]["vocab"]
+    words = [bytes(map(byte_of.get, word)) for word in sorted(vocab, key=vocab.get)]
+    ranked = dict.fromkeys([*(bytes([byte]) for byte in range(256)), *words])
+    return b"".join(b"%s %d\n" % (base64.b64encode(word), rank) for rank, word in enumerate(ranked))
