@@ -23,10 +23,13 @@ def describe_progress(progress: Progress | None) -> str | None:
     return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{left}"
 
 
-def _note(conversation: Conversation) -> str | None:
-    if activity := activity_of(conversation):
+def _note(conversation: Conversation, *, live: bool) -> str | None:
+    """A refusal is always shown; the rest only on a line that is kept up to date."""
+    if live and (activity := activity_of(conversation)):
         return None if activity == COMPACTING else activity
-    return "/new, lcs clear or a larger window" if conversation.watchdog == "paused" else None
+    if conversation.refusal:
+        return f"{conversation.refusal}; see lcs why"
+    return "/new, lcs clear or a larger window" if live and conversation.watchdog == "paused" else None
 
 
 def status_of(conversation: Conversation, *, live: bool = False) -> Status:
@@ -46,7 +49,7 @@ def status_of(conversation: Conversation, *, live: bool = False) -> Status:
         context_tokens=conversation.last_turn.context_tokens,
         model=conversation.serving.model,
         thinking=conversation.serving.thinking,
-        note=_note(conversation) if live else None,
+        note=_note(conversation, live=live),
     )
 
 

@@ -36,9 +36,15 @@ class Route:
     headers: tuple[tuple[bytes, bytes], ...]
 
 
-class Unreachable(Exception):
-    """No answer came from the server. The message is for the user."""
+class Refusal(Exception):
+    """The agent gets an error from us in place of an answer. The message is for the user."""
 
+    status = 400
+    in_short = "refused by lcs"
+
+
+class Unreachable(Refusal):
+    in_short = "no answer from the server"
     status = 502
 
 

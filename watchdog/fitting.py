@@ -49,6 +49,7 @@ class Fitting:
     already_sent: int = 0
     """How many of the messages were in the last request."""
     used: int = 0
+    """The tokens of the request, with `history` as it is now."""
     gain: int | None = None
     """The tokens that a compaction freed, or could free by the next turn. None if none was considered."""
     methods: list[Method] = field(default_factory=list)

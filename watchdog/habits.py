@@ -13,6 +13,7 @@ Meaning = Literal[
     "user's words",  # the person's text inside a wrapper or an output; the group is that text
     "action",  # how a reply ends when it asks an agent without tools to act
     "output turn",  # how such an agent's answer to an action begins
+    "added files",  # how a turn begins in which the agent sends whole files, anew with every request
     "question tool",
     "plan tool",
     "skill tool",
@@ -43,6 +44,7 @@ HABITS: list[tuple[Meaning, str, str]] = [
     ("output turn", "cline", r"\[\w+[^\n]*\] Result:|\[ERROR\]"),
     ("output turn", "others", r"<\w*(?:result|response|observation)\w*>|(?:Observation|Output|Result|Exit code):"),
     ("output turn", "SWE-agent", r"Old \w* ?output:"),
+    ("added files", "aider", r"I have \*added these files|Here are some READ ONLY files"),
     ("question tool", "opencode, qwen-code, Claude Code, cline", r"\w*question\w*|ask_?(?:user|human)\w*"),
     ("question tool", "codex", r"request_user_input"),
     ("plan tool", "opencode, qwen-code, Claude Code, codex", r"todos?|\w*(?:todo\w*write|write_?todo)\w*"),

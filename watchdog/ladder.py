@@ -42,8 +42,8 @@ def _is_worth_a_summary(job: Fitting, plan: Plan) -> bool:
         return True
     if not job.fits:
         return plan.smallest <= window.limit or job.used - plan.smallest >= window.five_points
-    if job.used < window.threshold:  # it is only for the sake of a long reply
-        return plan.size <= window.compact_from - window.five_points
+    if job.used < window.threshold and plan.size > window.compact_from:
+        return False  # it would be for the sake of a long reply, and still not leave that enough room
     return job.used - plan.size >= window.five_points
 
 
@@ -71,7 +71,6 @@ LADDER = (
 
 
 async def fit(job: Fitting) -> Outcome:
-    job.used = await job.size_of(job.history)
     for step in LADDER:
         await step(job)
     return Outcome(job.used, job.gain, job.wishes.manual)

@@ -1,6 +1,6 @@
 """The context window, and every budget that is a share of it. All are in tokens."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -10,11 +10,13 @@ class Window:
     """The threshold in percent; None when automatic compaction is off."""
     longest_reply: int = 0
     """Among the conversation's recent ones."""
+    reply_room: int = 0
+    """What must be left, for a reply that has run into the end of the window once."""
 
     @property
     def limit(self) -> int:
         """The largest request that fits: it leaves a reserve for the reply."""
-        return self.tokens - min(max(self.tokens // 16, 256), 4096)
+        return self.tokens - max(min(self.tokens // 16, 4096), 256, self.reply_room)
 
     @property
     def threshold(self) -> float:
@@ -44,6 +46,11 @@ class Window:
     def tail(self) -> int:
         """For the recent turns that a compaction leaves as they are."""
         return self.tokens // 10
+
+    def after_a_cut_reply(self, written: int, preamble: int) -> "Window":
+        """Compact all that can be, and leave twice the room, unless that would leave the history next to none."""
+        room = min(max(written * 2, self.tokens // 8), (self.tokens - preamble) * 3 // 4)
+        return replace(self, longest_reply=self.tokens, reply_room=room)
 
     def percent(self, tokens: float) -> str:
         return f"{tokens / self.tokens:.0%}"

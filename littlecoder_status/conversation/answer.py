@@ -17,6 +17,7 @@ async def read_whole(answer: httpx.Response, reader: Reader) -> bytes:
     if answer.is_success:
         reader.whole(body)
     else:
+        reader.status = answer.status_code
         reader.reply.error = body.decode(errors="replace") or f"status {answer.status_code}"
     return body
 

@@ -49,6 +49,7 @@ class TokenCounter:
         self._draft, self._server, self._window, self._last, self._vocabulary = draft, server, window, last, vocabulary
         self._media_tokens: float | None = None
         self._scale: float | None = None
+        self._preamble: int | None = None
         self._correction = 1.0
         self.estimated = False
         """Whether the latest count was an estimate."""
@@ -66,6 +67,12 @@ class TokenCounter:
             self.estimated = self._correction > 1 or _media(view) > 0
             return round((counted + await self._tokens_of_media(view)) * self._correction)
         return round(self._scaled_estimate(view) * self._correction)
+
+    async def preamble(self) -> int:
+        """The system prompt and the tools."""
+        if self._preamble is None:
+            self._preamble = await self.count([Message("user", ".")])
+        return self._preamble
 
     async def correct(self, view: list[Message], at_least: int) -> None:
         """The server refused this view, so it has at least that many tokens, whatever we made it."""

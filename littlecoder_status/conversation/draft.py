@@ -18,6 +18,8 @@ class Request:
     """By their names in lower case."""
     dialect: Dialect
     body: Json
+    warning: str | None = None
+    """That it is near one of our limits."""
 
 
 @dataclass(frozen=True)

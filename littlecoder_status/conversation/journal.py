@@ -52,11 +52,18 @@ class Journal:
         self.log(kind, text)
         self._service.say(text)
 
-    def log_once(self, kind: str, text: str, *, aloud: bool = False) -> None:
+    def log_once(self, kind: str, text: str) -> bool:
+        """Whether it was new."""
         told = self._service.memory(self.conversation.id).told
-        if text not in told:
-            told.add(text)
-            (self.notice if aloud else self.log)(kind, text)
+        if text in told:
+            return False
+        told.add(text)
+        self.log(kind, text)
+        return True
+
+    def warn_once(self, kind: str, text: str) -> None:
+        if self.log_once(kind, text):
+            self._service.warn(text)
 
     def refusal(self, in_short: str, text: str) -> None:
         self._store.set_refusal(self.conversation.id, in_short)

@@ -44,6 +44,8 @@ class Memory:
     side_requests_in_a_row: int = 0
     failed_summaries: int = 0
     next_summary_turn: int = 0
+    limit_must_fit: bool = False
+    """The server has refused a prompt that fits, for the sake of its output limit."""
     told: set[str] = field(default_factory=set)
     """The notices that are given only once."""
 

@@ -12,7 +12,7 @@ from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..store.records import LastTurn, Serving
 from ..text import excerpt, hit_rate
-from ..upstream import Unreachable, choose_window
+from ..upstream import Refusal, choose_window
 from ..watchdog.clock import Clocks
 from ..watchdog.history import History
 from ..watchdog.messages import digest
@@ -24,7 +24,7 @@ from .draft import Draft, Request
 from .identify import find, identify
 from .journal import Journal, SideJournal
 from .service import Service
-from .watch import Watch
+from .watch import Setback, Watch
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Outgoing:
     body: Json
     extras: Json
     """Options that we add only to hear more from the server. What they bring about is kept from the agent."""
+    output_limit: int | None = None
 
 
 def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> "Turn | None":
@@ -57,6 +58,8 @@ class Turn:
         self.journal = (SideJournal if self.identity.borrows else Journal)(service, conversation)
         if self.identity.reason_is_new:
             self.journal.log("identity", f"Took a request as: {self.identity.reason}.")
+        if draft.request.warning:
+            self.journal.warn_once("limit", draft.request.warning)
         if not conversation.visit.metered_only:
             draft = _with_steady_clocks(
                 service, conversation.id, replace(draft, mends=conversation.mends), self._transcript
@@ -74,24 +77,24 @@ class Turn:
     def is_watched(self) -> bool:
         return not self.identity.conversation.visit.metered_only
 
-    async def prepare(self, overflow: Overflow | None = None) -> None:
-        """Decide on `outgoing`. `overflow` is the server's refusal of the last attempt."""
-        with self.service.surviving(Unreachable):
+    async def prepare(self, setback: Setback = None) -> None:
+        """Decide on `outgoing`, or raise Refusal. `setback` is what went wrong with the last attempt."""
+        with self.service.surviving(Refusal):
             # Detached, so that a summary survives the agent's leaving, and its retry finds it.
-            await asyncio.shield(self.service.detach(self._replay_and_fit(overflow)))
+            await asyncio.shield(self.service.detach(self._replay_and_fit(setback)))
         with self.service.surviving():
             self.outgoing = self._mended()
         self._sent_at = time.monotonic()
 
-    async def _replay_and_fit(self, overflow: Overflow | None) -> None:
+    async def _replay_and_fit(self, setback: Setback) -> None:
         lock = self.service.lock(self.journal.conversation.id)
         if lock.locked():
             self.on_wait()
         async with lock:
-            server = await self.probe(overflow)
+            server = await self.probe(setback if isinstance(setback, Overflow) else None)
             if self.is_watched:
                 self.watch.replay(self._transcript)
-                await self.watch.fit(server, self.on_wait, overflow)
+                await self.watch.fit(server, self.on_wait, setback)
 
     async def probe(self, overflow: Overflow | None = None) -> Server:
         """Ask the server for its window, which may have changed since the last request."""
@@ -118,16 +121,25 @@ class Turn:
             self.journal.log_once("mend", f"Mended what a strict template refuses: {fault}.")
         if not server:
             return Outgoing(body, {})
-        if (asked := draft.prompt.output_limit) and self.watch.most_tokens:
+        limit = asked = draft.prompt.output_limit
+        if asked and self.watch.most_tokens:
             highest = asked if self.identity.borrows else self.journal.conversation.serving.highest_limit
-            limit = window.output_limit(asked, highest, self.watch.most_tokens, must_fit=server.limit_must_fit)
+            limit = window.output_limit(
+                asked, highest, self.watch.most_tokens, must_fit=self.watch.limit_must_fit(server)
+            )
             body = body if limit == asked else draft.dialect.with_output_limit(body, limit)
         wants_progress = server.is_llamacpp and self.service.wrapped is not None
-        return Outgoing(body, draft.dialect.extras(body, usage=not server.is_llamacpp, progress=wants_progress))
+        extras = draft.dialect.extras(body, usage=not server.is_llamacpp, progress=wants_progress)
+        return Outgoing(body, extras, limit)
 
     @property
     def seconds_since_sent(self) -> float:
         return time.monotonic() - self._sent_at
+
+    def record_as_wasted(self, reader: Reader, seconds: float) -> None:
+        self._recorded = reader
+        if reader.usage.prompt is not None:
+            self.journal.response("wasted", reader.usage, seconds)
 
     def record(self, reader: Reader) -> None:
         """Take a response into the totals: once, whether it came whole or broke off."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..line import ASSUMED
 from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..watchdog import ladder, state
@@ -13,11 +14,25 @@ from ..watchdog.transcript import Transcript
 from .counting import TokenCounter, last_prompt, most_tokens
 from .draft import Draft
 from .journal import Journal
+from .refusals import NoRoom
 from .served_model import ServedModel
 from .service import Service
 
 ESTIMATE_MARGIN = 1.1
 LONGEST_WAIT_FOR_A_SUMMARY = 8
+SMALLEST_HISTORY = 256
+NEARLY_FULL = 0.6
+"""From this share of the window on, an estimate may hide an overflow."""
+
+
+@dataclass(frozen=True)
+class CutReply:
+    """A reply ran into the end of the window after this many tokens."""
+
+    tokens: int
+
+
+Setback = Overflow | CutReply | None
 
 
 @dataclass
@@ -29,8 +44,6 @@ class Watch:
     borrows: bool
     most_tokens: int = 0
     """The most that the outgoing prompt can have."""
-    is_counted: bool = False
-    """That is the server's own count."""
 
     def replay(self, transcript: Transcript) -> None:
         """Take up the stored edits, and a clear that the user has asked for."""
@@ -49,38 +62,63 @@ class Watch:
         self.journal.keep(self.history, history)
         self.history = history
 
-    async def fit(self, server: Server, on_wait: Callable[[], None], overflow: Overflow | None = None) -> None:
-        """`overflow` is the server's refusal of the last attempt."""
+    async def fit(self, server: Server, on_wait: Callable[[], None], setback: Setback = None) -> None:
+        """Raises Refusal if nothing can be done."""
         conversation, window, prompt = self.journal.conversation, self.journal.window, self.draft.prompt
         last = last_prompt(conversation.last_turn, prompt, self.history)
-        self.most_tokens, self.is_counted = most_tokens(prompt, self.history.view(), last), False
-        wishes = self._wishes()
-        limit_in_doubt = server.limit_must_fit and self.most_tokens + (prompt.output_limit or 0) > window.tokens
-        if not (overflow or wishes.manual or limit_in_doubt) and state.is_quiet(
-            self._state(), self.most_tokens, window
-        ):
+        self.most_tokens = most_tokens(prompt, self.history.view(), last)
+        wishes, now = self._wishes(), self._state()
+        limit_in_doubt = self.limit_must_fit(server) and self.most_tokens + (prompt.output_limit or 0) > window.tokens
+        if not (setback or wishes.manual or limit_in_doubt) and state.is_quiet(now, self.most_tokens, window):
             self.journal.take("usage fell", f"under {window.percent(self.most_tokens)}")
             return
 
-        # Our own requests are always mended.
-        draft = replace(self.draft, mends=True)
+        draft = replace(self.draft, mends=True)  # our own requests always are
         counter = TokenCounter(draft, server, window.tokens, last, self.service.settings.vocabulary_path)
         self.journal.is_estimating = lambda: counter.estimated
-        if overflow:
-            await counter.correct(self.history.view(), overflow.tokens or window.tokens)
+        is_refused = isinstance(setback, Overflow) and await self._learn_from(setback, counter)
+        if isinstance(setback, CutReply):
+            window, now = window.after_a_cut_reply(setback.tokens, await counter.preamble()), "armed"
+        used = await counter.count(self.history.view())
+        if used > window.limit and now != "off" and await counter.preamble() + SMALLEST_HISTORY > window.limit:
+            self._refuse_if_sure(
+                used, await counter.preamble(), is_refused or server.cuts_prompts or not counter.estimated
+            )
+            return
+
         model = ServedModel(self.service.upstream, draft, server, counter, self.journal, on_wait)
         already_sent = conversation.last_turn.prompt_length if last else 0
-        job = Fitting(self.history, window, self._state(), self._brief(), wishes, model, self.journal, already_sent)
+        job = Fitting(self.history, window, now, self._brief(), wishes, model, self.journal, already_sent, used)
         try:
             outcome = await ladder.fit(job)
         finally:
             self.history = job.history  # what was stored before a fault is used
-        self.is_counted = not counter.estimated
-        self.most_tokens = (
-            job.used if self.is_counted or not server.limit_must_fit else round(job.used * ESTIMATE_MARGIN)
-        )
+        needs_a_margin = counter.estimated and self.limit_must_fit(server)
+        self.most_tokens = round(job.used * ESTIMATE_MARGIN) if needs_a_margin else job.used
         self._conclude(job)
-        self.journal.take(state.event_of(outcome, window), self.journal.share(job.used))
+        self.journal.take(state.event_of(outcome, self.journal.window), self.journal.share(job.used))
+
+    def limit_must_fit(self, server: Server) -> bool:
+        return server.limit_must_fit or self.service.memory(self.journal.conversation.id).limit_must_fit
+
+    async def _learn_from(self, overflow: Overflow, counter: TokenCounter) -> bool:
+        """Correct the count by the server's refusal. False if that does not show this request to be too large."""
+        window, view = self.journal.window.tokens, self.history.view()
+        if not overflow.is_certain:
+            is_nearly_full = await counter.count(view) >= window * NEARLY_FULL
+            if not (is_nearly_full and counter.estimated):
+                return False
+        if overflow.tokens and overflow.tokens < window:
+            self.service.memory(self.journal.conversation.id).limit_must_fit = True
+        await counter.correct(view, overflow.tokens or window + overflow.excess)
+        return True
+
+    def _refuse_if_sure(self, used: int, preamble: int, is_sure: bool) -> None:
+        """No cut could help. A request that the server may still take goes as it is."""
+        conversation = self.journal.conversation
+        is_guess = conversation.serving.n_ctx_source == ASSUMED
+        if is_sure and used >= self.journal.window.tokens and not is_guess:
+            raise NoRoom(self.draft.prompt, preamble, conversation)
 
     def _conclude(self, job: Fitting) -> None:
         conversation, memory = self.journal.conversation, self.service.memory(self.journal.conversation.id)

@@ -23,6 +23,7 @@ class Reader(ABC):
         self.model: str | None = None
         self.progress: Progress | None = None
         self.finished = False
+        self.status = 200
 
     def event(self, event: bytes) -> str | None:
         """Read one event. Returns the request option that alone brought it about, if any."""

@@ -12,17 +12,16 @@ from ..conversation.draft import Request
 from ..conversation.service import Service
 from ..conversation.turn import as_the_model_gets_it
 from ..dialects import CHAT, DIALECTS, dialect_for
-from ..dialects.values import MALFORMED, Json
-from ..upstream import Route, Unreachable, answer_headers
+from ..dialects.values import MALFORMED
+from ..upstream import Refusal, Route, answer_headers
 from .downstream import Downstream, break_off, refusal
 from .exchange import Exchange
+from .limits import LARGEST_BODY, TooLarge, parse
 from .safety import foreign_header
 
-LARGEST_BODY = 64 * 1024 * 1024
 
-
-class Refused(Exception):
-    """Its arguments are a status and a message."""
+class Foreign(Refusal):
+    status = 403
 
 
 @asynccontextmanager
@@ -54,21 +53,21 @@ async def _answer(service: Service, request: web.Request, host: str) -> web.Stre
     dialect = counting or dialect_for(path)
     try:
         if header := foreign_header(request.headers, host):
-            raise Refused(403, f"lcs refuses this {header} header. Use the address that it printed.")
+            raise Foreign(f"lcs refuses this {header} header. Use the address that it printed.")
         raw = await _read(request)
         service.requests += bool(path)
         if not dialect:
             return await _pass_through(service, request, raw)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        parsed = Request(_route_of(request), headers, dialect, _parse(raw))
+        parsed = Request(_route_of(request), headers, dialect, *parse(raw))
         if not counting:
             return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
         with service.surviving(), suppress(*MALFORMED):
             raw = json.dumps(as_the_model_gets_it(service, parsed)).encode()
         return await _pass_through(service, request, raw)
-    except Refused as refused:
-        return refusal(dialect or CHAT, *refused.args)
-    except Unreachable as error:
+    except Refusal as error:
+        if isinstance(error, TooLarge):
+            service.warn(str(error))
         return refusal(dialect or CHAT, error.status, str(error))
 
 
@@ -82,20 +81,8 @@ async def _read(request: web.Request) -> bytes:
             with suppress(web.HTTPRequestEntityTooLarge):
                 return await request.read()
         except web.RequestPayloadError:
-            raise Refused(400, "The request's body cannot be decoded. Check its Content-Encoding.") from None
-    raise Refused(413, "The request is over lcs's limit of 64 MB. Send less, or start a new session.")
-
-
-def _parse(raw: bytes) -> Json:
-    try:
-        body = json.loads(raw)
-    except ValueError as error:
-        raise Refused(400, f"The request is not JSON ({error}). Send one JSON object.") from None
-    except RecursionError:
-        raise Refused(400, "The request's JSON nests too deep. Send a flatter one.") from None
-    if not isinstance(body, dict):
-        raise Refused(400, "The request is JSON, but not an object. Send one JSON object.")
-    return body
+            raise Refusal("The request's body cannot be decoded. Check its Content-Encoding.") from None
+    raise TooLarge
 
 
 async def _pass_through(service: Service, request: web.Request, raw: bytes) -> web.StreamResponse:

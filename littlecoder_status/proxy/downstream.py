@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ..dialects.base import Dialect
+from ..dialects import sse
+from ..dialects.base import Dialect, SecondTry
 from ..dialects.values import MALFORMED, Json
 
 # Once a keep-alive is out, an error can only be an event, which agents handle worse than a status.
@@ -24,12 +25,19 @@ class Downstream:
     def __init__(self, request: web.Request, dialect: Dialect, body: Json) -> None:
         self._request, self._dialect, self._body = request, dialect, body
         self.stream: web.StreamResponse | None = None
+        self._relayed: list[bytes] = []
+        self._second_try: SecondTry | None = None
         self._waiting: asyncio.Task[None] | None = None
         self._interval: float | None = None
         self._beat_every(PATIENT_SECONDS)
 
     def expect_a_wait(self) -> None:
         self._beat_every(HURRIED_SECONDS)
+
+    def keep_waiting(self) -> None:
+        """For a stream that falls silent after it has begun."""
+        if not self._waiting:
+            self._beat_every(PATIENT_SECONDS)
 
     def stop_waiting(self) -> None:
         if self._waiting:
@@ -58,6 +66,22 @@ class Downstream:
     ) -> web.StreamResponse:
         self.stop_waiting()
         return await self._write(b"".join(events), headers)
+
+    async def relay(self, events: list[bytes], headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
+        """Pass on events of the server's."""
+        if self._second_try:
+            events = [self._second_try.adapted(event) for event in events]
+        self._relayed += events
+        return await self.send(events, headers)
+
+    async def start_again(self, note: str) -> None:
+        """The next events are another reply's, and have to read as the rest of what the agent has had."""
+        relayed = [value for value in map(sse.value_of, self._relayed) if value]
+        if relayed:
+            self._second_try = self._dialect.second_try(relayed, note)
+            self._relayed += sse.Splitter().feed(self._second_try.opening)
+            await self.send([self._second_try.opening])
+            self.keep_waiting()
 
     async def _write(self, events: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
         if self.stream is None:

@@ -13,7 +13,8 @@ from ..conversation.setbacks import Setbacks
 from ..conversation.turn import Outgoing, begin
 from ..dialects.base import Reader
 from ..status import describe_progress
-from ..upstream import Unreachable, answer_headers
+from ..upstream import Refusal, answer_headers
+from ..watchdog.prompts import REPLY_STARTS_AGAIN
 from .downstream import Downstream
 
 
@@ -32,8 +33,11 @@ class Exchange:
                 pass  # the answer was of no use, and there is a better request now
             await self._agent.end(response)
             return response
-        except Unreachable as error:
-            self._service.warn(str(error))
+        except Refusal as error:
+            if turn:
+                turn.journal.refusal(error.in_short, str(error))
+            else:
+                self._service.warn(str(error))
             return await self._agent.fail(error.status, str(error))
         finally:
             self._agent.close()
@@ -61,44 +65,66 @@ class Exchange:
         return await self._agent.send_whole(answer.status_code, whole, answer_headers(answer))
 
     async def _relay(self, answer: httpx.Response, reader: Reader, outgoing: Outgoing) -> web.StreamResponse | None:
-        headers = answer_headers(answer)
+        headers, chunks = answer_headers(answer), events_by_chunk(answer)
         held: list[bytes] = []
-        is_settled = False
         try:
-            async for events in events_by_chunk(answer):
+            async for events in chunks:
+                if not reader.usage.prompt_ms and await self._is_stopped_at_its_start(answer):
+                    return None
                 ready: list[bytes] = []
                 for event in events:
                     if reader.event(event) not in outgoing.extras:
                         held.append(event)
-                    if is_settled or not (self._setbacks and self._setbacks.holds_back(reader)):
+                    if not (self._setbacks and self._setbacks.holds_back(reader)):
                         ready += held
                         held = []
                 if self._turn and (ready or held) and not reader.usage.prompt_ms:
                     # Where the server does not time its reading, the wait for its first event stands in.
                     reader.usage.prompt_ms = self._turn.seconds_since_sent * 1000
                 if ready:
-                    await self._agent.send(ready, headers)
-                if not is_settled and (reader.finished or reader.reply.error):
-                    if await self._is_retried(reader):
-                        return None
-                    is_settled = True
-                    await self._agent.send(held, headers)
-                    held = []
-            reader.finished = True
-            if not is_settled and await self._is_retried(reader):
-                return None
-            return await self._agent.send(held, headers)
+                    await self._agent.relay(ready, headers)
+                if reader.finished or reader.reply.error:
+                    break
+                if held:
+                    self._agent.keep_waiting()
+            else:
+                reader.finished = True
+            if await self._is_retried(reader):
+                return await self._start_again(reader)
+            response = await self._agent.relay(held, headers)
+            async for events in chunks:
+                await self._agent.relay(events, headers)
+            return response
         except BaseException:
             self._record(reader)
             raise
 
+    async def _is_stopped_at_its_start(self, answer: httpx.Response) -> bool:
+        if self._turn and self._setbacks:
+            with self._service.surviving(Refusal):
+                if await self._setbacks.window_is_too_small():
+                    await answer.aclose()
+                    await self._turn.prepare()
+                    return True
+        return False
+
+    async def _start_again(self, given_up: Reader) -> web.StreamResponse | None:
+        """None if the next reply can follow in this stream. If not, the agent's own retry finds the room."""
+        if self._setbacks and self._setbacks.has_begun_to_act(given_up):
+            return self._agent.break_off()
+        await self._agent.start_again(REPLY_STARTS_AGAIN if given_up.reply.text or given_up.reply.reasoning else "")
+        return None
+
     async def _is_retried(self, reader: Reader) -> bool:
         """If not, the answer is recorded now: before the agent sees its end, and asks `lcs status`."""
         if self._setbacks:
-            with self._service.surviving(Unreachable):
+            with self._service.surviving(Refusal):
                 if await self._setbacks.wants_a_retry(reader):
                     return True
         self._record(reader)
+        if self._setbacks:
+            with self._service.surviving():
+                self._setbacks.record_any_refusal(reader)
         return False
 
     def _record(self, reader: Reader) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from lab.install import Missing
 from lab.product import users_variables
 
-BENCHMARKS = ["latency", "stream", "memory", "statusline", "amplification"]
+BENCHMARKS = ["latency", "stream", "memory", "statusline", "amplification", "soak"]
 
 
 def main(names):

@@ -18,10 +18,15 @@ def throwaway(home, program):
     return kept | {"HOME": str(home), "PATH": install.search_path(program), "LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
 
 
-def pi_environment(home, url, window, api="openai-completions", other=None, **settings):
-    model = {"id": "tiny", "reasoning": True, "contextWindow": window, "maxTokens": 4096}
-    provider = {"baseUrl": url + "/v1" * (api == "openai-completions"), "api": api, "apiKey": "none", "models": [model]}
-    provider["compat"] = {"supportsDeveloperRole": False} if api == "openai-completions" else {}
+def pi_environment(home, url, window, api="openai-completions", other=None, limit=4096, **settings):
+    model = {"id": "tiny", "reasoning": True, "contextWindow": window, "maxTokens": limit}
+    provider = {
+        "baseUrl": url if api == "anthropic-messages" else f"{url}/v1",
+        "api": api,
+        "apiKey": "none",
+        "models": [model],
+    }
+    provider["compat"] = {"supportsDeveloperRole": False} if api != "anthropic-messages" else {}
     others = {"other": provider | {"baseUrl": f"{other}/v1", "models": [model | {"id": "remote"}]}} if other else {}
     write_json(home / ".pi/agent/models.json", {"providers": others | {"local": provider}})
     write_json(home / ".pi/agent/settings.json", {"defaultProvider": "local", "defaultModel": "tiny", **settings})

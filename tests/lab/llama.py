@@ -26,6 +26,7 @@ class Llama:
         self.start(window, *flags)
 
     def start(self, window, *flags):
+        self.window = window
         model = ["-m", install.model(), "-c", window] if window else []
         command = [install.llama_server(), *model, "-np", 1, "-t", 1, "--offline", "--chat-template-file", TEMPLATE]
         command += ["--host", "127.0.0.1", "--port", self.port, *flags]

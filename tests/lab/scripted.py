@@ -26,6 +26,7 @@ class Seen:
     fresh: int = 0
     cached: int = 0
     output: int = 0
+    was_cut: bool = False
 
     @property
     def messages(self):
@@ -118,10 +119,23 @@ class Handler(BaseHTTPRequestHandler):
         if seen.status != 200:
             return self.send_json(seen.status, counts)
         say = self.server.reply(seen)
+        if say.length:
+            say = self._within_the_limits(say, seen, room=self.server.engine.window - sum(counts))
         seen.fresh, seen.cached, seen.output = *counts, say.tokens
         if seen.body.get("stream"):
             return self.send_events(seen.api.stream(seen.body, say, *counts))
         return self.send_json(200, seen.api.whole(say, *counts))
+
+    def _within_the_limits(self, say, seen, room):
+        """A reply that is cut is tried again at the next request, as a real model would."""
+        room = min(room, seen.body.get("max_completion_tokens") or seen.body.get(seen.api.limit_key) or room)
+        if say.length <= room:
+            return say
+        seen.was_cut = True
+        self.server.script.appendleft(say)
+        thought = say.thought[: len(say.thought) * room // say.length]
+        calls = [(f"{id}_cut", name, {"cut": "off"}) for id, name, _ in say.calls if not say.thought]
+        return Say(say.text[: len(say.text) * room // say.length], calls, thought, stops_short=True, length=room)
 
     def send_json(self, status, value, **headers):
         body = json.dumps(value).encode()

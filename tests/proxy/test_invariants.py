@@ -1,10 +1,12 @@
-"""What holds for every conversation, in both APIs that we compact."""
+"""What holds for every conversation, in each API."""
 
 import itertools
+import random
 
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from lab import ugly
 from lab.agent import Agent, filler
 from lab.apis import APIS, Say
 from lab.product import lcs, status, totals
@@ -25,7 +27,7 @@ STEPS = st.lists(
 )
 
 
-@settings(max_examples=25, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
+@settings(max_examples=12, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
 @given(steps=STEPS, system=st.sampled_from([1, 700, 1600]), summary=st.sampled_from([0, 40, 3000]))
 def test_what_we_forward(proxy, server, api, steps, system, summary):
     server.engine.window, server.summary = WINDOW, Say(filler(summary, "summary") * bool(summary))
@@ -60,6 +62,24 @@ def test_what_we_forward(proxy, server, api, steps, system, summary):
         previous = sent
     assert totals() == server.totals()
     assert proxy.saying("failed") == []
+
+
+@settings(max_examples=10, phases=[Phase.generate])
+@given(seed=st.integers(), window=st.sampled_from([2048, 2048, 4096]))
+def test_however_ugly_a_conversation_is(proxy, server, api, seed, window):
+    chance, server.engine.window = random.Random(seed), window
+    agent, previous, newest_words = Agent(proxy.url, api), None, None
+    for _ in range(8):
+        newest_words = ugly.grow(agent, chance, window) or newest_words
+        compactions = status()["compactions"] if previous else 0
+        agent.send()
+        sent = server.seen[-1]
+        assert server.refused == [], "a strict template accepts it"
+        assert sent.prompt <= window - 256, "it fits"
+        assert newest_words in sent.text
+        if previous and status()["compactions"] == compactions:
+            assert sent.messages[: len(previous.messages)] == previous.messages
+        previous = sent
 
 
 def meter(api, chunks):

@@ -4,7 +4,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import CHAT, Say, event, events_in
-from lab.product import lcs, status, totals
+from lab.product import Proxy, lcs, status, totals
 
 VLLM = {"/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 8192}]}}
 MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
@@ -31,6 +31,15 @@ def not_llamacpp(server):
         (200, "Cannot truncate prompt with n_keep (9000) >= n_ctx (8192)", 8192),
         (200, f"Engine protocol predict request returned 400: {LLAMA}", 8192),
         (400, "the prompt is longer than the context length currently available to the model", 32768),
+        (400, "prompt too long; exceeded max context length by 808 tokens", 32768),
+        (
+            400,
+            "Input does not fit in context length. The input has 9000 tokens, "
+            "but the context length only supports 8192 tokens.",
+            8192,
+        ),
+        (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", 8192),
+        (400, "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens).", 8192),
     ],
 )
 def test_each_servers_overflow_error_triggers_the_rescue(agent, server, code, message, window):
@@ -71,18 +80,56 @@ def test_for_vllm_the_output_limit_is_lowered_to_fit(proxy, server, api, counts)
     assert limit == 8192 - 4500 if counts else 2000 < limit <= 8192 - server.seen[-1].prompt
 
 
-@pytest.mark.parametrize("cut_to", [2048, 4096])
-def test_ollama_has_a_window_once_loaded_and_its_cutting_is_reported(proxy, server, cut_to):
-    def load_and_cut(handler, seen):
-        server.routes["/api/ps"] = {"models": [{"name": "tiny:latest", "context_length": 4096}]}
-        return handler.send_events(CHAT.stream(seen.body, Say("Hi"), min(len(seen.text) // 4, cut_to), 0))
+def test_a_limit_that_is_refused_is_lowered_and_nothing_is_cut(keep, server, api):
+    def refuse(handler, seen):
+        size = len(server.engine.tokens(seen.api.as_chat(seen.body)))
+        message = f"{MAXIMUM}{size} tokens from the input messages and more for the completion were requested."
+        return size + seen.body[api.limit_key] > 8192 and handler.send_json(400, {"error": {"message": message}})
 
-    server.routes["/api/ps"] = {"models": []}
-    server.intercept = load_and_cut
-    Agent(proxy.url).ask(filler(1000))
-    assert status()["n_ctx"] == 4096
-    assert proxy.said == []
-    Agent(proxy.url, system=filler(6000)).ask("Go.")
+    server.intercept = refuse
+    Agent(keep(Proxy(server.url)).url, api, max_tokens=8000).add_user("Go.").read(2000)
+    assert status()["trims"] == 0
+
+
+LOADED = {
+    "/api/ps": {"models": [{"name": "tiny:latest", "context_length": 8192}]},
+    "/api/v1/models": {"models": [{"key": "tiny", "loaded_instances": [{"config": {"context_length": 8192}}]}]},
+}
+NOT_LOADED = {"/api/ps": {"models": []}, "/api/v1/models": {"models": [{"key": "tiny", "loaded_instances": []}]}}
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("route", "before", "text"),
+    [
+        ("/api/v1/models", NOT_LOADED, filler(9000)),
+        ("/api/v1/models", LOADED, "a.b;" * 5000),
+        ("/api/ps", NOT_LOADED, filler(9000)),
+        ("/api/ps", LOADED, "a.b;" * 5000),
+    ],
+    ids=["LM Studio loads", "LM Studio, dense text", "Ollama loads", "Ollama, dense text"],
+)
+def test_a_silent_overflow_is_rescued(proxy, server, api, stream, route, before, text):
+    def overflow_in_silence(handler, seen):
+        server.routes[route] = LOADED[route]
+        if len(server.engine.tokens(seen.api.as_chat(seen.body))) < 8192:
+            return False
+        if route != "/api/ps":
+            return handler.send_events([]) if stream else handler.send_json(200, {})
+        blind = Say("Blind."), 8192, 0
+        return handler.send_events(api.stream({}, *blind)) if stream else handler.send_json(200, api.whole(*blind))
+
+    server.routes[route] = before[route]
+    server.intercept = overflow_in_silence
+    assert "All done." in Agent(proxy.url, api, stream=stream).add_user("Go.").add_calls(("read", {}, text)).send().text
+    assert status()["n_ctx"] == 8192
+
+
+def test_a_cut_prompt_is_reported_when_the_watchdog_is_off(keep, server):
+    server.routes |= LOADED
+    server.intercept = lambda handler, seen: handler.send_events(CHAT.stream(seen.body, Say("Hi"), 4096, 0))
+    proxy = keep(Proxy(server.url, LITTLE_CODER_NO_COMPACT_WATCHDOG="1"))
+    Agent(proxy.url).ask(filler(9000))
     assert proxy.saying("The server is cutting the prompt")
 
 

@@ -1,0 +1,70 @@
+"""Parses a request's body, unless it is so large or so deep that this would take all the time or memory."""
+
+import json
+from typing import Any
+
+from ..dialects.values import Json
+from ..upstream import Refusal
+
+LARGEST_BODY = 64 * 1024 * 1024
+MOST_VALUES = 1_000_000
+DEEPEST_NESTING = 200
+NEAR = 0.75
+
+_REMEDY = "The agent sends its whole history with every request, so start a new session in it."
+
+
+class TooLarge(Refusal):
+    status = 413
+
+    def __init__(self, limit: str = "64 MB") -> None:
+        super().__init__(f"The request is over lcs's limit of {limit}. {_REMEDY}")
+
+
+def parse(raw: bytes) -> tuple[Json, str | None]:
+    """The body, and a warning if it is near a limit. Raises Refusal."""
+    values = _count_values(raw) if len(raw) > MOST_VALUES * NEAR else 0
+    if values > MOST_VALUES:
+        raise TooLarge("a million JSON values")
+    too_deep = Refusal(
+        f"The request's JSON nests too deep: lcs's limit is {DEEPEST_NESTING} levels. Send a flatter one."
+    )
+    try:
+        body = json.loads(raw)
+    except ValueError as error:
+        raise Refusal(f"The request is not JSON ({error}). Send one JSON object.") from None
+    except RecursionError:
+        raise too_deep from None
+    if not isinstance(body, dict):
+        raise Refusal("The request is JSON, but not an object. Send one JSON object.")
+    if _nests_too_deep(body):
+        raise too_deep
+    if len(raw) > LARGEST_BODY * NEAR or values > MOST_VALUES * NEAR:
+        return body, f"The history is near lcs's limits of 64 MB and a million JSON values. {_REMEDY}"
+    return body, None
+
+
+def _count_values(raw: bytes) -> int:
+    """Without parsing: each value follows a comma or an opening bracket, outside any string."""
+    if (at_most := _separators(raw)) <= MOST_VALUES * NEAR:
+        return at_most
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if (keys_and_strings := unescaped.count(b'"') // 2) > 2 * MOST_VALUES:
+        return keys_and_strings
+    return _separators(b"".join(unescaped.split(b'"')[::2]))
+
+
+def _separators(raw: bytes) -> int:
+    return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
+
+
+def _nests_too_deep(body: Json) -> bool:
+    level: list[Any] = [body]
+    for _ in range(DEEPEST_NESTING):
+        inner = []
+        for container in level:
+            values = container.values() if type(container) is dict else container
+            inner += [value for value in values if type(value) in (dict, list)]
+        if not (level := inner):
+            return False
+    return True

@@ -1,0 +1,80 @@
+"""Ten thousand turns of ugly conversations, with faults of the server's mixed in."""
+
+import random
+from collections import Counter
+from contextlib import closing
+
+import httpx
+
+from lab import ugly
+from lab.agent import Agent
+from lab.apis import APIS, Say
+from lab.product import Served, conversations
+from lab.scripted import Scripted
+from lab.stand_in import StandIn
+
+TURNS, TURNS_PER_CONVERSATION, ATTEMPTS = 10_000, 25, 6
+
+
+def misbehave(server, chance, faults):
+    def refusal(code, message):
+        return lambda handler: handler.send_json(code, {"error": {"message": message}})
+
+    ways = {
+        "429": refusal(429, "Too many requests"),
+        "500": refusal(500, "Context size has been exceeded."),
+        "503": refusal(503, "Loading model"),
+        "death": lambda handler: handler.send_events([b": begun\n\n"], end=False),
+    }
+
+    def intercept(handler, _):
+        if chance.random() > 0.05:
+            return False
+        name = chance.choice(list(ways))
+        faults[name] += 1
+        return ways[name](handler)
+
+    def reply(seen):
+        if seen.kind == "summary":
+            return chance.choices([server.summary, Say(""), Say("Half a", stops_short=True)], [18, 1, 1])[0]
+        return Say("Done.", length=server.engine.window // 2) if chance.random() < 0.03 else Say("Done.")
+
+    server.intercept, server.reply = intercept, reply
+
+
+def gets_an_answer(agent):
+    """Agents try again after a server's error or a broken stream, but not after a 400."""
+    for _ in range(ATTEMPTS):
+        try:
+            answer = agent.send(expect=None)
+        except httpx.TransportError:
+            continue
+        if answer.status_code == 400:
+            return False
+        if answer.status_code == 200 and '"error"' not in answer.text:
+            return True
+    return False
+
+
+def measure(_):
+    chance, faults, dead, true = random.Random(1), Counter(), 0, Counter()
+    with closing(Scripted(StandIn(0))) as server, closing(Served(server.url)) as served:
+        misbehave(server, random.Random(2), faults)
+        for _ in range(TURNS // TURNS_PER_CONVERSATION):
+            window = server.engine.window = chance.choice([2048, 2048, 4096, 8192])
+            agent = Agent(served.url, chance.choice(APIS), stream=chance.random() < 0.8, max_tokens=window)
+            for _ in range(TURNS_PER_CONVERSATION):
+                ugly.grow(agent, chance, window)
+                dead += not gets_an_answer(agent)
+            true.update(server.totals())
+            faults["cut replies"] += sum(seen.was_cut for seen in server.seen)
+            server.seen.clear()
+        own_faults = sum("lcs failed" in line for line in served.said)
+    listed = conversations()
+    is_exact = {key: sum(row[key] for row in listed) for key in true} == true
+    yield (
+        f"soak: {TURNS} turns in {len(listed)} conversations, {sum(row['compactions'] for row in listed)} compactions, "
+        f"faults {dict(faults)}: {dead} dead turns, {own_faults} faults of lcs's own, "
+        f"totals {'exact' if is_exact else 'WRONG'} (target: none, none, exact)",
+        is_exact and not dead and not own_faults,
+    )
