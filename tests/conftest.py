@@ -45,6 +45,8 @@ def state(request, tmp_path, monkeypatch):
     for name in users_variables():
         monkeypatch.delenv(name)
     monkeypatch.setenv("LITTLE_CODER_STATE_DIR", str(tmp_path / "state"))
+    if request.node.get_closest_marker("summaries"):
+        monkeypatch.setenv("LITTLE_CODER_COMPACT_WITH", "summary")
     yield tmp_path / "state"
     log = tmp_path / "state/lcs.log"
     if log.is_file() and not request.node.get_closest_marker("own_fault"):

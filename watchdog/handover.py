@@ -11,7 +11,7 @@ from .habits import habit
 from .history import Handover, History
 from .messages import Call, byte_length, digest, first_bytes
 from .parts import Part
-from .prompts import COMPACTED, LATEST, NO_SUMMARY, RECALL_HINT, RESUME
+from .prompts import COMPACTED, LATEST, NO_SUMMARY, PINNED, RECALL_HINT, RESUME
 from .steps import Step, steps_of
 from .transcript import Place
 from .window import Window
@@ -67,6 +67,16 @@ def is_outdated(history: History) -> bool:
     return handover is not None and bool(handover.summary) and handover.basis != basis_of(history)
 
 
+def pinned(brief: Brief) -> list[str]:
+    return [f"{PINNED}\n{both_ends(pin, brief.longest_message)}" for pin in brief.pins]
+
+
+def has_pins(history: History, brief: Brief) -> bool:
+    """Whether the handover has these pins, and no others."""
+    text = history.handover.text if history.handover else ""
+    return text.count(PINNED) == len(brief.pins) and all(section in text for section in pinned(brief))
+
+
 def basis_of(history: History) -> str:
     texts = [part.text for _, part in _hidden_parts(history) if part.kind in ("words", "rules")]
     return digest(*sorted({without_times(text) for text in texts}))
@@ -85,7 +95,7 @@ def _written(history: History, brief: Brief) -> History:
         COMPACTED,
         *_rules(history, brief.budget),
         *_words(history, brief),
-        *(f"# Pinned by the user\n{both_ends(pin, brief.longest_message)}" for pin in brief.pins),
+        *pinned(brief),
         *_steps(steps, brief.budget * 2 // 3),
         *_files([*steps, *steps_of(replace(history, origin=history.start), anchor_reply)], brief.budget // 2),
         f"# Summary\n{both_ends(history.summary, brief.longest_summary)}",

@@ -33,7 +33,10 @@ class Edit:
     def applied_to(self, message: Message) -> Message:
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
         media = () if self.kind == "drop" else message.media
-        return replace(message, text=self.text, reasoning=self.reasoning, calls=calls, media=media, edited=True)
+        failed = message.failed and self.kind != "recall"
+        return replace(
+            message, text=self.text, reasoning=self.reasoning, calls=calls, media=media, failed=failed, edited=True
+        )
 
 
 @dataclass(frozen=True)
@@ -106,13 +109,22 @@ class History:
         return replace(self, handover=handover, start=start, origin=origin or 0)
 
     def with_edit(self, kind: EditKind, at: int, message: Message) -> "History":
-        transcript = self.transcript
-        arguments = tuple(call.arguments for call in message.calls)
-        original = checksum(self.messages[at])
-        edit = Edit(
-            kind, transcript.place(at), transcript.newest_mark, original, message.text, message.reasoning, arguments
-        )
-        return replace(self, edits={**self.edits, at: edit})
+        return self.with_edits(kind, {at: message})
+
+    def with_edits(self, kind: EditKind, messages: Mapping[int, Message]) -> "History":
+        edits, anchor = dict(self.edits), self.transcript.newest_mark
+        for at, message in sorted(messages.items()):
+            place, original = self.transcript.place(at), checksum(self.messages[at])
+            arguments = tuple(call.arguments for call in message.calls)
+            edits[at] = Edit(kind, place, anchor, original, message.text, message.reasoning, arguments)
+        return replace(self, edits=edits)
+
+    def is_edited(self, at: int, kind: EditKind) -> bool:
+        return at in self.edits and self.edits[at].kind == kind
+
+    def whole(self, at: int) -> Message:
+        """One message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
+        return self.shown(at) if self.is_edited(at, "recall") else self.messages[at]
 
     def shown(self, at: int) -> Message:
         """One message as the model reads it."""

@@ -1,6 +1,7 @@
 """The ladder: the steps that make a request smaller, in order. Each is taken only while it is needed."""
 
 from .compaction import Plan, summarise_in_pieces
+from .drop import drop_if_there_is_no_summary, drop_old_outputs
 from .fitting import Fitting
 from .handover import handed_over, without_a_new_summary
 from .read_guard import cut_new_outputs, cut_what_no_compaction_can_save
@@ -60,7 +61,9 @@ async def hand_over_without_a_summary(job: Fitting) -> None:
 
 LADDER = (
     cut_what_no_compaction_can_save,
+    drop_old_outputs,
     summarise,
+    drop_if_there_is_no_summary,
     hand_over_without_a_summary,
     cut_new_outputs,
     shorten_old_bulk,

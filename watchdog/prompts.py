@@ -6,16 +6,24 @@ SUMMARY_INSTRUCTION = (
     "Give what you found out, with exact names and values; what you decided, and why; and what failed."
 )
 SUMMARY_FOCUS = " The user wants it to keep this above all: {focus}"
+SUMMARY_START = "What I found out:"
 UNREAD_RESULT = "[not shown]"
 NO_SUMMARY = "No summary could be written for the latest of these turns."
 
 COMPACTED = "[Earlier turns were compacted.]"
 LATEST = "User, the latest message when this was written"
+PINNED = "# Pinned by the user"
 RESUME = (
     "Go on with the user's latest message. The steps above are done: do not repeat them. "
     "What is not shown is not known, so do not guess it."
 )
 RECALL_HINT = "To get hidden lines back, run `lcs recall WORDS` in the shell."
+DROPPED = "[Dropped: {what}]"
+DROPPED_BUT_RECALLABLE = "[Dropped: {what}. Use `lcs recall WORDS`]"
+
+RECALLED = "[Hidden lines that match, best first:]"
+NOTHING_RECALLED = "[No hidden line matches. Give `lcs recall` other words, such as a name or a part of a message.]"
+OFFERED = "[Hidden lines that may bear on the question below:]"
 
 NO_RESULT = "[This call has no result: it was interrupted.]"
 STRAY_RESULT = "[The result of a call that is no longer shown:]\n"

@@ -62,8 +62,7 @@ def _ever_shorter(job: Fitting, sizes: list[int]) -> Iterator[History]:
     outputs = _new_outputs(history)
     for max_bytes in sizes:
         for at in outputs:
-            is_recalled = at in job.history.edits and job.history.edits[at].kind == "recall"
-            message = job.history.shown(at) if is_recalled else history.messages[at]
+            message = job.history.whole(at)
             is_to_blame = len(outputs) == 1 or message.size > job.window.tokens * 2
             advice = f"{_TOO_LARGE if is_to_blame else _TOO_MANY} {job.recall_hint}".strip()
             is_file = is_file_read(call_behind(history.transcript, at))

@@ -89,14 +89,12 @@ def _may_be_shortened(job: Fitting, at: int) -> bool:
 
 
 def _with_shortened(job: Fitting, indexes: list[int], max_bytes: int, advice: str) -> History:
-    history = job.history
+    history, edited = job.history, {}
     for at in indexes:
-        is_recalled = at in history.edits and history.edits[at].kind == "recall"
-        whole = history.shown(at) if is_recalled else history.messages[at]
-        shorter = shortened(whole, max_bytes, advice)
-        if shorter.size < history.shown(at).size:
-            history = history.with_edit("shorten", at, shorter)
-    return history
+        shorter = shortened(history.whole(at), max_bytes, advice)
+        if shorter.size < history.shown(at).size and not history.is_edited(at, "drop"):
+            edited[at] = shorter
+    return history.with_edits("shorten", edited) if edited else history
 
 
 async def _adopt_a_smaller_handover(job: Fitting, history: History) -> None:

@@ -38,7 +38,7 @@ class Step:
         return self.worked and command_of(self.call) is None and {use for _, use in self.files} in _READS
 
     def line(self) -> str:
-        return f"- {label(self.call)}{self._change()} -> {self._ending()}"
+        return f"- {label(self.call)}{self._change()} -> {self.ending()}"
 
     def _change(self) -> str:
         """What an edit replaced, so that the model can tell it from one that is still to make."""
@@ -46,7 +46,7 @@ class Step:
         texts = [value for key, value in arguments.items() if key.lower().startswith(("old", "new"))]
         return f" ({' => '.join(one_line(str(text), 40) or 'nothing' for text in texts)})" if texts else ""
 
-    def _ending(self) -> str:
+    def ending(self) -> str:
         if self.result is None:
             return "no result"
         lines = [line for line in self.result.text[-600:].splitlines() if line.strip() and not _is_markup(line)]
@@ -83,8 +83,7 @@ def steps_of(history: History, end: int) -> Iterator[Step]:
         for at in transcript.after(mark):
             is_result = transcript.messages[at].role == "tool" or transcript.kind(at) == "output"
             if is_result and (call := call_behind(transcript, at)):
-                was_cut = at in history.edits and history.edits[at].kind == "cut"
-                yield Step(call, transcript.messages[at], was_cut)
+                yield Step(call, history.whole(at), history.is_edited(at, "cut"))
                 unanswered = [other for other in unanswered if other != call]
         yield from (Step(call, None, was_cut=False) for call in unanswered)
 

@@ -5,13 +5,14 @@ import re
 from .cuts import SMALLEST_CUT, shortened
 from .messages import Message, first_bytes, shared_length
 from .model import Model, Reply
-from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, UNREAD_RESULT
+from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, SUMMARY_START, UNREAD_RESULT
 from .window import Window
 
 SMALLEST_SUMMARY = 256
 # Only narrows searches: text with more bytes to a token gets a shorter tail or smaller pieces.
 MOST_BYTES_PER_TOKEN = 8
 LONGEST_PREAMBLE = 200
+MOST_WORDS = 300
 
 # Some templates open the thinking themselves, so that the reply only closes it.
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
@@ -34,7 +35,7 @@ class NoSummary(Exception):
 
 
 def instruction(window: Window, focus: str = "") -> str:
-    text = SUMMARY_INSTRUCTION.format(words=window.summary // 3)
+    text = SUMMARY_INSTRUCTION.format(words=min(window.summary // 3, MOST_WORDS))
     return text + SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else text
 
 
@@ -43,6 +44,7 @@ async def summarise(seen: list[Message], asked: str, window: Window, model: Mode
     max_bytes = max(message.size for message in seen)
     while max_bytes >= SMALLEST_CUT or max_bytes == max(message.size for message in seen):
         request = await _request([shortened(message, max_bytes) for message in seen], asked, model)
+        request = await _with_the_reply_started(request, model)
         room = window.tokens - await model.count(request)
         if room >= SMALLEST_SUMMARY:
             reply = await model.summarise(request, min(room, window.summary * 4))  # the rest is for reasoning
@@ -53,7 +55,7 @@ async def summarise(seen: list[Message], asked: str, window: Window, model: Mode
 
 def usable_text(reply: Reply) -> str:
     """Raises NoSummary for a reply that cannot serve as one."""
-    text = _THINKING.sub("", reply.text, count=1).strip()
+    text = _THINKING.sub("", reply.text, count=1).strip().removeprefix(SUMMARY_START).strip()
     if reply.error:
         raise NoSummary(reply.error)
     if reply.calls or _is_a_written_call(text):
@@ -91,6 +93,12 @@ def _as_result(seen: list[Message], asked: str) -> list[Message] | None:
 
 def _unread_results(reply: Message) -> list[Message]:
     return [Message("tool", UNREAD_RESULT, call_id=call.id) for call in reply.calls]
+
+
+async def _with_the_reply_started(request: list[Message], model: Model) -> list[Message]:
+    """Where the server goes on from it, the model neither thinks first, nor opens with a preamble or a call."""
+    started = [*request, Message("assistant", SUMMARY_START)]
+    return started if (await model.render(started) or "").endswith(SUMMARY_START) else request
 
 
 async def _request(seen: list[Message], asked: str, model: Model) -> list[Message]:

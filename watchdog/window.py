@@ -30,6 +30,11 @@ class Window:
         return min(self.threshold, max(self.tokens - self.longest_reply * 1.1, self.tokens / 4))
 
     @property
+    def enough_after_a_drop(self) -> float:
+        """Dropping old outputs has to leave a quarter of the window to work in."""
+        return min(self.compact_from, self.limit) - self.tokens / 4
+
+    @property
     def five_points(self) -> float:
         """The least that a compaction must free to be worth its time."""
         return self.tokens * 0.05

@@ -72,12 +72,14 @@ function footer(ctx) {
   };
 }
 
-async function compact(pi, ctx, instructions) {
+async function compact(pi, ctx, focus) {
   const { conversation } = published();
   if (!conversation) return ctx.ui.notify("Nothing to compact yet: lcs has seen no request of this session.");
   const [program, ...rest] = told.lcs;
-  const { stdout, stderr } = await pi.exec(program, [...rest, "compact", conversation]);
-  ctx.ui.notify((stdout + stderr).trim() + (instructions ? " lcs takes no custom instructions for it." : ""));
+  const { stdout, stderr } = await pi.exec(program, [
+    ...rest, "compact", "--conversation", conversation, "--", focus ?? "",
+  ]);
+  ctx.ui.notify((stdout + stderr).trim());
 }
 
 // pi handles /compact before any extension sees it, so it has to be caught in the editor.

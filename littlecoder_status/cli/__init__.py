@@ -8,6 +8,7 @@ from ..settings import SettingError
 from ..store.database import StoreError
 from .conversation import clear, compact
 from .doctor import doctor
+from .memory import pin, recall, unpin
 from .run import run
 from .serve import serve
 from .status import status
@@ -31,7 +32,23 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[run, serve, status, compact, clear, why, usage, forget, report, doctor, statusline, fetch_tokenizer],
+    commands=[
+        run,
+        serve,
+        status,
+        compact,
+        clear,
+        pin,
+        unpin,
+        recall,
+        why,
+        usage,
+        forget,
+        report,
+        doctor,
+        statusline,
+        fetch_tokenizer,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="littlecoder-status")

@@ -18,6 +18,9 @@ from ..text import colour_allowed, printable
 NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
 
 conversation_argument = click.argument("name", metavar="[CONVERSATION]", required=False)
+conversation_option = click.option(
+    "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: the one that was last active."
+)
 upstream_option = click.option(
     "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
 )
@@ -30,9 +33,23 @@ def opened_store() -> Iterator[Store]:
 
 
 def chosen(store: Store, name: str | None) -> Conversation:
-    if conversation := store.get(printable(name).strip().lower()) if name else store.latest():
-        return conversation
-    raise click.ClickException(f"There is no conversation {name!r}. `lcs usage` lists them." if name else NOTHING_YET)
+    """By its id or the start of it; without a name, the one that was last active."""
+    if not name:
+        if latest := store.latest():
+            return latest
+        raise click.ClickException(NOTHING_YET)
+    found = with_prefix(store, name)
+    if not found:
+        raise click.ClickException(f"There is no conversation {name!r}. `lcs usage` lists them.")
+    if len(found) > 1:
+        ids = ", ".join(conversation.id for conversation in found[:8])
+        raise click.ClickException(f"Several ids start with {name!r}: {ids}. Give more of one.")
+    return found[0]
+
+
+def with_prefix(store: Store, name: str) -> list[Conversation]:
+    prefix = printable(name).strip().lower()
+    return store.with_prefix(prefix) if prefix else []
 
 
 def line_for_stdout(conversation: Conversation, *, live: bool = False) -> str:

@@ -1,20 +1,43 @@
 """`lcs compact` and `lcs clear`."""
 
+import re
+
 import click
 
-from .common import chosen, conversation_argument, opened_store
+from ..store import Store
+from ..text import printable
+from .common import chosen, conversation_argument, conversation_option, opened_store, with_prefix
 
 
 @click.command()
-@conversation_argument
-def compact(name: str | None) -> None:
-    """Compact a conversation at its next request."""
+@click.argument("words", metavar="[FOCUS]", nargs=-1)
+@conversation_option
+def compact(words: tuple[str, ...], name: str | None) -> None:
+    """Summarise a conversation's history at its next request.
+
+    \b
+    lcs compact
+    lcs compact "the failing test, and why it fails"
+    lcs compact 3fa85f64
+
+    FOCUS tells the summary what matters most. A conversation's id may come before it.
+    """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        if words and not name and _is_an_id(store, words[0]):
+            name, words = words[0], words[1:]
+        conversation, focus = chosen(store, name), printable(" ".join(words)).strip()
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
-        store.ask_to_compact(conversation)
-    click.echo(f'"{conversation.title}" will be compacted at its next request.')
+        store.ask_to_compact(conversation, focus)
+    with_focus = f", with the focus on: {focus}" if focus else "."
+    click.echo(f'"{conversation.title}" will be compacted at its next request{with_focus}')
+
+
+def _is_an_id(store: Store, word: str) -> bool:
+    """A word such as "add" is a focus, although an id could start with it."""
+    if re.fullmatch("[0-9a-f]{8}", word.strip().lower()):
+        return True
+    return bool(with_prefix(store, word)) and (len(word) >= 4 or not word.isalpha())
 
 
 @click.command()

@@ -44,8 +44,9 @@ def run(upstream: str | None, command: tuple[str, ...]) -> None:
         sys.exit(NOT_FOUND)
     chosen = settings.load(upstream)
     recipe = recipe_for(command[0])(list(command[1:]), os.environ)
-    named = chosen.upstream if "upstream" in chosen.model_fields_set else None
-    chosen.upstream, redirected = route(recipe.servers(), named)
+    named = chosen.upstream if "upstream" in chosen.given else None
+    address, redirected = route(recipe.servers(), named)
+    chosen = chosen._replace(upstream=address)
     with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
         try:
             sys.exit(asyncio.run(_wrap(program, recipe, chosen, redirected, Path(scratch))))

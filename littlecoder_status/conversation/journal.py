@@ -82,7 +82,7 @@ class Journal:
     def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
         edits = {at: edit for at, edit in after.edits.items() if edit is not before.edits.get(at)}
         handover = after.handover if after.handover != before.handover else None
-        trims = sum(edit.kind == "cut" and at not in before.edits for at, edit in edits.items())
+        trims = sum(edit.kind == "cut" and not before.is_edited(at, "cut") for at, edit in edits.items())
         self._service.store.edits.add(
             self.conversation.id,
             self.turn,
@@ -95,13 +95,16 @@ class Journal:
             self._tell_of(edit, after, at)
 
     def _tell_of(self, edit: Edit, history: History, at: int) -> None:
+        if edit.kind == "drop":
+            return  # the compaction is told of as a whole
         message, call = history.messages[at], call_behind(history.transcript, at)
         name = excerpt(label(call), 100) if call else "a tool"
         sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
         if edit.kind == "cut":
             self.notice("trim", f"Trimmed the result of {name} {sizes}: the request did not fit the window.")
         elif edit.kind == "recall":
-            self.notice("recall", f"Gave the model hidden text back, as the result of {name}.")
+            where = f"as the result of {name}" if call else "with your question, which it matches"
+            self.notice("recall", f"Recalled hidden text for the model, {where}.")
         elif edit.kind == "shorten":
             whose = {"words": "your message", "reply": "a reply of the model's", "output": f"the result of {name}"}
             what = whose.get(history.transcript.kind(at), "the agent's instructions")

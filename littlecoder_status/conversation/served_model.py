@@ -14,6 +14,7 @@ from ..status import COMPACTING
 from ..store.records import ResponseKind
 from ..text import excerpt
 from ..upstream import Loading, Unreachable, Upstream
+from ..watchdog.cache_miss import SLACK_CHARACTERS
 from ..watchdog.messages import Message
 from ..watchdog.model import Reply
 from .answer import read_to_the_end
@@ -43,7 +44,18 @@ class ServedModel:
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         self.on_wait()
         with self.journal.showing(lambda: COMPACTING, at_once=True):
-            return await self.ask("summary", self.draft.dialect.for_summary(self.draft.with_view(view), output_limit))
+            body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
+            return await self.ask("summary", body | await self._no_thinking(view))
+
+    async def _no_thinking(self, view: list[Message]) -> Json:
+        """Some templates say at their start whether to think, and there a change would lose the cache."""
+        if not self.server.is_llamacpp:
+            return {}
+        chat = self.draft.as_chat(view)
+        switched_off = {"chat_template_kwargs": (chat.get("chat_template_kwargs") or {}) | {"enable_thinking": False}}
+        usual, without = await self.server.render(chat), await self.server.render(chat | switched_off)
+        keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-SLACK_CHARACTERS])
+        return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {})
 
     async def ask(self, kind: ResponseKind, body: Json) -> Reply:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""

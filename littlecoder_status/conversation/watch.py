@@ -10,6 +10,7 @@ from ..watchdog import ladder, state
 from ..watchdog.fitting import Fitting, Wishes
 from ..watchdog.handover import Brief, is_outdated, rewritten
 from ..watchdog.history import History
+from ..watchdog.recall import has_a_shell, with_recalls
 from ..watchdog.transcript import Transcript
 from .counting import TokenCounter, last_prompt, most_tokens
 from .draft import Draft
@@ -46,7 +47,7 @@ class Watch:
     """The most that the outgoing prompt can have."""
 
     def replay(self, transcript: Transcript) -> None:
-        """Take up the stored edits, and a clear that the user has asked for."""
+        """Take up the stored edits, and a clear that the user has asked for; and answer any recall."""
         conversation = self.journal.conversation
         self.history = self.service.store.edits.replay(conversation.id, transcript)
         if conversation.pending == "clear" and not self.borrows:
@@ -57,10 +58,13 @@ class Watch:
         elif is_outdated(self.history):
             self._keep(rewritten(self.history, self._brief()))
             self.journal.log("handover", "Wrote the handover again, as the agent changed the words or rules behind it.")
+        if not self.borrows:
+            self._keep(with_recalls(self.history, self.journal.window))
 
     def _keep(self, history: History) -> None:
-        self.journal.keep(self.history, history)
-        self.history = history
+        if history is not self.history:
+            self.journal.keep(self.history, history)
+            self.history = history
 
     async def fit(self, server: Server, on_wait: Callable[[], None], setback: Setback = None) -> None:
         """Raises Refusal if nothing can be done."""
@@ -150,12 +154,13 @@ class Watch:
         may_summarise = not self.borrows and self.journal.turn >= self.service.memory(conversation.id).next_summary_turn
         return Wishes(
             guard=not settings.no_read_guard,
+            drop_first=settings.compact_with == "auto",
             manual=conversation.pending == "compact" and may_summarise,
             focus=conversation.focus,
             may_summarise=may_summarise,
         )
 
     def _brief(self) -> Brief:
-        return Brief(
-            Brief.usual_budget(self.journal.window), self.service.store.edits.pins(self.journal.conversation.id)
-        )
+        pins = self.service.store.edits.pins(self.journal.conversation.id)
+        can_recall = has_a_shell(self.draft.prompt, self.history.transcript)
+        return Brief(Brief.usual_budget(self.journal.window), pins, can_recall)

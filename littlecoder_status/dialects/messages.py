@@ -210,6 +210,8 @@ def _content(message: Message) -> Any:
     if message.role != "tool":
         return content_of(message, original)
     block = original[0] if original else {"type": "tool_result", "tool_use_id": message.call_id}
+    if block.get("is_error") and not message.failed:
+        block = block | {"is_error": False}
     return [block | {"content": content_of(message, block.get("content"))}]
 
 

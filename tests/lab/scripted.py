@@ -38,7 +38,8 @@ class Seen:
 
     @property
     def kind(self):
-        if SUMMARY_REQUEST in text_of(self.messages[-1].get("content")):
+        asking = [message for message in self.messages[-2:] if message["role"] != "assistant"][-1:]
+        if any(SUMMARY_REQUEST in text_of(message.get("content")) for message in asking):
             return "summary"
         return "turn" if self.body.get("tools") else "plain"
 

@@ -15,7 +15,7 @@ from lab.product import Proxy, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.probes import tokenizer
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.summaries]
 
 
 def test_the_window_is_the_slots_and_follows_a_restart(keep, api):

@@ -8,7 +8,7 @@ from lab.llama import Llama
 from lab.product import Served, status, totals
 from lab.scripted import SUMMARY, Scripted
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.summaries]
 
 
 @pytest.mark.parametrize("pi_api", ["openai-completions", "anthropic-messages"])

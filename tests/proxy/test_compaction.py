@@ -10,6 +10,8 @@ from littlecoder_status.conversation import served_model
 from littlecoder_status.proxy import downstream
 from littlecoder_status.watchdog.prompts import LATEST, RESUME
 
+pytestmark = pytest.mark.summaries
+
 
 def run_until_compacted(agent, server, size=500, thought="", times=1):
     for _ in range(40):

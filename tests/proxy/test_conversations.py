@@ -7,6 +7,8 @@ from lab.agent import Agent, tool
 from lab.apis import CHAT, Say
 from lab.product import Proxy, status, totals
 
+pytestmark = pytest.mark.summaries
+
 
 def compacted(agent, server, task="Go."):
     agent.ask(task)

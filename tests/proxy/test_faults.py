@@ -12,6 +12,8 @@ from lab.apis import Say
 from lab.product import Proxy, Served, eventually, lcs, status, totals
 from lab.scripted import Scripted
 
+pytestmark = pytest.mark.summaries
+
 
 def on_the_brink(agent):
     """The agent's next request brings a compaction."""

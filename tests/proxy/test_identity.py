@@ -15,6 +15,8 @@ from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, conversations, lcs, status, totals
 
+pytestmark = pytest.mark.summaries
+
 either_ids = pytest.mark.parametrize("counts_calls", [False, True], ids=["random ids", "counted ids"])
 
 

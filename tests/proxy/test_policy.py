@@ -3,6 +3,8 @@ import pytest
 from lab.agent import Agent, filler
 from lab.product import Proxy, lcs, status
 
+pytestmark = pytest.mark.summaries
+
 
 def crowded(proxy, api):
     """An agent whose own request leaves a compaction nothing to free."""

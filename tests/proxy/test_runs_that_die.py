@@ -158,6 +158,7 @@ def test_a_result_that_is_one_json_string_is_cut_by_its_lines(agent, server):
     assert "\nline 1000 " in server.seen[-1].text
 
 
+@pytest.mark.summaries
 @pytest.mark.parametrize("code", [401, 429, 500])
 def test_a_refused_summary_is_tried_again_while_the_turn_goes_on(agent, server, code):
     agent.add_user("Go.").read(5500)
@@ -214,6 +215,7 @@ def test_a_system_prompt_that_fills_the_window_is_refused_with_its_size(proxy, s
     assert "fill the window" not in status()["line"]
 
 
+@pytest.mark.summaries
 def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
     agent.add_user("Go.").read(5500)
     begun, forgotten = threading.Event(), threading.Event()
