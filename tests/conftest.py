@@ -61,6 +61,13 @@ def keep(state):
 
 
 @pytest.fixture
+def project(tmp_path):
+    """A working folder for a real agent."""
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
 def server(keep):
     return keep(Scripted(StandIn(8192)))
 

@@ -48,7 +48,7 @@ async def plan(history: History, used: int, brief: Brief, window: Window, model:
 
     async def tail_fits(start: int) -> bool:
         tail = replace(history, start=start).tail()
-        if size_of(tail) > room * MOST_BYTES_PER_TOKEN:
+        if size_of(tail) > room * MOST_BYTES_PER_TOKEN or _holds_a_large_old_output(history, start, window):
             return False
         return await model.count([shortest[0], *tail]) - handover_alone <= room
 
@@ -56,6 +56,12 @@ async def plan(history: History, used: int, brief: Brief, window: Window, model:
     size = smallest if start == starts[0] else await model.count(trial(start).view())
     hides_a_reply = any(history.start <= reply < start for reply in history.transcript.replies)
     return Plan(start, brief, size + window.summary, smallest, smallest - handover_alone, hides_a_reply)
+
+
+def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
+    """The summary knows of it, so it is not worth the server's reading it again."""
+    old = range(start, history.transcript.newest_reply)
+    return any(history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output for at in old)
 
 
 def _possible_starts(history: History) -> list[int]:

@@ -52,6 +52,11 @@ class Window:
         """For the recent turns that a compaction leaves as they are."""
         return self.tokens // 10
 
+    @property
+    def large_output(self) -> int:
+        """In bytes: about a third of the tail."""
+        return self.tail
+
     def after_a_cut_reply(self, written: int, preamble: int) -> "Window":
         """Compact all that can be, and leave twice the room, unless that would leave the history next to none."""
         room = min(max(written * 2, self.tokens // 8), (self.tokens - preamble) * 3 // 4)

@@ -19,12 +19,6 @@ AGENTS = {
 }
 
 
-@pytest.fixture
-def project(tmp_path):
-    (tmp_path / "project").mkdir()
-    return tmp_path / "project"
-
-
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_goes_past_a_compaction(keep, tmp_path, project, name):
     set_up, command, read, window, files = AGENTS[name]
