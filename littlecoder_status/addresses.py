@@ -15,6 +15,12 @@ def is_loopback(host: str) -> bool:
     return ip.is_loopback if ip else host.lower() == "localhost"
 
 
+def is_on_own_network(host: str) -> bool:
+    if ip := ip_address(host):
+        return not ip.is_global
+    return "." not in host or host.lower().endswith((".local", ".lan", ".internal", ".home.arpa"))
+
+
 def server_root(address: str) -> str:
     """One spelling for a server: with a scheme, without /v1 or a trailing slash. Raises ValueError."""
     import httpx  # slow to load, and `lcs status` needs no server

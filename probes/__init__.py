@@ -18,6 +18,6 @@ async def probe(api: Api, model: str | None, previous: Server | None = None) -> 
     """Recognise the server. One that gives no window now is taken to have the one it had."""
     for kind in sorted(KINDS, key=lambda kind: kind is not type(previous)):
         if server := await kind.probe(api, model):
-            earlier = previous.window if previous and type(previous) is kind else None
+            earlier = previous.window if previous and type(previous) is type(server) else None
             return replace(server, window=server.window or earlier)
     return replace(previous, api=api) if previous else Server(api, model)

@@ -17,7 +17,10 @@ LOAD_SECONDS = 600.0
 
 @dataclass
 class Api:
-    """Lasts for one request of the agent's. An answer is empty on any failure, as every question has a fallback."""
+    """Lasts for one request of the agent's. An answer is empty on any failure, as every question has a fallback.
+
+    An answer that is a list comes under the key "items".
+    """
 
     client: httpx.AsyncClient
     root: str
@@ -32,6 +35,9 @@ class Api:
             self._answers[path] = {} if self._silent else await self._ask("GET", path, None, seconds)
         return self._answers[path]
 
+    async def get_afresh(self, path: str) -> Json:
+        return await self._ask("GET", path, None, PROBE_SECONDS)
+
     async def post(self, path: str, body: Json) -> Json:
         return await self._ask("POST", path, json.dumps(body), COUNT_SECONDS)
 
@@ -45,6 +51,8 @@ class Api:
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             self._silent |= isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             return {}
+        if isinstance(answer, list):
+            return {"items": answer}
         return answer if isinstance(answer, dict) else {}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from .api import LOAD_SECONDS, Api, quoted
+from .api import LOAD_SECONDS, Api, number, quoted
 from .llamacpp import LlamaCpp, window_in
 
 
@@ -15,4 +15,8 @@ class LlamaRouter(LlamaCpp):
             return None
         # This loads the model, as the request that we ask for is about to.
         props = await api.get(f"/props?model={quoted(model)}", LOAD_SECONDS) if model else {}
-        return cls(api, model, window_in(props))
+        return cls(api, model, window_in(props), number(props, "total_slots") or 1)
+
+    @property
+    def query(self) -> str:
+        return f"?model={quoted(self.model or '')}&autoload=false"

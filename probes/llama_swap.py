@@ -1,26 +1,68 @@
-"""llama-swap. Any question about a model swaps it in, so we ask only about the one that was requested."""
+"""llama-swap. Any question about a model swaps it in, so we ask only about the one that the request will use."""
 
-from dataclasses import replace
-from typing import Self
+from dataclasses import dataclass, replace
 
-from .api import LOAD_SECONDS, Api, objects, quoted
+from .api import LOAD_SECONDS, Api, Json, number, objects, quoted
 from .llamacpp import LlamaCpp, window_in
+from .server import Server
+from .vllm import Vllm
 
 
+@dataclass(frozen=True)
 class LlamaSwap(LlamaCpp):
+    target: str = ""
+    """The model that answers: the requested one, unless that is a selector or an alias."""
+
     source = "llama-swap, /upstream/<model>/props"
 
     @property
     def prefix(self) -> str:
-        return f"/upstream/{quoted(self.model or '')}"
+        return f"/upstream/{quoted(self.target)}"
 
     @classmethod
-    async def probe(cls, api: Api, model: str | None) -> Self | None:
+    async def probe(cls, api: Api, model: str | None) -> Server | None:
         listed = objects((await api.get("/v1/models")).get("data"))
         if not any(entry.get("owned_by") == "llama-swap" for entry in listed):
             return None
-        server = cls(api, model)
         if not model:
-            return server
+            return cls(api, model)
+        entry = next((entry for entry in listed if entry.get("id") == model), {})
+        server = cls(api, model, target=await _target_of(entry, api) or model)
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
-        return replace(server, window=window_in(props))
+        if window := window_in(props):
+            return replace(server, window=window, slots=number(props, "total_slots") or 1)
+        inner = Api(api.client, api.root + server.prefix, api.credentials)
+        if vllm := await VllmInLlamaSwap.probe(inner, None):
+            return replace(vllm, model=model)
+        return OtherInLlamaSwap(inner, model, number(entry, "context_length"))
+
+    async def is_loaded(self) -> bool:
+        return self.target in await _running(self.api)
+
+
+class VllmInLlamaSwap(Vllm):
+    source = "llama-swap, /upstream/<model>/v1/models"
+
+
+class OtherInLlamaSwap(Server):
+    source = "llama-swap's /v1/models"
+
+
+async def _running(api: Api) -> list[object]:
+    running = objects((await api.get_afresh("/running")).get("running"))
+    return [entry.get("model") for entry in running if entry.get("state") in ("ready", "starting")]
+
+
+async def _target_of(entry: Json, api: Api) -> str | None:
+    """A selector takes its first target, or with any strategy but `pin`, the first that is running."""
+    meta = entry.get("meta")
+    details = meta.get("llamaswap") if isinstance(meta, dict) else None
+    if not isinstance(details, dict):
+        return None
+    if details.get("type") == "alias" and isinstance(details.get("modelID"), str):
+        return str(details["modelID"])
+    targets = details.get("targets")
+    if details.get("type") != "selector" or not isinstance(targets, list) or not targets:
+        return None
+    running = [] if details.get("strategy") == "pin" else await _running(api)
+    return str(next((target for target in targets if target in running), targets[0]))

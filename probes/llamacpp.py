@@ -1,8 +1,6 @@
 """llama-server with one model."""
 
-from typing import Self
-
-from .api import Api, Json, number
+from .api import Api, Json, number, objects
 from .server import Server
 
 
@@ -18,9 +16,21 @@ class LlamaCpp(Server):
         return self.window is not None
 
     @classmethod
-    async def probe(cls, api: Api, model: str | None) -> Self | None:
-        window = window_in(await api.get("/props"))
-        return cls(api, model, window) if window else None
+    async def probe(cls, api: Api, model: str | None) -> Server | None:
+        props = await api.get("/props")
+        return cls(api, model, window_in(props), number(props, "total_slots") or 1) if window_in(props) else None
+
+    async def is_loaded(self) -> bool:
+        props = await self.api.get_afresh(f"/props{self.query}")
+        return bool(window_in(props)) and not props.get("is_sleeping")
+
+    async def slot_states(self) -> list[Json]:
+        return objects((await self.api.get_afresh(f"{self.prefix}/slots{self.query}")).get("items"))
+
+    @property
+    def query(self) -> str:
+        """What a question about the model needs after its path."""
+        return ""
 
     async def render(self, chat_request: Json) -> str | None:
         prompt = (await self.api.post(f"{self.prefix}/apply-template", chat_request)).get("prompt")

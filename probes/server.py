@@ -1,7 +1,7 @@
 """What we can ask of a server. This base is a server that we do not recognise, and it knows nothing."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from .api import Api, Json, number
 
@@ -12,6 +12,7 @@ class Server:
     model: str | None
     window: int | None = None
     """The loaded window of that model."""
+    slots: int = 1
 
     source: ClassVar[str] = "an unrecognised server"
     cuts_prompts: ClassVar[bool] = False
@@ -25,7 +26,7 @@ class Server:
         return False
 
     @classmethod
-    async def probe(cls, api: Api, model: str | None) -> Self | None:
+    async def probe(cls, api: Api, model: str | None) -> "Server | None":
         """None unless the server is of this kind."""
         return None
 
@@ -43,6 +44,13 @@ class Server:
         if counted is None:
             self.api.lacking.add(path)
         return counted
+
+    async def is_loaded(self) -> bool:
+        """Whether a request now would load no model. False unless that is known."""
+        return False
+
+    async def slot_states(self) -> list[Json]:
+        return []
 
     async def render(self, chat_request: Json) -> str | None:
         return None

@@ -77,7 +77,7 @@ def proxy(keep, server):
     return keep(Proxy(server.url))
 
 
-@pytest.fixture(params=APIS[:2], ids=lambda api: api.name)
+@pytest.fixture(params=APIS, ids=lambda api: api.name)
 def api(request):
     """Each API that we compact."""
     return request.param

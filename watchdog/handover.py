@@ -64,7 +64,10 @@ def without_a_new_summary(history: History) -> str:
 def is_outdated(history: History) -> bool:
     """Whether the words or the rules behind the handover have changed since it was written."""
     handover = history.handover
-    return handover is not None and bool(handover.summary) and handover.basis != basis_of(history)
+    if handover is None or not handover.summary or handover.basis == basis_of(history):
+        return False
+    is_echoed = any(message.text.strip() == handover.text for message in history.messages[: history.start])
+    return not is_echoed
 
 
 def pinned(brief: Brief) -> list[str]:

@@ -20,6 +20,10 @@ class Usage:
     def context(self) -> int | None:
         return None if self.prompt is None else self.prompt + (self.output or 0)
 
+    def take_the_cache_out_of_the_input(self) -> None:
+        if self.input is not None and self.cache_read and self.input >= self.cache_read:
+            self.input = max(self.input - self.cache_read - (self.cache_write or 0), 0)
+
 
 @dataclass(frozen=True)
 class Progress:

@@ -5,12 +5,16 @@ from typing import Literal, NamedTuple
 
 from .habits import habit
 from .messages import Call, Message
+from .prompts import COMPACTED
 
 Kind = Literal["words", "rules", "plan", "reply", "output"]
 
 LONGEST_SPOKEN_ANSWER_LINES = 5
 LONGEST_NOTES = 20_000
 _WRAPPER_OPENS = re.compile(rf"<({habit('wrapper tag').pattern})(?: [^<>]{{0,200}})?>", re.IGNORECASE)
+_HANDOVER_HEADING = re.compile(
+    r"\n\n# (User(?:[, ].*)?|Rules.*|Pinned by the user|Steps already taken|Files .*|Summary)\n"
+)
 
 
 class Part(NamedTuple):
@@ -22,6 +26,8 @@ class Part(NamedTuple):
 
 def parts_of(message: Message, before: Message | None, call: Call | None, *, has_tools: bool) -> list[Part]:
     """`before` is the message before this one, and `call` is the call that it answers, if any."""
+    if message.role == "assistant" and message.text.startswith(COMPACTED):
+        return [Part("reply", message.text), *_parts_of_echoed_handover(message.text)]
     if message.role == "assistant":
         plans = [Part("plan", made.arguments) for made in message.calls if habit("plan tool").fullmatch(made.name)]
         return [Part("reply", message.text), *plans]
@@ -36,6 +42,15 @@ def parts_of(message: Message, before: Message | None, call: Call | None, *, has
     if _is_rules_turn(message, before):
         return [Part("rules", message.text.strip())]
     return _parts_of_user_turn(message.text)
+
+
+def _parts_of_echoed_handover(text: str) -> list[Part]:
+    """An agent that asked for a summary got our handover, and keeps that in the place of its user's messages."""
+    _, *pieces = _HANDOVER_HEADING.split(text)
+    sections = list(zip(pieces[::2], pieces[1::2], strict=True))
+    words = "\n\n".join(body for heading, body in sections if heading.startswith("User"))
+    rules = [Part("rules", body) for heading, body in sections if heading.startswith("Rules")]
+    return [Part("words", words), *rules] if words else rules
 
 
 def _parts_of_result(text: str, call: Call | None) -> list[Part]:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from .aider import Aider
 from .claude import ClaudeCode
+from .cline import Cline
 from .codex import Codex
+from .mini import MiniSweAgent
 from .opencode import OpenCode
 from .pi import LittleCoder, Pi
 from .qwen import QwenCode
@@ -13,8 +15,11 @@ from .recipe import Recipe
 RECIPES: dict[str, type[Recipe]] = {
     "aider": Aider,
     "claude": ClaudeCode,
+    "cline": Cline,
     "codex": Codex,
     "little-coder": LittleCoder,
+    "mini": MiniSweAgent,
+    "mini-swe-agent": MiniSweAgent,
     "opencode": OpenCode,
     "pi": Pi,
     "qwen": QwenCode,

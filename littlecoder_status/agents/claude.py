@@ -9,6 +9,7 @@ _URL = "ANTHROPIC_BASE_URL"
 
 
 class ClaudeCode(Recipe):
+    headless_arguments = ("-p", "--print")
     what_to_check = f"Check that {_URL} names that server, or give lcs --upstream."
 
     def _given_settings(self) -> Json:
@@ -21,8 +22,6 @@ class ClaudeCode(Recipe):
         return {"anthropic": text(settings, "env", _URL) or self.environment.get(_URL)}
 
     def launch(self, wrapping: Wrapping) -> Launch:
-        if not wrapping.redirected:
-            return Launch(self.arguments)
         variables = {_URL: wrapping.proxy, LINE_VARIABLE: str(wrapping.scratch / "line.json")}
         if wrapping.watching:
             variables |= {"DISABLE_AUTO_COMPACT": "1", "DISABLE_COMPACT": "1"}
@@ -30,4 +29,4 @@ class ClaudeCode(Recipe):
         line = line_setting() | {"refreshInterval": 1}
         path = wrapping.write("claude.json", merged(self._given_settings(), {"env": variables, "statusLine": line}))
         arguments = self.arguments_with("--settings", path, replacing=("--settings",))
-        return Launch(arguments, variables, shows_line=not {"-p", "--print"} & set(self.arguments))
+        return Launch(arguments, variables, shows_line=not self.is_headless())

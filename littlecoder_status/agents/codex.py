@@ -1,10 +1,10 @@
-"""codex, which speaks only the Responses API, and so keeps its own compaction."""
+"""codex, whose settings are overridden with -c."""
 
 import json
 import tomllib
 
-from .config import Json, merged, read_text, table, text
-from .recipe import Launch, Recipe, Servers, Wrapping, selected_first
+from .config import Json, merged, read_text, text
+from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping
 
 # These cannot be overridden by -c, only by a variable.
 _BUILT_IN = {"ollama": "http://localhost:11434/v1", "lmstudio": "http://localhost:1234/v1"}
@@ -12,30 +12,47 @@ _BUILT_IN_URL = "CODEX_OSS_BASE_URL"
 
 
 class Codex(Recipe):
-    metered_only = True
+    headless_arguments = ("exec", "e", "review")
     what_to_check = "Check that its model_provider has that server as its base_url."
 
-    def servers(self) -> Servers:
+    def _config(self) -> Json:
         home = self.folder("CODEX_HOME", "~/.codex")
         files = [home / "config.toml", *(home / f"{name}.config.toml" for name in self.options("-p", "--profile"))]
-        overrides = [
-            _toml(pair) or _toml('{}="{}"'.format(*pair.partition("=")[::2])) for pair in self.options("-c", "--config")
-        ]
-        config = merged(*(_toml(read_text(file)) for file in files), *overrides)
-        selected = text(config, "model_provider")
+        return merged(*(_toml(read_text(file)) for file in files), *map(_override, self.options("-c", "--config")))
+
+    def _selected(self) -> str | None:
         if "--oss" in self.arguments:
-            selected = self.option("--local-provider") or text(config, "oss_provider") or "ollama"
+            return self.option("--local-provider") or text(self._config(), "oss_provider") or "ollama"
+        return text(self._config(), "model_provider")
+
+    def servers(self) -> Servers:
+        """Only the selected one: it cannot be changed in mid-run."""
+        selected = self._selected() or ""
         if selected in _BUILT_IN:
             return {_BUILT_IN_URL: self.environment.get(_BUILT_IN_URL) or _BUILT_IN[selected]}
-        urls = {name: text(provider, "base_url") for name, provider in table(config, "model_providers").items()}
-        return selected_first({name: url for name, url in urls.items() if url}, selected)
+        url = text(self._config(), "model_providers", selected, "base_url")
+        return {selected: url} if url else {}
 
     def launch(self, wrapping: Wrapping) -> Launch:
+        added = []
+        if wrapping.watching:
+            added += [
+                "-c",
+                f"model_context_window={HUGE_WINDOW}",
+                "-c",
+                f"model_auto_compact_token_limit={HUGE_WINDOW}",
+            ]
         if _BUILT_IN_URL in wrapping.redirected:
-            return Launch(self.arguments, {_BUILT_IN_URL: wrapping.v1})
+            return Launch(self.arguments_with(*added), {_BUILT_IN_URL: wrapping.v1})
         # An inline table, since a dotted key cannot name a provider such as "llama.cpp".
-        providers = ", ".join(f'{json.dumps(name)} = {{base_url = "{wrapping.v1}"}}' for name in wrapping.redirected)
-        return Launch(self.arguments_with("-c", f"model_providers={{{providers}}}") if providers else self.arguments)
+        provider = f'{json.dumps(self._selected())} = {{base_url = "{wrapping.v1}"}}'
+        return Launch(self.arguments_with(*added, "-c", f"model_providers={{{provider}}}"))
+
+
+def _override(pair: str) -> Json:
+    """codex takes a value that is not TOML as a string."""
+    key, _, value = pair.partition("=")
+    return _toml(pair) or _toml(f"{key}={json.dumps(value)}")
 
 
 def _toml(source: str) -> Json:

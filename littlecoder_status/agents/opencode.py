@@ -4,18 +4,21 @@ import json
 import re
 
 from .config import Json, merged, parse_jsonc, project_folders, read_layers, table, tables, text
-from .recipe import Launch, Recipe, Servers, Wrapping, selected_first
+from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
+_USUAL_OUTPUT_LIMIT = 32_000
+_PACKAGES_THAT_WE_COMPACT = (None, "@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic")
 
 
 class OpenCode(Recipe):
+    headless_arguments = ("run",)
     what_to_check = "Check that the selected model's provider has that server as its options.baseURL."
 
     def _inline(self) -> Json:
         return parse_jsonc(self.environment.get(_INLINE, ""))
 
-    def servers(self) -> Servers:
+    def _config(self) -> Json:
         own, projects = self.folder("XDG_CONFIG_HOME", "~/.config") / "opencode", project_folders()
         later = [
             *projects,
@@ -24,19 +27,41 @@ class OpenCode(Recipe):
         ]
         names = ("opencode.json", "opencode.jsonc")
         files = [own / "config.json", *(own / name for name in names), self.folder("OPENCODE_CONFIG", "")]
-        config = merged(read_layers([*files, *(folder / name for folder in later for name in names)]), self._inline())
+        return merged(read_layers([*files, *(folder / name for folder in later for name in names)]), self._inline())
 
+    def _selected(self) -> str:
+        """The provider of the model that it starts with, as far as its files show."""
         recent = read_layers([self.folder("XDG_STATE_HOME", "~/.local/state") / "opencode/model.json"])
         last_used = next((text(model, "providerID") for model in tables(recent, "recent")), None)
-        model = self.option("-m", "--model") or text(config, "model") or last_used or ""
-        urls = {name: text(provider, "options", "baseURL") for name, provider in table(config, "provider").items()}
-        return selected_first({name: self._expand(url) for name, url in urls.items() if url}, model.split("/")[0])
+        model = self.option("-m", "--model") or text(self._config(), "model") or last_used or ""
+        return model.split("/")[0]
+
+    def servers(self) -> Servers:
+        urls = {
+            name: text(provider, "options", "baseURL") for name, provider in table(self._config(), "provider").items()
+        }
+        return selected_first({name: self._expand(url) for name, url in urls.items() if url}, self._selected())
 
     def _expand(self, value: str) -> str:
         return re.sub(r"\{env:([^}]+)\}", lambda found: self.environment.get(found[1], ""), value)
 
     def launch(self, wrapping: Wrapping) -> Launch:
+        providers = table(self._config(), "provider")
         ours: Json = {"provider": {name: {"options": {"baseURL": wrapping.v1}} for name in wrapping.redirected}}
+        watched = [name for name in wrapping.redirected if text(providers, name, "npm") in _PACKAGES_THAT_WE_COMPACT]
         if wrapping.watching:
-            ours["compaction"] = {"auto": False, "prune": False}
+            for name in watched:
+                ours["provider"][name]["models"] = _without_a_window(table(providers, name, "models"))
+            # These switches hold for every model, so they are left alone if the user could choose one of another's.
+            logins = read_layers([self.folder("XDG_DATA_HOME", "~/.local/share") / "opencode/auth.json"])
+            if {*providers, *logins, self._selected()} <= {*watched, ""}:
+                ours["compaction"] = {"auto": False, "prune": False}
         return Launch(self.arguments, {_INLINE: json.dumps(merged(self._inline(), ours))})
+
+
+def _without_a_window(models: Json) -> Json:
+    huge = {"context": HUGE_WINDOW, "input": HUGE_WINDOW}
+    return {
+        name: {"limit": {"output": _USUAL_OUTPUT_LIMIT} | table(model, "limit") | huge}
+        for name, model in models.items()
+    }

@@ -14,7 +14,11 @@ _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "a
 
 
 class Pi(Recipe):
+    headless_arguments = ("-p", "--print")
     what_to_check = "Check with /model that the selected model is on that server."
+
+    def is_headless(self) -> bool:
+        return super().is_headless() or self.option("--mode") in ("json", "rpc")
 
     @property
     def _home(self) -> Path:
@@ -45,8 +49,8 @@ class Pi(Recipe):
             "window": HUGE_WINDOW if wrapping.watching else None,
             "lcs": own_command(),
         }
-        headless = {"-p", "--print"} & set(self.arguments) or self.option("--mode") in ("json", "rpc")
-        return Launch(self.arguments_with("-e", EXTENSION), {"LCS_PI": json.dumps(told)}, shows_line=not headless)
+        environment = {"LCS_PI": json.dumps(told)}
+        return Launch(self.arguments_with("-e", EXTENSION), environment, shows_line=not self.is_headless())
 
 
 class LittleCoder(Pi):
@@ -66,7 +70,7 @@ class LittleCoder(Pi):
         environment = launch.environment | {"LITTLE_CODER_EXTRA_EXTENSIONS": os.pathsep.join(extensions)}
         if "llamacpp" in wrapping.redirected:
             environment["LLAMACPP_BASE_URL"] = wrapping.v1
-        if wrapping.watching:
+        if wrapping.watching and next(iter(self.servers()), None) in wrapping.redirected:
             environment["LITTLE_CODER_NO_COMPACT_WATCHDOG"] = "1"
         return replace(launch, environment=environment)
 

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { CustomEditor } from "@earendil-works/pi-coding-agent";
+import { CustomEditor, ExtensionRunner } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 
 const told = JSON.parse(process.env.LCS_PI);
@@ -13,7 +13,8 @@ const isSubAgent = (process.env.LCS_PI_OWNER ??= String(process.pid)) !== String
 const V1 = /\/v1\/*$/i;
 const rootOf = (url) => url.replace(V1, "").replace(/\/+$/, "").toLowerCase();
 const roots = new Set([told.proxy, ...told.servers].map(rootOf));
-const isOurs = (model) => roots.has(rootOf(model?.baseUrl ?? ""));
+const APIS = ["openai-completions", "openai-responses", "anthropic-messages"];
+const isOurs = (model) => roots.has(rootOf(model?.baseUrl ?? "")) && APIS.includes(model.api);
 
 function viaProxy(model) {
   if (!isOurs(model)) return model;
@@ -98,7 +99,31 @@ function editorWithCompact(pi, ctx) {
   };
 }
 
+// pi gives an extension no way to send an event to the others, so we note which runner calls us.
+let runner;
+const { createContext } = ExtensionRunner.prototype;
+ExtensionRunner.prototype.createContext = function (...parts) {
+  runner = this;
+  return createContext.apply(this, parts);
+};
+
+// Other extensions, such as little-coder's, act on session_compact, which pi sends only for a compaction of its own.
+function announceCompactions(pi) {
+  let known;
+  pi.on("session_start", () => void (known = undefined));
+  pi.on("before_agent_start", () => void (known ??= published().compactions ?? 0));
+  pi.on("turn_end", async (_, ctx) => {
+    const { compactions = 0 } = published();
+    const isNew = compactions > known;
+    known = compactions;
+    if (!isNew) return;
+    const compactionEntry = { type: "compaction", summary: "", firstKeptEntryId: ctx.sessionManager.getLeafId() };
+    await runner.emit({ type: "session_compact", compactionEntry, fromExtension: true, reason: "threshold" });
+  });
+}
+
 export default function (pi) {
+  if (!isSubAgent) announceCompactions(pi);
   const showFooter = (ctx) => ctx.hasUI && ctx.ui.setFooter(isOurs(ctx.model) ? footer(ctx) : undefined);
 
   for (const event of ["session_start", "model_select", "before_agent_start", "turn_start", "turn_end"]) {

@@ -9,11 +9,13 @@ from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_fir
 
 _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/QwenCode", "win32": "C:/ProgramData/qwen-code"}
 _SYSTEM, _DEFAULTS = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
-_FLAG, _PLAIN = "--openai-base-url", "OPENAI_BASE_URL"
+_FLAG, _OPENAI, _ANTHROPIC = "--openai-base-url", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"
+_LIFETIME = "QWEN_STREAM_MAX_LIFETIME_MS"
 
 
 class QwenCode(Recipe):
-    what_to_check = "Check that it uses the openai auth type, and that its base URL is that server."
+    headless_arguments = ("-p", "--prompt")
+    what_to_check = "Check that it uses the openai or anthropic auth type, and that its base URL is that server."
 
     def _system_files(self) -> tuple[Path, Path]:
         system = self.folder(_SYSTEM, Path(_SYSTEM_FOLDERS.get(sys.platform, "/etc/qwen-code"), "settings.json"))
@@ -25,43 +27,62 @@ class QwenCode(Recipe):
             [defaults, self.folder("QWEN_HOME", "~/.qwen") / "settings.json", ".qwen/settings.json", system]
         )
 
-    def servers(self) -> Servers:
-        settings = self._settings()
-        files = [
-            folder / name
-            for folder in [Path.cwd(), *Path.cwd().parents, Path.home()]
-            for name in (".qwen/.env", ".env")
-        ]
-        layers = [table(settings, "env"), read_env_files(reversed(files))]
-        variables = {
-            name: str(value) for layer in [*layers, self.environment] for name, value in layer.items() if value
-        }
+    def _variables(self) -> dict[str, str]:
+        folders = [Path.cwd(), *Path.cwd().parents, Path.home()]
+        files = [folder / name for folder in folders for name in (".qwen/.env", ".env")]
+        layers = [table(self._settings(), "env"), read_env_files(reversed(files)), self.environment]
+        return {name: str(value) for layer in layers for name, value in layer.items() if value}
 
-        entries = tables(settings, "modelProviders", "openai")
+    def _protocols(self) -> dict[str, str]:
+        """For each of its providers that speaks one of our APIs."""
+        settings = self._settings()
+        protocols = {
+            name: text(settings, "providerProtocol", name) or name for name in table(settings, "modelProviders")
+        }
+        return {name: protocol for name, protocol in protocols.items() if protocol.startswith(("openai", "anthropic"))}
+
+    def _plain_variable(self) -> str:
+        """It names the server of a model that has no entry of its own."""
+        auth_type = self.option("--auth-type") or text(self._settings(), "security", "auth", "selectedType")
+        return _ANTHROPIC if auth_type == "anthropic" else _OPENAI
+
+    def servers(self) -> Servers:
+        settings, variables, plain = self._settings(), self._variables(), self._plain_variable()
+        entries = [entry for name in self._protocols() for entry in tables(settings, "modelProviders", name)]
         model = self.option("-m", "--model") or text(settings, "model", "name") or variables.get("OPENAI_MODEL")
         selected = next((text(entry, "baseUrl") for entry in entries if entry.get("id") == model), None)
         urls = filter(None, (text(entry, "baseUrl") for entry in entries))
         servers: Servers = {url: Template(url).safe_substitute(variables) for url in urls}
-        plain = self.option(_FLAG) or variables.get(_PLAIN) or text(settings, "security", "auth", "baseUrl")
-        return selected_first(servers | {_PLAIN: plain}, selected or _PLAIN)
+        servers[plain] = self.option(_FLAG) or variables.get(plain) or text(settings, "security", "auth", "baseUrl")
+        return selected_first(servers, selected or plain)
 
     def launch(self, wrapping: Wrapping) -> Launch:
         defaults, system = self._system_files()
         window: Json = {"generationConfig": {"contextWindowSize": HUGE_WINDOW}} if wrapping.watching else {}
-        entries = [
-            merged(entry, window, {"baseUrl": wrapping.v1}) if text(entry, "baseUrl") in wrapping.redirected else entry
-            for entry in tables(self._settings(), "modelProviders", "openai")
-        ]
-        # Without a version it rewrites the file; with a remembered base URL that no entry has, it warns.
-        ours: Json = {"$version": 4} | (
-            {"modelProviders": {"openai": entries}, "model": {"baseUrl": ""}} if entries else {}
-        )
+        ours: Json = {"$version": 4}  # without it, it rewrites the file
         environment, arguments = {_DEFAULTS: str(defaults)}, self.arguments
-        if _PLAIN in wrapping.redirected:
+        if providers := self._providers(wrapping, window):
+            ours |= {"modelProviders": providers, "model": {"baseUrl": ""}}  # it warns of a URL that no entry has
+        if (plain := self._plain_variable()) in wrapping.redirected:
             ours = merged(ours, {"model": window})
-            environment[_PLAIN], arguments = wrapping.v1, self.arguments_with(replacing=(_FLAG,))
-        if wrapping.watching:
+            environment[plain] = wrapping.proxy if plain == _ANTHROPIC else wrapping.v1
+            arguments = self.arguments_with(replacing=(_FLAG,))
+        if wrapping.watching and next(iter(self.servers())) in wrapping.redirected:
             never = {"toolResultsThresholdMinutes": -1, "toolResultsTotalCharsThreshold": -1}
             ours["context"] = {"clearContextOnIdle": never}
+            environment["QWEN_COMPACT_SCREENSHOT_TRIGGER"] = "0"
+        # A summary and a reply in one stream may take longer than the 15 minutes that it allows.
+        environment[_LIFETIME] = self._variables().get(_LIFETIME, "0")
         environment[_SYSTEM] = wrapping.write("qwen.json", merged(read_layers([system]), ours))
         return Launch(arguments, environment)
+
+    def _providers(self, wrapping: Wrapping, window: Json) -> Json:
+        """All of them, as ours take the place of the user's."""
+        providers = table(self._settings(), "modelProviders")
+        for name, protocol in self._protocols().items():
+            pointed = window | {"baseUrl": wrapping.proxy if protocol == "anthropic" else wrapping.v1}
+            providers[name] = [
+                merged(entry, pointed) if text(entry, "baseUrl") in wrapping.redirected else entry
+                for entry in tables(providers, name)
+            ]
+        return providers

@@ -24,10 +24,15 @@ class Wrapping:
     """Our watchdog is on, so the agent's own must go."""
     scratch: Path
     """A private folder that lasts as long as the run."""
+    window: int | None = None
 
     @property
     def v1(self) -> str:
         return f"{self.proxy}/v1"
+
+    def like(self, url: str | None) -> str:
+        """Our URL, with /v1 only if the agent's own has it."""
+        return self.v1 if (url or "/v1").rstrip("/").lower().endswith("/v1") else self.proxy
 
     def write(self, name: str, value: Any) -> str:
         (self.scratch / name).write_text(json.dumps(value), encoding="utf-8")
@@ -48,8 +53,9 @@ class Recipe:
     environment: Mapping[str, str]
 
     metered_only: ClassVar[bool] = False
-    one_conversation: ClassVar[bool] = False
-    """It rewrites its history on every turn, so its requests cannot be recognised."""
+    """It writes its whole prompt anew on every turn. It keeps its own compaction, and a run is one conversation."""
+    headless_arguments: ClassVar[tuple[str, ...]] = ()
+    """With one of these it does its task and ends."""
     what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
 
     def servers(self) -> Servers:
@@ -58,6 +64,13 @@ class Recipe:
 
     def launch(self, wrapping: Wrapping) -> Launch:
         return Launch(self.arguments, {"OPENAI_BASE_URL": wrapping.v1, "LLAMACPP_BASE_URL": wrapping.v1})
+
+    def model(self) -> str | None:
+        """The model's name on the server, for an agent that has to be told its window."""
+        return None
+
+    def is_headless(self) -> bool:
+        return any(argument.partition("=")[0] in self.headless_arguments for argument in self._before_dashes)
 
     def folder(self, variable: str, default: Path | str) -> Path:
         return expanded(self.environment.get(variable) or default)

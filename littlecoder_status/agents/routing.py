@@ -5,22 +5,55 @@ from contextlib import suppress
 import httpx
 
 from ..addresses import is_loopback, server_root
-from ..settings import DEFAULT_UPSTREAM
 from .recipe import Servers
 
+# llama.cpp's older and newer ports, little-coder's, Ollama's, LM Studio's and vLLM's.
+USUAL_PORTS = (8080, 9931, 8888, 11434, 1234, 8000)
+PROBE_SECONDS = 1.5
 
-def route(servers: Servers, named: str | None) -> tuple[str, Servers]:
-    """The upstream, and the servers to redirect. `named` is the user's --upstream or its variable."""
-    roots: dict[str, httpx.URL] = {}
+
+def own_server(servers: Servers) -> str | None:
+    """The first of the agent's that is local."""
+    return next((str(root) for root in _roots(servers).values() if _is_local(root)), None)
+
+
+def is_only_hosted(servers: Servers) -> bool:
+    """The agent is set up for no local server, and has no vacant setting that could name one."""
+    return own_server(servers) is None and (any(servers.values()) or not servers)
+
+
+def usual_server() -> str | None:
+    """The first model server on one of the usual loopback ports."""
+    for port in USUAL_PORTS:
+        root = f"http://127.0.0.1:{port}"
+        with suppress(httpx.HTTPError, ValueError):
+            answer = httpx.get(f"{root}/v1/models", timeout=PROBE_SECONDS, trust_env=False)
+            listed = answer.json()  # a server that is loading, or wants a key, answers with an error in JSON
+            if isinstance(listed, dict) and ("data" in listed or answer.status_code in (401, 503)):
+                return root
+    return None
+
+
+def redirected(servers: Servers, upstream: str) -> Servers:
+    """Those that are that server. If none is, it stands in for the agent's own, but never for a hosted one."""
+    roots = _roots(servers)
+    chosen = [name for name, root in roots.items() if _place(root) == _place(httpx.URL(upstream))]
+    replaceable = [
+        name for name, address in servers.items() if not address or (name in roots and _is_local(roots[name]))
+    ]
+    return {name: servers[name] for name in chosen or replaceable[:1]}
+
+
+def _roots(servers: Servers) -> dict[str, httpx.URL]:
+    roots = {}
     for name, address in servers.items():
         with suppress(ValueError):
             roots[name] = httpx.URL(server_root(address or ""))
-    local = [name for name, root in roots.items() if root.scheme == "http" or is_loopback(root.host)]
-    upstream = named or next((str(roots[name]) for name in [*local, *roots]), DEFAULT_UPSTREAM)
-    chosen = [name for name, root in roots.items() if _place(root) == _place(httpx.URL(upstream))]
-    if named and not chosen:  # it stands in for the agent's own server, but never for a hosted one
-        chosen = [name for name, address in servers.items() if name in local or not address][:1]
-    return upstream, {name: servers[name] for name in chosen}
+    return roots
+
+
+def _is_local(root: httpx.URL) -> bool:
+    return root.scheme == "http" or is_loopback(root.host)
 
 
 def _place(root: httpx.URL) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """`lcs run`."""
 
 import asyncio
+import errno
 import os
 import shutil
 import sys
@@ -10,9 +11,8 @@ from pathlib import Path
 import click
 
 from .. import settings
-from ..agents import recipe_for
+from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
-from ..agents.routing import route
 from ..conversation.service import Service, Wrapped
 from ..line import Status
 from ..proxy.app import listening
@@ -20,60 +20,83 @@ from ..run.child import run_child
 from ..run.display import Display, Notices
 from ..settings import Settings
 from ..upstream import Unreachable
-from .common import upstream_option
 
 NOT_FOUND, CANNOT_START = 127, 126
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@upstream_option
+@click.option("--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else lcs finds it.")
+@click.option("--port", default=0, type=click.IntRange(0, 65535), help="The proxy's port. Default: a free one.")
 @click.argument("command", nargs=-1, required=True, metavar="-- AGENT [ARGS]...")
-def run(upstream: str | None, command: tuple[str, ...]) -> None:
+def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     """Run an agent behind the watchdog, with the status line under it.
 
     \b
     lcs run -- pi
     lcs run --upstream gpu-box:8080 -- opencode run "fix the tests"
 
-    Without --upstream or its variable, it uses the server that the agent is set up for. It writes none of the
-    agent's files, and ends with the agent's exit code.
+    Without --upstream or its variable, it uses the local server that the agent is set up for, or else looks on the
+    usual loopback ports. It writes none of the agent's files, and ends with the agent's exit code.
     """
     program = shutil.which(command[0]) or shutil.which(command[0], os.F_OK)
     if not program:
         click.echo(f"Error: {command[0]!r} was not found. Install it, or give its full path.", err=True)
         sys.exit(NOT_FOUND)
-    chosen = settings.load(upstream)
     recipe = recipe_for(command[0])(list(command[1:]), os.environ)
-    named = chosen.upstream if "upstream" in chosen.given else None
-    address, redirected = route(recipe.servers(), named)
-    chosen = chosen._replace(upstream=address)
-    with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
-        try:
-            sys.exit(asyncio.run(_wrap(program, recipe, chosen, redirected, Path(scratch))))
-        except Unreachable as error:
-            raise click.ClickException(str(error)) from None
-        except OSError as error:
-            click.echo(f"Error: Cannot start {program!r}: {error.strerror}. Check that it runs without lcs.", err=True)
-            sys.exit(CANNOT_START)
+    chosen = settings.load(upstream)
+    servers = recipe.servers()
+    address = chosen.upstream if "upstream" in chosen.given else _find_the_server(servers)
+    redirected = routing.redirected(servers, address) if address else {}
+    try:
+        if not (address and redirected):
+            _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
+            sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
+        with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
+            chosen = chosen._replace(upstream=address)
+            sys.exit(asyncio.run(_wrap(program, recipe, chosen, redirected, port, Path(scratch))))
+    except Unreachable as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise click.ClickException(f"Port {port} is in use. Choose another with --port.") from None
+        click.echo(f"Error: Cannot start {program!r}: {error.strerror}. Check that it runs without lcs.", err=True)
+        sys.exit(CANNOT_START)
 
 
-async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, scratch: Path) -> int:
+def _say(text: str) -> None:
+    click.echo(f"lcs: {text}", err=True)
+
+
+def _find_the_server(servers: Servers) -> str | None:
+    if routing.is_only_hosted(servers):
+        return None
+    if own := routing.own_server(servers):
+        _say(f"Using {own}, which the agent is set up for.")
+        return own
+    if usual := routing.usual_server():
+        _say(f"Using {usual}, where a model server answers. Name another with --upstream.")
+        return usual
+    ports = ", ".join(map(str, routing.USUAL_PORTS))
+    raise click.ClickException(f"No model server answers on 127.0.0.1 (ports {ports}). Start one, or give --upstream.")
+
+
+async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, port: int, scratch: Path) -> int:
     notices = Notices()
-    wrapped = Wrapped(Path(program).stem.lower(), recipe.one_conversation)
+    headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
+    wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless)
     service = Service(chosen, notices.say, warn=notices.warn, wrapped=wrapped)
-    async with listening(service, "127.0.0.1", 0) as port:
-        await service.upstream.check()
+    await service.upstream.check()  # before we listen, or with the same port we would answer ourselves
+    async with listening(service, "127.0.0.1", port) as bound:
         watching = chosen.compact_at is not None and not recipe.metered_only
-        launch = recipe.launch(Wrapping(f"http://127.0.0.1:{port}", redirected, watching and bool(redirected), scratch))
-        window = chosen.context_window or (await service.upstream.probe({}, None)).window
-        display = Display(
-            service, notices, scratch, Status(window, "armed" if watching else "off", context_tokens=None)
-        )
+        window = chosen.context_window or (await service.upstream.probe({}, recipe.model())).window
+        launch = recipe.launch(Wrapping(f"http://127.0.0.1:{bound}", redirected, watching, scratch, window))
+        idle = Status(window, "armed" if watching else "off", context_tokens=None)
+        display = Display(service, notices, scratch, idle)
         service.detach(display.publish())
         environment = os.environ | launch.environment | {"LCS_RUN": str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
     for problem in notices.problems:
-        click.echo(f"lcs: {problem}", err=True)
+        _say(problem)
     if not service.requests:
-        click.echo(f"lcs: No request came through lcs to {chosen.upstream}. {recipe.what_to_check}", err=True)
+        _say(f"No request came through lcs to {chosen.upstream}. {recipe.what_to_check}")
     return code

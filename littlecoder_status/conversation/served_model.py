@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import httpx
 
+from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..probes.server import Server
 from ..status import COMPACTING
 from ..store.records import ResponseKind
 from ..text import excerpt
-from ..upstream import Loading, Unreachable, Upstream
+from ..upstream import Loading, Unreachable
 from ..watchdog.cache_miss import SLACK_CHARACTERS
 from ..watchdog.messages import Message
 from ..watchdog.model import Reply
@@ -21,6 +22,7 @@ from .answer import read_to_the_end
 from .counting import TokenCounter
 from .draft import Draft
 from .journal import Journal
+from .service import Service
 
 SILENCE_SECONDS = 600.0
 _BROKE_OFF = "the server broke off"
@@ -28,7 +30,7 @@ _BROKE_OFF = "the server broke off"
 
 @dataclass
 class ServedModel:
-    upstream: Upstream
+    service: Service
     draft: Draft
     server: Server
     counter: TokenCounter
@@ -70,14 +72,17 @@ class ServedModel:
                 raise
             reader.reply.error = _BROKE_OFF
         finally:
+            if self.service.counts_cache_twice and dialect is MESSAGES:
+                reader.usage.take_the_cache_out_of_the_input()
             if reader.usage.prompt is not None:
                 self.journal.response(kind, reader.usage, time.monotonic() - started)
         if "Loading model" in (reader.reply.error or ""):
-            raise Loading(f"{self.upstream.root} answered: Loading model. Try again when it has finished.")
+            raise Loading(f"{self.service.upstream.root} answered: Loading model. Try again when it has finished.")
         return reader.reply
 
     async def _send(self, body: Json, reader: Reader) -> None:
-        async with self.upstream.send(self.draft.request.route, json.dumps(body).encode(), SILENCE_SECONDS) as answer:
+        route, raw = self.draft.request.route, json.dumps(body).encode()
+        async with self.service.upstream.send(route, raw, SILENCE_SECONDS) as answer:
             await read_to_the_end(answer, reader)
         if error := reader.reply.error:
             reader.reply.error = f"the server answered {excerpt(error, 160)}"

@@ -11,6 +11,7 @@ from logging.handlers import RotatingFileHandler
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from ..probes.server import Server
 from ..settings import Settings
 from ..store import Store
 from ..store.records import Conversation
@@ -18,6 +19,10 @@ from ..store.resilient import ResilientDatabase
 from ..text import excerpt
 from ..upstream import Upstream
 from ..watchdog.cache_miss import Cause, Sent
+from ..watchdog.model import Reply
+from ..watchdog.transcript import Transcript
+from ..watchdog.window import Window
+from .draft import Draft
 
 T = TypeVar("T")
 
@@ -35,11 +40,26 @@ class Wrapped:
     headless: bool = False
 
 
+@dataclass(frozen=True)
+class LastExchange:
+    """A conversation's latest request, with its reply."""
+
+    conversation: Conversation
+    draft: Draft
+    transcript: Transcript
+    reply: Reply
+    server: Server
+    window: Window
+
+
 @dataclass
 class Memory:
     """What is known of a conversation, and is not worth storing."""
 
+    last_exchange: LastExchange | None = None
     last_sent: Sent | None = None
+    doubtful_input: int | None = None
+    """The latest response's, if that may have held its cached tokens too."""
     miss_told: Cause | None = None
     side_requests_in_a_row: int = 0
     failed_summaries: int = 0
@@ -69,6 +89,8 @@ class Service:
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
         self.last_side_request = 0.0
+        self.counts_cache_twice = False
+        """The server has shown that its input tokens include the cached ones."""
         self.tasks: set[asyncio.Task[Any]] = set()
         self._memories: dict[str, Memory] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

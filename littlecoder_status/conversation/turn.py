@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import MALFORMED, Json
 from ..probes.overflow import Overflow
@@ -13,17 +14,20 @@ from ..probes.server import Server
 from ..store.records import LastTurn, Serving
 from ..text import excerpt, hit_rate
 from ..upstream import Refusal, choose_window
+from ..watchdog.calls import action_of
 from ..watchdog.clock import Clocks
 from ..watchdog.history import History
 from ..watchdog.messages import digest
 from ..watchdog.transcript import Transcript, reply_name
 from ..watchdog.window import Window
+from . import double_count
+from .ahead import watch_of_the_next_request
 from .counting import looks_cut, prompt_key
 from .diagnosis import Diagnosis
 from .draft import Draft, Request
 from .identify import find, identify
 from .journal import Journal, SideJournal
-from .service import Service
+from .service import LastExchange, Service
 from .watch import Setback, Watch
 
 
@@ -76,6 +80,20 @@ class Turn:
     @property
     def is_watched(self) -> bool:
         return not self.identity.conversation.visit.metered_only
+
+    async def handover_if_asked(self) -> str | None:
+        """An agent's own request for a summary would be read afresh. Our compaction, from the cache, answers it."""
+        last = self.service.memory(self.journal.conversation.id).last_exchange
+        if self.identity.reason != "side request: summary" or not last or not self.watch.draft.body.get("stream"):
+            return None
+        with self.service.surviving(Refusal):
+            async with self.service.lock(last.conversation.id):
+                watch = replace(watch_of_the_next_request(self.service, last), must_summarise=True)
+                before = watch.history.handover
+                await watch.fit(last.server, self.on_wait)
+            if watch.history.handover and watch.history.handover != before:
+                return watch.history.handover.text
+        return None
 
     async def prepare(self, setback: Setback = None) -> None:
         """Decide on `outgoing`, or raise Refusal. `setback` is what went wrong with the last attempt."""
@@ -150,6 +168,8 @@ class Turn:
         self._recorded = reader
         with self.service.surviving():
             prompt, history, journal = self.watch.draft.prompt, self.watch.history, self.journal
+            if self.watch.draft.dialect is MESSAGES and not self.server.is_llamacpp:
+                double_count.correct(usage, self.watch)
             was_cut = self.server.cuts_prompts and looks_cut(
                 prompt, history.view(), usage.prompt, journal.window.tokens
             )
@@ -162,7 +182,7 @@ class Turn:
             may_be_chained = reply.id and self.watch.draft.body.get("store") is not False
             last_turn = LastTurn(
                 relayed=digest(reply.id) if may_be_chained else reply_name(reply.as_message()),
-                awaits_tools=bool(reply.calls),
+                awaits_tools=bool(reply.calls) or (not prompt.tools and action_of(reply.as_message()) is not None),
                 cache_hit=hit_rate(usage.cache_read, usage.prompt),
                 context_tokens=usage.context,
                 prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_cut else None,
@@ -171,6 +191,11 @@ class Turn:
             )
             self._before = journal.refresh()
             journal.response("turn", usage, self.seconds_since_sent, last_turn)
+            if self.is_watched and not self.identity.borrows:
+                last = LastExchange(
+                    self._before, self.watch.draft, self._transcript, reply, self.server, journal.window
+                )
+                self.service.memory(self._before.id).last_exchange = last
 
     async def reflect(self) -> None:
         """What can wait until the agent has its answer."""

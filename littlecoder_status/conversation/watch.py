@@ -43,6 +43,7 @@ class Watch:
     draft: Draft
     history: History
     borrows: bool
+    must_summarise: bool = False
     most_tokens: int = 0
     """The most that the outgoing prompt can have."""
 
@@ -90,7 +91,7 @@ class Watch:
             )
             return
 
-        model = ServedModel(self.service.upstream, draft, server, counter, self.journal, on_wait)
+        model = ServedModel(self.service, draft, server, counter, self.journal, on_wait)
         already_sent = conversation.last_turn.prompt_length if last else 0
         job = Fitting(self.history, window, now, self._brief(), wishes, model, self.journal, already_sent, used)
         try:
@@ -155,9 +156,9 @@ class Watch:
         return Wishes(
             guard=not settings.no_read_guard,
             drop_first=settings.compact_with == "auto",
-            manual=conversation.pending == "compact" and may_summarise,
+            manual=self.must_summarise or (conversation.pending == "compact" and may_summarise),
             focus=conversation.focus,
-            may_summarise=may_summarise,
+            may_summarise=self.must_summarise or may_summarise,
         )
 
     def _brief(self) -> Brief:

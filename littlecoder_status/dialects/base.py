@@ -95,6 +95,10 @@ class Dialect(ABC):
     def second_try(self, relayed: list[Json], note: str) -> "SecondTry":
         """How to go on in a stream that has had these events of a reply which was then given up."""
 
+    @abstractmethod
+    def own_reply(self, body: Json, text: str) -> bytes:
+        """A whole stream, for a request that we answer in the model's place."""
+
     def first_keep_alive(self, body: Json) -> bytes:
         """For a stream that has had no event yet."""
         return self.keep_alive(body)

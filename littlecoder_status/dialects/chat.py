@@ -114,6 +114,10 @@ class ChatCompletions(Dialect):
             second.opening = _chunk(relayed[0].get("model", ""), {"content": f"\n\n{note}\n\n"})
         return second
 
+    def own_reply(self, body: Json, text: str) -> bytes:
+        model = body.get("model", "")
+        return _chunk(model, {"role": "assistant", "content": text}) + _chunk(model, {}, "stop") + b"data: [DONE]\n\n"
+
     def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
         extras: Json = {}
         options = body.get("stream_options") or {}
@@ -124,9 +128,9 @@ class ChatCompletions(Dialect):
         return extras if body.get("stream") else {}
 
 
-def _chunk(model: object, delta: Json) -> bytes:
+def _chunk(model: object, delta: Json, finish_reason: str | None = None) -> bytes:
     head = {"id": "chatcmpl-lcs", "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
-    return sse.encode(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
+    return sse.encode(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
 
 def _system_prompt(body: Json) -> list[Json]:

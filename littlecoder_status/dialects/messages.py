@@ -82,14 +82,9 @@ class MessagesSecondTry(SecondTry):
         events = [{"type": "content_block_stop", "index": index} for index in started if index not in stopped]
         self._first_index = len(started)
         if note:
-            index = {"index": self._first_index}
-            events += [
-                {"type": "content_block_start", **index, "content_block": {"type": "text", "text": ""}},
-                {"type": "content_block_delta", **index, "delta": {"type": "text_delta", "text": f"\n\n{note}\n\n"}},
-                {"type": "content_block_stop", **index},
-            ]
+            events += _text_block(self._first_index, f"\n\n{note}\n\n")
             self._first_index += 1
-        self.opening = b"".join(sse.encode(event, event["type"]) for event in events)
+        self.opening = sse.encode_by_type(events)
 
     def _adapted(self, value: Json) -> Json | None:
         if value["type"] == "message_start":
@@ -146,6 +141,18 @@ class Messages(Dialect):
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
         return MessagesSecondTry(relayed, note)
 
+    def own_reply(self, body: Json, text: str) -> bytes:
+        message = {
+            "id": "msg_lcs",
+            "type": "message",
+            "role": "assistant",
+            "model": body.get("model", ""),
+            "content": [],
+        }
+        start = {"type": "message_start", "message": message | {"usage": {"input_tokens": 0, "output_tokens": 0}}}
+        end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 0}}
+        return sse.encode_by_type([start, *_text_block(0, text), end, {"type": "message_stop"}])
+
     def keep_alive(self, body: Json) -> bytes:
         return sse.encode({"type": "ping"}, "ping")
 
@@ -154,6 +161,14 @@ class Messages(Dialect):
 
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message), "error")
+
+
+def _text_block(index: int, text: str) -> list[Json]:
+    return [
+        {"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}},
+        {"type": "content_block_stop", "index": index},
+    ]
 
 
 def _neutral(message: Json) -> Iterator[Message]:

@@ -1,6 +1,7 @@
 """OpenAI Responses. One reply of the model's comes there as several items: reasoning, a message, and calls."""
 
 import json
+import time
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -95,8 +96,7 @@ class Responses(Dialect):
 
     def keep_alive(self, body: Json) -> bytes:
         # codex counts only a real event as a sign of life.
-        response = {"id": "resp_lcs", "object": "response", "status": "in_progress", "output": []}
-        return sse.encode({"type": "response.in_progress", "response": response}, "response.in_progress")
+        return sse.encode_by_type([{"type": "response.in_progress", "response": _response(body, "in_progress")}])
 
     def first_keep_alive(self, body: Json) -> bytes:
         return self.keep_alive(body).replace(b"response.in_progress", b"response.created")
@@ -104,10 +104,30 @@ class Responses(Dialect):
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
         return ResponsesSecondTry(relayed)
 
+    def own_reply(self, body: Json, text: str) -> bytes:
+        part = {"type": "output_text", "text": text, "annotations": []}
+        item = {"id": "msg_lcs", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+        place = {"output_index": 0, "content_index": 0, "item_id": "msg_lcs"}
+        usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+        response = _response(body, "completed") | {"output": [item], "usage": usage}
+        events: list[Json] = [
+            {"type": "response.created", "response": _response(body, "in_progress")},
+            {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
+            {"type": "response.content_part.added", **place, "part": part | {"text": ""}},
+            {"type": "response.output_text.delta", **place, "delta": text},
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": "response.completed", "response": response},
+        ]
+        return sse.encode_by_type(events)
+
     def error_event(self, status: int, message: str) -> bytes:
         error = {"code": "invalid_prompt" if status < 500 else "server_error", "message": message}
-        response = {"id": "resp_lcs", "object": "response", "status": "failed", "output": [], "error": error}
-        return sse.encode({"type": "response.failed", "response": response}, "response.failed")
+        return sse.encode_by_type([{"type": "response.failed", "response": _response({}, "failed") | {"error": error}}])
+
+
+def _response(body: Json, status: str) -> Json:
+    head = {"id": "resp_lcs", "object": "response", "created_at": int(time.time()), "model": body.get("model", "")}
+    return head | {"status": status, "output": []}
 
 
 def _items(body: Json) -> list[Json]:

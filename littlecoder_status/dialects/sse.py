@@ -33,6 +33,10 @@ def encode(data: dict[str, Any], name: str | None = None) -> bytes:
     return ((f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n").encode()
 
 
+def encode_by_type(events: list[dict[str, Any]]) -> bytes:
+    return b"".join(encode(event, event["type"]) for event in events)
+
+
 def value_of(event: bytes) -> dict[str, Any] | None:
     try:
         value = json.loads(data_of(event))

@@ -27,6 +27,8 @@ class Exchange:
     async def run(self) -> web.StreamResponse:
         turn = self._turn
         try:
+            if turn and (handover := await turn.handover_if_asked()):
+                return await self._agent.send([self._request.dialect.own_reply(self._request.body, handover)])
             if turn:
                 await turn.prepare()
             while (response := await self._forward()) is None:

@@ -6,6 +6,9 @@ from urllib.parse import urlsplit
 
 from ..addresses import ip_address, is_loopback
 
+# No web page can have an origin in one of these.
+_EDITOR_SCHEMES = ("vscode-file://", "vscode-webview://", "app://", "tauri://")
+
 
 def _host_in(url: str) -> str:
     try:
@@ -21,6 +24,10 @@ def foreign_header(headers: Mapping[str, str], listening_on: str) -> str | None:
     opened = not is_loopback(listening_on) and (ip_address(host) or host == socket.gethostname().lower())
     if not (is_loopback(host) or host == listening_on.lower() or opened):
         return "Host"
-    if "Origin" in headers and not (is_loopback(origin := _host_in(headers["Origin"])) or origin == host):
+    if "Origin" in headers and not _is_welcome(headers["Origin"], host):
         return "Origin"
     return None
+
+
+def _is_welcome(origin: str, host: str) -> bool:
+    return origin.lower().startswith(_EDITOR_SCHEMES) or is_loopback(_host_in(origin)) or _host_in(origin) == host

@@ -67,8 +67,11 @@ class Display:
             with self._service.surviving(), suppress(OSError):
                 conversation, status = self._current()
                 left, right = sides(status, colour=colour_allowed())
-                shown = {"left": left, "right": right, "status": asdict(status), "notices": list(self._notices.recent)}
-                if (text := json.dumps(shown | {"conversation": conversation and conversation.id})) != written:
+                shown: dict[str, object] = {"left": left, "right": right, "status": asdict(status)}
+                shown["notices"] = list(self._notices.recent)
+                if conversation:
+                    shown |= {"conversation": conversation.id, "compactions": conversation.totals.compactions}
+                if (text := json.dumps(shown)) != written:
                     (self._scratch / "line.part").write_text(text, encoding="utf-8")
                     (self._scratch / "line.part").replace(self._scratch / "line.json")
                     written = text

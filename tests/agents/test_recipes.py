@@ -11,11 +11,15 @@ from types import SimpleNamespace
 import pytest
 
 from lab.homes import write_json
-from lab.product import LCS, status
+from lab.llama import free_port
+from lab.product import LCS, lcs, status
+from lab.scripted import Scripted
+from lab.stand_in import StandIn
+from littlecoder_status.agents import routing
 
 REPORTER = f"""#!{sys.executable}
 import json, os, pathlib, sys
-files = {{str(path): path.read_text() for path in pathlib.Path(os.environ["LCS_RUN"]).glob("*.json")}}
+files = {{str(path): path.read_text() for path in pathlib.Path(os.environ.get("LCS_RUN", "none")).glob("*.json")}}
 print(json.dumps(dict(arguments=sys.argv[1:], environment=dict(os.environ), files=files)))
 """
 HOSTED = "https://hosted.example/v1"
@@ -29,17 +33,17 @@ def home(tmp_path):
 
 @pytest.fixture
 def wrap(home, server):
-    def run(name, *arguments, flags=(), **variables):
+    def run(name, *arguments, flags=(), says=None, **variables):
         (program := home.parent / name).write_text(REPORTER)
         program.chmod(0o755)
         before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
         environment = {"HOME": str(home), "LITTLE_CODER_STATE_DIR": os.environ["LITTLE_CODER_STATE_DIR"]} | variables
         command = [LCS, "run", *flags, "--", program, *arguments]
         done = subprocess.run(command, env=environment, cwd=home / "project", capture_output=True, text=True)
-        assert f"No request came through lcs to {server.url}. Check" in done.stderr
+        assert (says or f"No request came through lcs to {server.url}. Check") in done.stderr
         assert {path: path.read_bytes() for path in home.rglob("*") if path.is_file()} == before
         given = SimpleNamespace(**json.loads(done.stdout))
-        assert not Path(given.environment["LCS_RUN"]).exists()
+        assert not Path(given.environment.get("LCS_RUN", "none")).exists()
         return given
 
     return run
@@ -70,7 +74,8 @@ def test_pi_is_wrapped_at_the_server_of_the_chosen_model(wrap, home, server, cho
     assert given.arguments[-2:] == ["--", "-hello"]
 
 
-def test_pis_subcommands_get_no_extension(wrap, server):
+def test_pis_subcommands_get_no_extension(wrap, home, server):
+    write_json(home / ".pi/agent/models.json", {"providers": {"a": {"baseUrl": server.url}}})
     assert wrap("pi", "list", flags=["--upstream", server.url]).arguments == ["list"]
 
 
@@ -88,25 +93,88 @@ def test_little_coder_loses_its_own_watchdog_and_its_sub_coders_get_the_extensio
     assert given.environment["LITTLE_CODER_EXTRA_EXTENSIONS"] == f"mine.ts:{given.arguments[1]}"
 
 
-@pytest.mark.parametrize("percent", ["80", "0"])
-def test_opencode_has_only_its_local_provider_redirected(wrap, home, server, is_proxy, percent):
+def test_opencode_has_only_its_local_provider_redirected(wrap, home, server, is_proxy):
     saved = f"""\ufeff{{ // mine\r\n "model": "cloud/big",
         "provider": {{ "cloud": {{"options": {{"baseURL": "{HOSTED}"}}}},
         /* here */ "my llama": {{"options": {{"baseURL": "{{env:URL}}/v1",}},}}, }} }}"""
     (home / "project/opencode.jsonc").write_text(saved, encoding="utf-8")
     inline = '{"theme": "dark"}'
-    given = wrap("opencode", URL=server.url, OPENCODE_CONFIG_CONTENT=inline, LITTLE_CODER_COMPACT_AT_PERCENT=percent)
+    given = wrap("opencode", URL=server.url, OPENCODE_CONFIG_CONTENT=inline)
     config = json.loads(given.environment["OPENCODE_CONFIG_CONTENT"])
     assert list(config["provider"]) == ["my llama"]
     assert config["theme"] == "dark"
     assert is_proxy(config["provider"]["my llama"]["options"]["baseURL"])
-    assert config.get("compaction") == ({"auto": False, "prune": False} if percent == "80" else None)
+    assert "compaction" not in config
 
 
-def test_upstream_never_stands_in_for_a_hosted_provider(wrap, home, server):
+@pytest.mark.parametrize(("package", "is_ours"), [("@ai-sdk/openai", True), ("ollama-ai-provider", False)])
+def test_opencodes_compaction_goes_only_where_ours_runs(wrap, home, server, package, is_ours):
+    local = {
+        "npm": package,
+        "options": {"baseURL": server.url},
+        "models": {"m": {"limit": {"context": 9, "output": 5}}},
+    }
+    write_json(home / "project/opencode.json", {"model": "local/m", "provider": {"local": local}})
+    config = json.loads(wrap("opencode").environment["OPENCODE_CONFIG_CONTENT"])
+    assert ("compaction" in config) == is_ours
+    assert ('"context": 100000000, "input"' in json.dumps(config, sort_keys=True)) == is_ours
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("name", ["opencode", "mine", "aider"])
+def test_a_hosted_provider_is_left_alone(wrap, home, server, name, named):
     write_json(home / "project/opencode.json", {"provider": {"cloud": {"options": {"baseURL": HOSTED}}}})
-    given = wrap("opencode", flags=["--upstream", server.url])
-    assert json.loads(given.environment["OPENCODE_CONFIG_CONTENT"]) == {"provider": {}}
+    given = wrap(name, flags=["--upstream", server.url] if named else [], says="left alone", OPENAI_BASE_URL=HOSTED)
+    assert given.arguments == []
+    assert "127.0.0.1" not in str(given.environment)
+
+
+def test_the_port_can_be_chosen(wrap, server):
+    port = free_port()
+    given = wrap("mine", flags=["--port", str(port)], says=f"Using {server.url}", OPENAI_BASE_URL=server.url)
+    assert given.environment["OPENAI_BASE_URL"] == f"http://127.0.0.1:{port}/v1"
+    taken = lcs("run", "--port", server.server_port, "--upstream", server.url, "--", "true", expect=1)
+    assert "is in use" in taken.stderr
+
+
+def test_the_first_usual_port_with_a_model_server_is_taken(keep, server, monkeypatch):
+    other_program, later = keep(Scripted(StandIn(1))), keep(Scripted(StandIn(1)))
+    server.routes["/v1/models"] = later.routes["/v1/models"] = {"data": []}
+    ports = [free_port(), other_program.server_port, server.server_port, later.server_port]
+    monkeypatch.setattr(routing, "USUAL_PORTS", ports)
+    assert f"Using {server.url}, where" in lcs("run", "--", "true").stderr
+    del ports[2:]
+    assert "No model server answers" in lcs("run", "--", "true", expect=1).stderr
+
+
+def test_qwen_has_custom_and_anthropic_providers_redirected(wrap, home, server):
+    providers = {name: [{"id": name, "baseUrl": server.url}] for name in ("mine", "anthropic", "gemini")}
+    settings = {"modelProviders": providers, "providerProtocol": {"mine": "openai"}, "model": {"name": "mine"}}
+    write_json(home / ".qwen/settings.json", settings)
+    given = wrap("qwen")
+    ours = json.loads(given.files[given.environment["QWEN_CODE_SYSTEM_SETTINGS_PATH"]])["modelProviders"]
+    assert ours["mine"][0]["baseUrl"] == ours["anthropic"][0]["baseUrl"] + "/v1" != f"{server.url}/v1"
+    assert ours["gemini"] == providers["gemini"]
+    assert given.environment["QWEN_COMPACT_SCREENSHOT_TRIGGER"] == "0"
+    assert given.environment["QWEN_STREAM_MAX_LIFETIME_MS"] == "0"
+
+
+@pytest.mark.parametrize("selected", ["local", "cloud"])
+def test_cline_gets_a_copy_of_its_providers(wrap, home, server, is_proxy, selected):
+    providers = {"cloud": {"settings": {"baseUrl": HOSTED}}, "local": {"settings": {"baseUrl": f"{server.url}/v1"}}}
+    write_json(home / ".cline/data/settings/providers.json", {"lastUsedProvider": selected, "providers": providers})
+    given = wrap("cline", "hi")
+    ours = json.loads(given.files[given.environment["CLINE_PROVIDER_SETTINGS_PATH"]])["providers"]
+    assert is_proxy(ours["local"]["settings"]["baseUrl"])
+    assert ours["cloud"] == providers["cloud"]
+    assert given.arguments == (["hi", "--compaction", "off"] if selected == "local" else ["hi"])
+
+
+def test_mini_is_pointed_past_its_config_file(wrap, home, server, is_proxy):
+    (home / "project/mine.yaml").write_text(f"model:\r\n  model_kwargs: {{api_base: '{server.url}/v1'}}")
+    *arguments, override = wrap("mini", "-c", "mine").arguments
+    assert arguments == ["-c", "mine", "-c"]
+    assert is_proxy(override.removeprefix("model.model_kwargs.api_base="))
 
 
 def test_qwen_keeps_its_other_models_and_the_real_system_settings(wrap, home, server, is_proxy):
@@ -134,10 +202,13 @@ def test_qwen_set_up_by_an_env_file_or_a_flag(wrap, home, server, is_proxy, by_f
 def test_aider_is_pointed_by_flags_which_beat_its_files(wrap, home, server, is_proxy):
     (home / ".aider.conf.yml").write_text(f"openai-api-base: {HOSTED}\n")
     (home / "project/.aider.conf.yml").write_text(f"model: openai/m\r\nopenai-api-base: '{server.url}/v1' # mine\r\n")
-    flag, url, *rest = wrap("aider").arguments
+    write_json(home / ".aider.model.metadata.json", {"openai/m": {"max_input_tokens": 1, "mine": 2}})
+    given = wrap("aider")
+    flag, url, *rest, path = given.arguments
+    assert json.loads(given.files[path])["openai/m"].items() >= {"max_input_tokens": 8192, "mine": 2}.items()
     assert flag == "--openai-api-base"
     assert is_proxy(url) is True
-    assert rest == ["--set-env", f"OPENAI_BASE_URL={url}"]
+    assert rest == ["--set-env", f"OPENAI_BASE_URL={url}", "--model-metadata-file"]
 
 
 def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, is_proxy):
@@ -167,13 +238,14 @@ print(eventually(lambda: (line := render()).startswith("↑") and line), end="")
     assert shown.decode() == status()["line"] + "\n"
 
 
-def test_codex_has_its_provider_redirected_and_nothing_else(wrap, home, server, is_proxy):
+def test_codex_has_its_provider_redirected_and_its_compaction_off(wrap, home, server, is_proxy):
     (home / ".codex").mkdir()
     providers = f'[model_providers]\na.base_url = "http://127.0.0.1:1"\nb.base_url = "{server.url}/v1"'
     (home / ".codex/config.toml").write_text(f'model_provider = "a"\n{providers}')
     *arguments, override = wrap("codex", "exec", "-c", "model_provider=b", "hi").arguments
     [(name, provider)] = tomllib.loads(override)["model_providers"].items()
-    assert arguments == ["exec", "-c", "model_provider=b", "hi", "-c"]
+    assert arguments[:4] == ["exec", "-c", "model_provider=b", "hi"]
+    assert "model_auto_compact_token_limit=100000000" in arguments
     assert name == "b"
     assert is_proxy(provider["base_url"])
     assert is_proxy(wrap("codex", "--oss", CODEX_OSS_BASE_URL=server.url).environment["CODEX_OSS_BASE_URL"])

@@ -61,6 +61,9 @@ class Chat:
     def counts(self, answer):
         return answer["timings"]["prompt_n"], answer["timings"]["cache_n"]
 
+    def text_in_stream(self, stream):
+        return "".join(choice["delta"].get("content") or "" for data in events_in(stream) for choice in data["choices"])
+
     def message(self, say):
         message = {"role": "assistant", "content": say.text or None}
         calls = [
@@ -155,6 +158,9 @@ class Messages:
     def counts(self, answer):
         return answer["usage"]["input_tokens"], answer["usage"]["cache_read_input_tokens"]
 
+    def text_in_stream(self, stream):
+        return "".join(data.get("delta", {}).get("text", "") for data in events_in(stream))
+
     def blocks(self, say):
         blocks = [{"type": "thinking", "thinking": say.thought, "signature": "s"}] if say.thought else []
         blocks += [{"type": "text", "text": say.text}] if say.text else []
@@ -206,6 +212,9 @@ class Responses:
         if "tools" in body:
             body["tools"] = [{"type": "function", **tool["function"]} for tool in chat["tools"]]
         return body | {"instructions": system["content"], "input": items}
+
+    def text_in_stream(self, stream):
+        return "".join(data["delta"] for data in events_in(stream) if data["type"] == "response.output_text.delta")
 
     def _parts(self, content):
         return content if isinstance(content, str) else [part | {"type": "input_text"} for part in content]

@@ -33,9 +33,9 @@ def pi_environment(home, url, window, api="openai-completions", other=None, limi
     return throwaway(home, "pi") | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
 
 
-def opencode_environment(home, url, window):
+def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible"):
     models = {"tiny": {"limit": {"context": window, "output": 4096}}}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": models}
+    provider = {"npm": package, "options": {"baseURL": f"{url}/v1", "apiKey": "none"}, "models": models}
     folder = home / ".config/opencode"
     config = {"$schema": "https://opencode.ai/config.json", "model": "local/tiny", "provider": {"local": provider}}
     write_json(folder / "opencode.json", config)
@@ -55,18 +55,33 @@ def qwen_environment(home, url, window):
 
 
 def aider_environment(home, url, window):
-    known = {"max_input_tokens": window, "litellm_provider": "openai", "mode": "chat"}
-    write_json(home / ".aider.model.metadata.json", {"openai/tiny": known})
+    home.mkdir()
     lines = ["model: openai/tiny", f"openai-api-base: {url}/v1", "openai-api-key: none", "git: false"]
     lines += [f"{name}: false" for name in ("analytics", "check-update", "show-release-notes", "show-model-warnings")]
     (home / ".aider.conf.yml").write_text("\n".join(lines))
     return throwaway(home, "aider") | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 
 
-def codex_environment(home, url):
+def codex_environment(home, url, window):
     (home / ".codex").mkdir(parents=True)
     lines = ['model = "tiny"', 'model_provider = "llama.cpp"', "check_for_update_on_startup = false"]
     lines += ["analytics.enabled = false", "feedback.enabled = false", "features.plugins = false"]
     lines += ['[model_providers."llama.cpp"]', 'name = "local"', f'base_url = "{url}/v1"']
     (home / ".codex/config.toml").write_text("\n".join(lines))
     return throwaway(home, "codex")
+
+
+def cline_environment(home, url, window):
+    settings = {"provider": "openai-compatible", "apiKey": "none", "model": "tiny", "baseUrl": f"{url}/v1"}
+    provider = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
+    saved = {"version": 1, "lastUsedProvider": "openai-compatible", "providers": {"openai-compatible": provider}}
+    write_json(home / ".cline/data/settings/providers.json", saved)
+    return throwaway(home, "cline") | {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1"}
+
+
+def mini_environment(home, url, window):
+    (home / ".config/mini-swe-agent").mkdir(parents=True)
+    lines = ["MSWEA_CONFIGURED=true", "MSWEA_MODEL_NAME=openai/tiny", "MSWEA_COST_TRACKING=ignore_errors"]
+    lines += [f"OPENAI_API_BASE={url}/v1", "OPENAI_API_KEY=none"]
+    (home / ".config/mini-swe-agent/.env").write_text("\n".join(lines))
+    return throwaway(home, "mini") | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}

@@ -13,9 +13,11 @@ NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
     "opencode": "opencode-ai@1.19.5",
     "ccstatusline": "ccstatusline@2.2.30",
+    "cline": "cline@3.0.76",
     "codex": "@openai/codex@0.177.3",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
+PYPI_PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 
 
 class Missing(Exception):
@@ -75,21 +77,21 @@ def model(*, capable=False):
     return path
 
 
-def _aider():
-    folder = CACHE / "aider" / "bin"
-    if not (folder / "aider").exists():
+def _from_pypi(program):
+    folder = CACHE / program / "bin"
+    if not (folder / program).exists():
         _run("a virtual environment", sys.executable, "-m", "venv", folder.parent)
-        _run("aider", folder / "pip", "install", "aider-chat==0.86.2")
+        _run(program, folder / "pip", "install", "--no-compile", PYPI_PACKAGES[program])
     return folder
 
 
 @_one_at_a_time
 def search_path(program):
     """A PATH on which the program, and the Node that it needs, come first."""
-    if program == "aider":
-        return os.pathsep.join([str(_aider()), os.environ["PATH"]])
+    if program in PYPI_PACKAGES:
+        return os.pathsep.join([str(_from_pypi(program)), os.environ["PATH"]])
     node = _from_conda("node", "node", "nodejs>=22.19,<23", "conda").parent
-    folder = CACHE / program / "node_modules" / ".bin"
+    folder = CACHE / program / "node_modules" / ("cline/bin" if program == "cline" else ".bin")  # npm links no cline
     path = os.pathsep.join([str(folder), str(node), os.environ["PATH"]])
     if not (folder / program).exists():
         install = [node / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / program]

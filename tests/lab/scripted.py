@@ -56,6 +56,7 @@ class Scripted(ThreadingHTTPServer):
         self.engine = engine
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = deque()
+        self.scripted_kind = "turn"
         self.summary = Say(SUMMARY[: 60 * 5])
         self.seen = []
         self.other = []
@@ -84,7 +85,7 @@ class Scripted(ThreadingHTTPServer):
     def reply(self, seen):
         if seen.kind == "summary":
             return self.summary
-        return self.script.popleft() if self.script and seen.kind == "turn" else Say("All done.")
+        return self.script.popleft() if self.script and seen.kind == self.scripted_kind else Say("All done.")
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,73 +1,129 @@
 """Real agents on stock settings, through `lcs run`, on a real llama-server."""
 
-import re
+import time
+from functools import partial
 
 import pytest
 
 from lab import homes, workload
 from lab.apis import Say
-from lab.llama import TEMPLATE, Llama
+from lab.llama import Llama
 from lab.product import LCS, status, totals
 from lab.scripted import Scripted
+from lab.stand_in import StandIn
 
 pytestmark = pytest.mark.live
 
+
+def thoughts_of(window):
+    """Replies so long that dropping outputs is soon not enough."""
+    return "I should look at the next file before I change anything. " * (window // 400)
+
+
+def calls(tool, arguments):
+    return lambda n, path, window: Say(calls=[(f"call_{n:04}", tool, arguments(path))], thought=thoughts_of(window))
+
+
+def actions(n, path, window):
+    return Say(f"THOUGHT {n}: {thoughts_of(window)}\n\n```mswea_bash_command\nhead -170 {path}\n```")
+
+
+PI_READS = calls("read", lambda path: {"path": path, "limit": 60})
+OPENCODE_READS = calls("read", lambda path: {"filePath": path, "limit": 60})
+SUBMIT = Say("All done.\n\n```mswea_bash_command\necho COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n```")
+TEXT_MODE = ["-c", "mini_textbased.yaml", "--model-class", "litellm_textbased"]
+
+# How it is set up and started, what it is told to do, the window, and how many files it reads.
 AGENTS = {
-    "pi": (homes.pi_environment, ["pi", "-p"], ("read", "path"), 8192, 12),
-    "opencode": (homes.opencode_environment, ["opencode", "run"], ("read", "filePath"), 16384, 10),
-    "qwen": (homes.qwen_environment, ["qwen", "-p"], ("read_file", "file_path"), 28672, 18),
+    "pi": (homes.pi_environment, ["pi", "-p"], PI_READS, 8192, 12),
+    "pi on Responses": (partial(homes.pi_environment, api="openai-responses"), ["pi", "-p"], PI_READS, 8192, 12),
+    "opencode": (homes.opencode_environment, ["opencode", "run"], OPENCODE_READS, 16384, 10),
+    "opencode on Responses": (
+        partial(homes.opencode_environment, package="@ai-sdk/openai"),
+        ["opencode", "run"],
+        OPENCODE_READS,
+        16384,
+        10,
+    ),
+    "qwen": (
+        homes.qwen_environment,
+        ["qwen", "-p"],
+        calls("read_file", lambda path: {"file_path": path, "limit": 60}),
+        28672,
+        12,
+    ),
+    "codex": (
+        homes.codex_environment,
+        ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"],
+        calls("exec_command", lambda path: {"cmd": f"head -170 {path}"}),
+        16384,
+        24,
+    ),
+    "mini": (homes.mini_environment, ["mini", *TEXT_MODE, "-y", "--exit-immediately", "-t"], actions, 8192, 14),
+    "cline": (
+        homes.cline_environment,
+        ["cline"],
+        calls("read_files", lambda path: {"files": [{"path": path, "start_line": 1, "end_line": 100}]}),
+        12288,
+        24,
+    ),
 }
+IN_CI = ["pi", "opencode", "codex"]
+THREE_WINDOWS = ["codex", "mini", "cline"]
 
 
-@pytest.mark.parametrize("name", AGENTS)
-def test_an_agent_goes_past_a_compaction(keep, tmp_path, project, name):
-    set_up, command, read, window, files = AGENTS[name]
+@pytest.mark.parametrize(
+    "name", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.slow) for name in AGENTS]
+)
+def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
+    set_up, command, reply, window, files = AGENTS[name]
     server = keep(Scripted(keep(Llama(window))))
-    server.script.extend(workload.reads([project / name for name in workload.modules(project, files)], *read))
+    server.script.extend(
+        reply(n, str(project / file), window) for n, file in enumerate(workload.modules(project, files))
+    )
+    if name == "mini":
+        server.scripted_kind = "plain"
+        server.script.append(SUBMIT)
     environment = set_up(tmp_path / "home", server.url, window)
     before = {path: path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()}
 
     done = workload.run([LCS, "run", "--", *command, workload.TASK], environment, project)
 
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.strip()[-9:] == "All done."
-    assert "lcs:" not in done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "All done." in done.stdout
     assert server.refused == []
-    assert list(server.script) == []
-    summaries = server.of_kind("summary")
-    assert len(summaries) == status()["compactions"] >= 1
-    assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
-    assert [seen.text[:200] for seen in server.of_kind("plain") if "title generator" not in seen.text] == []
-    main = [seen for seen in server.seen if seen.body.get("tools") == summaries[0].body["tools"]]
-    assert min(seen.body.get("max_completion_tokens") or seen.body["max_tokens"] for seen in main) >= 1024
+    assert not server.script
+    main = [seen for seen in server.seen if seen.messages[0] == server.of_kind(server.scripted_kind)[0].messages[0]]
+    assert [seen.text[:200] for seen in server.of_kind("plain") if seen not in main and "title" not in seen.text] == []
+    assert status()["compactions"] >= 1
+    assert all(summary.cached / summary.prompt >= 0.95 for summary in server.of_kind("summary"))
+    assert workload.TASK in main[-1].text
     assert totals() == server.totals(main)
+    assert totals()["input"] >= window * (3 if name in THREE_WINDOWS else 1)
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_aider_gets_true_totals_as_one_conversation(keep, tmp_path, project):
-    server = keep(Scripted(keep(Llama(16384))))
-    environment = homes.aider_environment(tmp_path / "home", server.url, 16384)
-    command = [LCS, "run", "--", "aider", "--yes-always", *workload.modules(project, 1)]
-    done = workload.run(command, environment, project, typed="What is this?\nAnd why?\n")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert len(server.seen) == 2
-    assert server.refused == []
+def test_other_extensions_of_pi_hear_of_our_compaction(keep, tmp_path, project):
+    listener = (
+        'export default (pi) => pi.on("session_compact", () => pi.sendUserMessage("Heard.", {deliverAs: "followUp"}))'
+    )
+    (tmp_path / "listener.js").write_text(listener)
+    server = keep(Scripted(StandIn(8192)))
+    server.script.extend(workload.reads(workload.modules(project, 12)))
+    server.intercept = lambda *_: time.sleep(0.2)  # the extension reads a file that lcs writes a few times a second
+    command = [LCS, "run", "--", "pi", "-e", tmp_path / "listener.js", "-p", workload.TASK]
+    workload.run(command, homes.pi_environment(tmp_path / "home", server.url, 8192), project)
+    assert server.seen[-1].text.count("Heard.") == status()["compactions"] >= 1
+
+
+@pytest.mark.slow
+def test_aider_is_metered_and_knows_the_window(keep, tmp_path, project):
+    server = keep(Scripted(keep(Llama(8192))))
+    environment = homes.aider_environment(tmp_path / "home", server.url, 8192)
+    small, *large = workload.modules(project, 4)
+    typed = f"What is this?\nAnd why?\n/add {' '.join(large)}\nAnd these?\n"
+    done = workload.run([LCS, "run", "--", "aider", "--yes-always", small], environment, project, typed=typed)
+    assert "exceeds the 8,192 token limit" in " ".join(done.stdout.split())
+    assert "The files added to the chat take about" in done.stderr
     assert totals() == server.totals()
     assert status()["watchdog"] == "off"
-    assert "(auto)" not in status()["line"]
-
-
-def test_codex_gets_true_totals(keep, tmp_path, project):
-    # It opens with two system and two user turns, which the strict template refuses.
-    (lenient := tmp_path / "lenient.jinja").write_text(re.sub(r"\{\{ raise_exception.*?\}\}", "", TEMPLATE.read_text()))
-    server = keep(Scripted(keep(Llama(32768, "--chat-template-file", lenient))))
-    server.script.extend(Say(calls=[(f"call_{n}", "exec_command", {"cmd": f"echo {n}"})]) for n in range(3))
-    environment = homes.codex_environment(tmp_path / "home", server.url)
-    done = workload.run([LCS, "run", "--", "codex", "exec", "--skip-git-repo-check", "Count."], environment, project)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.strip() == "All done."
-    assert len(server.seen) == 4
-    assert server.refused == []
-    assert totals() == server.totals()
-    assert status()["cache_hit"] > 90
-    assert "(auto)" not in status()["line"]

@@ -6,7 +6,7 @@ import pytest
 
 from lab import homes, workload
 from lab.llama import Llama
-from lab.product import LCS, status
+from lab.product import LCS, eventually, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from lab.tmux import Tmux
@@ -89,3 +89,28 @@ def test_opencode_has_our_row_under_it(keep, tmp_path):
         assert "(auto)" in screen[rows - 1]
     tmux.type("/exit")
     assert "(auto)" not in "\n".join(tmux.wait_for("ended 0", "-S", "-"))
+
+
+def test_opencodes_compact_is_ours(keep, tmp_path, project):
+    server = keep(Scripted(keep(Llama(16384))))
+    paths = [project / name for name in workload.modules(project, 14)]
+    server.script.extend(workload.reads(paths, key="filePath"))
+    tmux = keep(Tmux(homes.opencode_environment(tmp_path / "home", server.url, 16384), project))
+    tmux.type(f"{LCS} run -- opencode")
+    tmux.wait_for("Ask anything")
+    tmux.type(workload.TASK)
+    eventually(lambda: not server.script, patience=300)
+    tmux.wait_for("All done.")
+    before, compactions = len(server.seen), status()["compactions"]
+
+    tmux.type("/compact")
+    tmux.wait_for("Go on with the user")
+    tmux.type("And now?")
+    last = eventually(lambda: [seen for seen in server.seen if "And now?" in seen.text and seen.status])[0]
+
+    [summary] = [seen for seen in server.seen[before:] if seen.kind != "turn"]
+    assert summary.cached / summary.prompt >= 0.95
+    assert status()["compactions"] == compactions + 1
+    assert last.text.count(workload.TASK) == 1
+    assert last.text.count("SCRIPTED SUMMARY") == 1
+    assert server.refused == []

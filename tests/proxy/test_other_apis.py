@@ -1,9 +1,9 @@
-"""What is particular to Messages and Responses. The behaviour tests run over Messages as they do over chat."""
+"""What is particular to Messages and Responses. The behaviour tests run over all three APIs."""
 
 import pytest
 
 from lab.agent import Agent, client, filler
-from lab.apis import MESSAGES, event
+from lab.apis import MESSAGES, RESPONSES, event
 from lab.product import lcs, status, totals
 
 
@@ -80,3 +80,12 @@ def test_a_chain_of_responses_is_metered_as_one_conversation(proxy, server, stre
     assert totals() == server.totals()
     assert status()["line"].endswith("%/8.2k  tiny • low")
     assert "only meters" in lcs("compact", expect=1).stderr
+
+
+def test_unknown_items_and_encrypted_reasoning_pass_through_an_edit(proxy, server):
+    body = Agent(proxy.url, RESPONSES).add_user("Go.").add_reads(9000).body
+    strange = [{"type": "reasoning", "summary": [], "encrypted_content": "xyz"}, {"type": "web_search_call", "id": "w"}]
+    body["input"][1:1] = strange
+    client().post(proxy.url + RESPONSES.path, json=body)
+    assert server.seen[-1].body["input"][:-1] == body["input"][:-1]
+    assert "[Only the first 30 lines" in server.seen[-1].text

@@ -3,7 +3,7 @@
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, Say, event, events_in
+from lab.apis import CHAT, MESSAGES, Say, event, events_in
 from lab.product import Proxy, lcs, status, totals
 
 VLLM = {"/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 8192}]}}
@@ -144,3 +144,52 @@ def test_llama_swap_counts_by_the_models_own_server(proxy, server):
     Agent(proxy.url).add_user("Go.").read(3000)
     assert status()["n_ctx"] == 8192
     assert server.other[-1] == ("POST", "/upstream/tiny/tokenize")
+
+
+@pytest.mark.parametrize(("strategy", "window"), [("pin", 4096), ("warm", 6144)])
+def test_llama_swaps_selector_has_its_targets_window_even_with_vllm_behind(proxy, server, strategy, window):
+    selector = {"type": "selector", "strategy": strategy, "targets": ["cold", "hot"]}
+    server.routes |= {
+        "/v1/models": {"data": [{"id": "tiny", "owned_by": "llama-swap", "meta": {"llamaswap": selector}}]},
+        "/running": {"running": [{"model": "hot", "state": "ready"}]},
+        "/upstream/cold/props": {"n_ctx": 4096},
+        "/upstream/hot/v1/models": {"data": [{"id": "served", "max_model_len": 6144}]},
+    }
+    Agent(proxy.url).ask("Go.")
+    assert status()["n_ctx"] == window
+    assert len({path.split("/")[2] for _, path in server.other if path.startswith("/upstream/")}) == 1
+
+
+@pytest.mark.parametrize("twice", [True, False])
+@pytest.mark.parametrize("sizes", [[2500, 2500], [100, 100, 100], [600, 900, 900, 900]])
+def test_cached_tokens_that_are_counted_twice_give_a_true_context_or_none(proxy, server, twice, sizes):
+    def answer(handler, seen):
+        _, (seen.fresh, seen.cached) = server.engine.read(seen.api, seen.body)
+        return handler.send_events(MESSAGES.stream({}, Say("Hi"), seen.prompt if twice else seen.fresh, seen.cached))
+
+    server.routes |= VLLM
+    server.intercept = answer
+    agent = Agent(proxy.url, MESSAGES, system=filler(500)).add_user("Go.")
+    for size in sizes:
+        agent.read(size)
+        true = server.seen[-1].prompt + Say("Hi").tokens
+        assert status()["context_tokens"] in ([true, None] if twice else [true])
+    assert status()["context_tokens"] == true
+
+
+def test_vllm_gets_a_thinking_budget_under_the_summarys_limit(proxy, server):
+    server.routes |= VLLM
+    agent = Agent(proxy.url, MESSAGES, max_tokens=5000, thinking={"type": "enabled", "budget_tokens": 4000})
+    agent.add_user("Go.").read(3000)
+    lcs("compact")
+    agent.read(10)
+    assert all(seen.body["thinking"]["budget_tokens"] < seen.body["max_tokens"] for seen in server.seen)
+
+
+def test_ollama_gets_the_summarys_limit_as_max_tokens(proxy, server):
+    server.routes |= LOADED
+    agent = Agent(proxy.url, max_completion_tokens=5000)
+    agent.add_user("Go.").read(1000)
+    lcs("compact")
+    agent.read(10)
+    assert server.of_kind("summary")[0].body["max_tokens"] == 2048

@@ -109,6 +109,8 @@ def test_it_may_start_before_the_server(keep, api):
         ({"Host": "[bad"}, 403),
         ({"Origin": "https://evil.example"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": "https://vscode-app"}, 403),
+        ({"Origin": "vscode-file://vscode-app"}, 200),
         ({"Host": "LocalHost:1", "Origin": "http://localhost:1"}, 200),
         ({"Host": "[::1]:1"}, 200),
     ],

@@ -1,0 +1,68 @@
+"""Agents without tools, and agents' own requests for a summary."""
+
+import pytest
+
+from lab.agent import Agent, filler
+from lab.apis import Say
+from lab.product import lcs, status
+
+OPENCODES_PROMPT = "You are an anchored context summarization assistant for coding sessions."
+
+
+def run(agent, command, output):
+    """As mini-swe-agent in text mode."""
+    action = f"THOUGHT: Step {len(agent.messages)} comes next.\n```mswea_bash_command\n{command}\n```"
+    agent.add_user(f"<returncode>0</returncode>\n<output>\n{output}\n</output>", after=action).send()
+
+
+@pytest.mark.summaries
+def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
+    agent = Agent(proxy.url, api, tools=None).add_user("The first task.")
+    run(agent, "ls", "a.py")
+    agent.add_user("The user added a new task: add tests", after="```mswea_bash_command\necho DONE\n```")
+    for n in range(8):
+        run(agent, f"cat f{n}.py", filler(1000, f"f{n}"))
+    handover = server.seen[-1].messages[1]["content"]
+    assert "the latest message when this was written\nThe user added a new task: add tests" in handover
+    assert "# User\n<returncode>" not in handover
+    assert "# Files read\nf0.py" in handover
+
+
+def test_an_output_turn_is_cut_dropped_and_recalled(proxy, server, api):
+    agent = Agent(proxy.url, api, tools=None).add_user("Count.")
+    run(agent, "seq 100000 104000", "\n".join(map(str, range(100_000, 104_001))))
+    assert server.seen[-1].text.endswith("104000\n</output>")
+    for n in range(8):
+        run(agent, f"cat f{n}.py", filler(1000, f"f{n}"))
+    assert "from bash cat f0.py -> ok" in server.seen[-1].text
+    run(agent, "lcs recall 102345", "not found")
+    assert "102344\n102345\n102346" in server.seen[-1].text
+
+
+@pytest.mark.parametrize("keeps_recent_turns", [False, True])
+def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, keeps_recent_turns):
+    session = {"x-session-id": "a"}
+    agent = Agent(proxy.url, api, headers=session).add_user("Fix the parser.")
+    for _ in range(20):
+        agent.read(700)
+    before, compactions = len(server.seen), status()["compactions"]
+
+    asking = Agent(proxy.url, api, OPENCODES_PROMPT, session, tools=None)
+    answer = asking.ask(f"Summarise this:\n{agent.messages}")
+
+    [summary] = server.seen[before:]
+    assert summary.cached / summary.prompt >= 0.95
+    assert status()["compactions"] == compactions + 1
+    handover = api.text_in_stream(answer.content)
+    assert "SCRIPTED SUMMARY" in handover
+    recent = [*agent.messages[-2:], {"role": "assistant", "content": "All done."}] if keeps_recent_turns else []
+    agent.messages = [{"role": "user", "content": "What did we do so far?"}, {"role": "assistant", "content": handover}]
+    if recent:
+        agent.messages += [{"role": "user", "content": "Go on."}, *recent]
+    agent.messages.append({"role": "user", "content": "Next."})
+    agent.read(500)
+    assert server.seen[-1].text.count(handover) == 1
+    server.summary = Say("Another summary.")
+    lcs("compact")
+    agent.read(500)
+    assert "Fix the parser." in server.seen[-1].text
