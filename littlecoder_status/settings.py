@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 DEFAULT_PERCENT = 80.0
 DEFAULT_UPSTREAM = "http://127.0.0.1:8080"
 ASSUMED_WINDOW = 32768
+_STORE = "lcs.sqlite3"
 
 
 class SettingError(Exception):
@@ -35,7 +36,7 @@ class Settings(NamedTuple):
 
     @property
     def store_path(self) -> Path:
-        return self.state_dir / "lcs.sqlite3"
+        return self.state_dir / _STORE
 
     @property
     def vocabulary_path(self) -> Path:
@@ -122,7 +123,12 @@ def _given(variable: Variable) -> str:
     return values[-1].strip() if values else ""
 
 
-def state_dir() -> Path:
+def store_path() -> Path:
+    """For commands that need no other setting."""
+    return _state_dir() / _STORE
+
+
+def _state_dir() -> Path:
     if given := _given(VARIABLES["state_dir"]):
         return _folder(given)
     import platformdirs
@@ -142,7 +148,7 @@ def load(upstream: str | None = None) -> Settings:
         except ValueError:
             raise SettingError(f"{name}={text!r} cannot be used. Set {variable.wanted}.") from None
     given = frozenset(values)
-    values["state_dir"] = state_dir()
+    values["state_dir"] = _state_dir()
     return Settings(**values, given=given)
 
 

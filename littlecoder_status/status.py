@@ -9,6 +9,7 @@ from .text import about, tokens
 from .watchdog.meter import Progress
 
 COMPACTING = "compacting"
+IDLE_WORK = "idle work"
 PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
 
 
@@ -24,8 +25,9 @@ def describe_progress(progress: Progress | None) -> str | None:
 
 
 def _note(conversation: Conversation, *, live: bool) -> str | None:
-    """A refusal is always shown; the rest only on a line that is kept up to date."""
-    if live and (activity := activity_of(conversation)):
+    """A refusal and idle work are always shown; the rest only on a line that is kept up to date."""
+    activity = activity_of(conversation)
+    if activity and (live or activity == IDLE_WORK):
         return None if activity == COMPACTING else activity
     if conversation.refusal:
         return f"{conversation.refusal}; see lcs why"

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack, closing
@@ -24,6 +25,7 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
+    gc.freeze()  # what is loaded by now need not be searched for garbage again and again
     for item in items:
         if item.get_closest_marker("live"):
             item.add_marker(pytest.mark.timeout(900))  # the first one installs what it needs
@@ -47,6 +49,8 @@ def state(request, tmp_path, monkeypatch):
     monkeypatch.setenv("LITTLE_CODER_STATE_DIR", str(tmp_path / "state"))
     if request.node.get_closest_marker("summaries"):
         monkeypatch.setenv("LITTLE_CODER_COMPACT_WITH", "summary")
+    if not request.node.get_closest_marker("idle"):  # a slow machine would start it between two requests
+        monkeypatch.setenv("LITTLE_CODER_NO_IDLE_WORK", "1")
     yield tmp_path / "state"
     log = tmp_path / "state/lcs.log"
     if log.is_file() and not request.node.get_closest_marker("own_fault"):

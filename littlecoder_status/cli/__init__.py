@@ -1,24 +1,44 @@
 """The `lcs` command."""
 
+import importlib
 from typing import Any
 
 import click
 
 from ..settings import SettingError
 from ..store.database import StoreError
-from .conversation import clear, compact
-from .doctor import doctor
-from .memory import pin, recall, unpin
-from .run import run
-from .serve import serve
-from .status import status
-from .statusline import statusline
-from .tokenizer import fetch_tokenizer
-from .usage import forget, usage
-from .why import report, why
+
+# Each command's module. It is imported only when needed, since tmux runs `lcs status` every two seconds.
+MODULES = {
+    "run": "run",
+    "serve": "serve",
+    "status": "status",
+    "why": "why",
+    "compact": "conversation",
+    "clear": "conversation",
+    "pin": "memory",
+    "unpin": "memory",
+    "recall": "memory",
+    "usage": "usage",
+    "forget": "usage",
+    "report": "why",
+    "doctor": "doctor",
+    "statusline": "statusline",
+    "fetch-tokenizer": "tokenizer",
+}
 
 
 class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        module = importlib.import_module(f"{__name__}.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -30,34 +50,15 @@ class Commands(click.Group):
             raise click.ClickException(f"{error}. Check the working folder, and where output goes.") from None
 
 
-@click.group(
-    cls=Commands,
-    commands=[
-        run,
-        serve,
-        status,
-        compact,
-        clear,
-        pin,
-        unpin,
-        recall,
-        why,
-        usage,
-        forget,
-        report,
-        doctor,
-        statusline,
-        fetch_tokenizer,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="littlecoder-status")
 def lcs() -> None:
-    """A status line, watchdog and read-guard for any coding agent on a local model.
-
-    \b
-    lcs run -- pi         wrap an agent, with the line under it
+    """\b
+    lcs run -- pi         wrap an agent, with the status line under it
     lcs serve             start the proxy, and print the URL to give your agent
-    lcs status --watch    follow the line from another terminal
-    lcs why               find out what makes a run slow
+    lcs context           see what fills the window
+    lcs log               see what lcs did to the prompt
+    lcs why               find out what went wrong, and where the time went
+
+    lcs is a status line, a watchdog and a read-guard for any coding agent on a local model.
     """

@@ -28,7 +28,7 @@ upstream_option = click.option(
 
 @contextmanager
 def opened_store() -> Iterator[Store]:
-    with closing(Database(settings.load().store_path)) as database:
+    with closing(Database(settings.store_path())) as database:
         yield Store(database)
 
 

@@ -67,8 +67,8 @@ def _by_name(service: Service, draft: Draft) -> Found | None:
         return current, "same run"
     if (header := _header_name(draft.request.headers)) and (named := service.store.with_header(header)):
         return named, "same header"
-    if draft.prompt.continues and (chained := service.store.traces.that_relayed(digest(draft.prompt.continues))):
-        return chained[0], "chained response"
+    if draft.prompt.continues and (chained := service.store.with_response_id(digest(draft.prompt.continues))):
+        return chained, "chained response"
     return None
 
 
@@ -123,7 +123,8 @@ def _continues_a_unique_reply(transcript: Transcript, conversation: Conversation
 def _awaits_a_retry(service: Service, conversation: Conversation, prompt: Prompt) -> bool:
     """An opening repeats only one that we know to have failed: another's answer may yet come."""
     visit = conversation.visit
-    has_failed = visit.run == service.run and not service.in_flight[conversation.id] and not conversation.turns
+    is_over = visit.run == service.run and not service.in_flight[conversation.id]
+    has_failed = is_over and not conversation.last_turn.relayed
     return has_failed and Setup(visit.system, visit.tools) == Setup.of(prompt)
 
 

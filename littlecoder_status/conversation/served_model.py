@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import httpx
@@ -17,6 +18,7 @@ from ..text import excerpt
 from ..upstream import Loading, Unreachable
 from ..watchdog.cache_miss import SLACK_CHARACTERS
 from ..watchdog.messages import Message
+from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from .answer import read_to_the_end
 from .counting import TokenCounter
@@ -36,6 +38,7 @@ class ServedModel:
     counter: TokenCounter
     journal: Journal
     on_wait: Callable[[], None]
+    idle_options: Json | None = None
 
     async def count(self, view: list[Message]) -> int:
         return await self.counter.count(view)
@@ -45,9 +48,14 @@ class ServedModel:
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         self.on_wait()
-        with self.journal.showing(lambda: COMPACTING, at_once=True):
+        is_idle = self.idle_options is not None  # then the line says that
+        with nullcontext() if is_idle else self.journal.showing(lambda: COMPACTING, at_once=True):
             body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
-            return await self.ask("summary", body | await self._no_thinking(view))
+            return (await self._ask(body | await self._no_thinking(view))).reply
+
+    async def read_ahead(self, view: list[Message]) -> Usage:
+        """Have the server take the prompt into its cache."""
+        return (await self._ask(self.draft.dialect.for_summary(self.draft.with_view(view), output_limit=1))).usage
 
     async def _no_thinking(self, view: list[Message]) -> Json:
         """Some templates say at their start whether to think, and there a change would lose the cache."""
@@ -59,10 +67,12 @@ class ServedModel:
         keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-SLACK_CHARACTERS])
         return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {})
 
-    async def ask(self, kind: ResponseKind, body: Json) -> Reply:
+    async def _ask(self, body: Json) -> Reader:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
         dialect, started = self.draft.dialect, time.monotonic()
         reader = dialect.reader()
+        kind: ResponseKind = "summary" if self.idle_options is None else "idle"
+        body = body | (self.idle_options or {})
         try:
             await self._send(body | dialect.extras(body, usage=True, progress=self.server.is_llamacpp), reader)
         except httpx.ReadTimeout:
@@ -78,7 +88,7 @@ class ServedModel:
                 self.journal.response(kind, reader.usage, time.monotonic() - started)
         if "Loading model" in (reader.reply.error or ""):
             raise Loading(f"{self.service.upstream.root} answered: Loading model. Try again when it has finished.")
-        return reader.reply
+        return reader
 
     async def _send(self, body: Json, reader: Reader) -> None:
         route, raw = self.draft.request.route, json.dumps(body).encode()

@@ -91,6 +91,7 @@ class Service:
         self.last_side_request = 0.0
         self.counts_cache_twice = False
         """The server has shown that its input tokens include the cached ones."""
+        self.idle_work: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[Any]] = set()
         self._memories: dict[str, Memory] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -103,6 +104,16 @@ class Service:
 
     def lock(self, conversation: str) -> asyncio.Lock:
         return self._locks.setdefault(conversation, asyncio.Lock())
+
+    def count_a_request(self) -> None:
+        """For one that keeps the model busy. Idle work gives way to it."""
+        self.requests += 1
+        self.stop_idle_work()
+
+    def stop_idle_work(self) -> None:
+        if self.idle_work:
+            self.idle_work.cancel()
+        self.idle_work = None
 
     def detach(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run work that outlives the request that started it."""

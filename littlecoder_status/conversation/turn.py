@@ -6,27 +6,24 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import MALFORMED, Json
 from ..probes.overflow import Overflow
 from ..probes.server import Server
-from ..store.records import LastTurn, Serving
-from ..text import excerpt, hit_rate
+from ..store.records import Serving
+from ..text import excerpt
 from ..upstream import Refusal, choose_window
-from ..watchdog.calls import action_of
 from ..watchdog.clock import Clocks
 from ..watchdog.history import History
-from ..watchdog.messages import digest
-from ..watchdog.transcript import Transcript, reply_name
+from ..watchdog.transcript import Transcript
 from ..watchdog.window import Window
-from . import double_count
+from . import idle
 from .ahead import watch_of_the_next_request
-from .counting import looks_cut, prompt_key
 from .diagnosis import Diagnosis
 from .draft import Draft, Request
 from .identify import find, identify
 from .journal import Journal, SideJournal
+from .record import record_turn
 from .service import LastExchange, Service
 from .watch import Setback, Watch
 
@@ -73,6 +70,8 @@ class Turn:
         self.outgoing = Outgoing(draft.request.body, {})
         self._sent_at = 0.0
         self._recorded: Reader | None = None
+        self._last: LastExchange | None = None
+        self._number = service.requests
         self._before = conversation
         """The conversation as it was before the response was recorded."""
         service.in_flight[conversation.id] += 1
@@ -155,8 +154,8 @@ class Turn:
         return time.monotonic() - self._sent_at
 
     def record_as_wasted(self, reader: Reader, seconds: float) -> None:
-        self._recorded = reader
         if reader.usage.prompt is not None:
+            self._recorded = reader
             self.journal.response("wasted", reader.usage, seconds)
 
     def record(self, reader: Reader) -> None:
@@ -167,40 +166,19 @@ class Turn:
             return
         self._recorded = reader
         with self.service.surviving():
-            prompt, history, journal = self.watch.draft.prompt, self.watch.history, self.journal
-            if self.watch.draft.dialect is MESSAGES and not self.server.is_llamacpp:
-                double_count.correct(usage, self.watch)
-            was_cut = self.server.cuts_prompts and looks_cut(
-                prompt, history.view(), usage.prompt, journal.window.tokens
-            )
-            if was_cut:
-                sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {journal.window.tokens}"
-                journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
-            if reader.model and not journal.conversation.serving.model and not self.identity.borrows:
-                serving = replace(journal.conversation.serving, model=excerpt(reader.model, 200))
-                self.service.store.set_serving(journal.conversation.id, serving)
-            may_be_chained = reply.id and self.watch.draft.body.get("store") is not False
-            last_turn = LastTurn(
-                relayed=digest(reply.id) if may_be_chained else reply_name(reply.as_message()),
-                awaits_tools=bool(reply.calls) or (not prompt.tools and action_of(reply.as_message()) is not None),
-                cache_hit=hit_rate(usage.cache_read, usage.prompt),
-                context_tokens=usage.context,
-                prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_cut else None,
-                prompt_length=len(history.messages),
-                prompt_tokens=usage.prompt or 0,
-            )
-            self._before = journal.refresh()
-            journal.response("turn", usage, self.seconds_since_sent, last_turn)
-            if self.is_watched and not self.identity.borrows:
-                last = LastExchange(
-                    self._before, self.watch.draft, self._transcript, reply, self.server, journal.window
-                )
-                self.service.memory(self._before.id).last_exchange = last
+            self._before = self.journal.refresh()
+            record_turn(self.watch, self.server, reader, self.seconds_since_sent)
+            if self.is_watched and not self.identity.borrows and reader.finished:
+                draft, window = self.watch.draft, self.journal.window
+                self._last = LastExchange(self._before, draft, self._transcript, reply, self.server, window)
+                self.service.memory(self._before.id).last_exchange = self._last
 
     async def reflect(self) -> None:
         """What can wait until the agent has its answer."""
         if self._recorded and self.server and not self.identity.borrows:
             with self.service.surviving():
+                if self._last and self.service.requests == self._number:
+                    idle.schedule(self.service, self._last)
                 diagnosis = Diagnosis(self.service, self.watch.draft, self.server, self._before)
                 await diagnosis.run(self.watch.history, self._recorded.usage)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..dialects.values import Json
 from ..line import ASSUMED
 from ..probes.overflow import Overflow
 from ..probes.server import Server
@@ -12,7 +13,7 @@ from ..watchdog.handover import Brief, is_outdated, rewritten
 from ..watchdog.history import History
 from ..watchdog.recall import has_a_shell, with_recalls
 from ..watchdog.transcript import Transcript
-from .counting import TokenCounter, last_prompt, most_tokens
+from .counting import Reported, TokenCounter, last_prompt, most_tokens
 from .draft import Draft
 from .journal import Journal
 from .refusals import NoRoom
@@ -44,6 +45,8 @@ class Watch:
     history: History
     borrows: bool
     must_summarise: bool = False
+    idle_options: Json | None = None
+    """Set for idle work: what its requests carry besides."""
     most_tokens: int = 0
     """The most that the outgoing prompt can have."""
 
@@ -78,8 +81,8 @@ class Watch:
             self.journal.take("usage fell", f"under {window.percent(self.most_tokens)}")
             return
 
-        draft = replace(self.draft, mends=True)  # our own requests always are
-        counter = TokenCounter(draft, server, window.tokens, last, self.service.settings.vocabulary_path)
+        model = self.model(server, on_wait, last)
+        counter = model.counter
         self.journal.is_estimating = lambda: counter.estimated
         is_refused = isinstance(setback, Overflow) and await self._learn_from(setback, counter)
         if isinstance(setback, CutReply):
@@ -91,7 +94,6 @@ class Watch:
             )
             return
 
-        model = ServedModel(self.service, draft, server, counter, self.journal, on_wait)
         already_sent = conversation.last_turn.prompt_length if last else 0
         job = Fitting(self.history, window, now, self._brief(), wishes, model, self.journal, already_sent, used)
         try:
@@ -102,6 +104,11 @@ class Watch:
         self.most_tokens = round(job.used * ESTIMATE_MARGIN) if needs_a_margin else job.used
         self._conclude(job)
         self.journal.take(state.event_of(outcome, self.journal.window), self.journal.share(job.used))
+
+    def model(self, server: Server, on_wait: Callable[[], None], last: Reported | None = None) -> ServedModel:
+        draft = replace(self.draft, mends=True)  # our own requests always are
+        counter = TokenCounter(draft, server, self.journal.window.tokens, last, self.service.settings.vocabulary_path)
+        return ServedModel(self.service, draft, server, counter, self.journal, on_wait, self.idle_options)
 
     def limit_must_fit(self, server: Server) -> bool:
         return server.limit_must_fit or self.service.memory(self.journal.conversation.id).limit_must_fit

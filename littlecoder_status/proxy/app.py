@@ -19,6 +19,8 @@ from .exchange import Exchange
 from .limits import LARGEST_BODY, TooLarge, parse
 from .safety import foreign_header
 
+_ONLY_ASKS = ("/tokenize", "/detokenize", "/apply-template")
+
 
 class Foreign(Refusal):
     status = 403
@@ -54,8 +56,9 @@ async def _answer(service: Service, request: web.Request, host: str) -> web.Stre
     try:
         if header := foreign_header(request.headers, host):
             raise Foreign(f"lcs refuses this {header} header. Use the address that it printed.")
+        if path and not counting and not path.endswith(_ONLY_ASKS):
+            service.count_a_request()
         raw = await _read(request)
-        service.requests += bool(path)
         if not dialect:
             return await _pass_through(service, request, raw)
         headers = {name.lower(): value for name, value in request.headers.items()}

@@ -30,6 +30,9 @@ class Store:
     def with_header(self, header: str) -> Conversation | None:
         return self._newest("header = ?", header)
 
+    def with_response_id(self, response_id: str) -> Conversation | None:
+        return self._newest("response_id = ?", response_id)
+
     def with_prefix(self, prefix: str) -> list[Conversation]:
         return self._find("NOT side AND substr(id, 1, ?) = ?", len(prefix), prefix)
 

@@ -51,7 +51,9 @@ class LastTurn:
     """What the server reported of the latest turn."""
 
     relayed: str | None = None
-    """Names its reply."""
+    """Names its reply, if that came whole."""
+    response_id: str | None = None
+    """A digest of the id by which a request may continue it."""
     awaits_tools: bool = False
     cache_hit: float | None = None
     context_tokens: int | None = None

@@ -31,6 +31,7 @@ def conversation(row: sqlite3.Row) -> Conversation:
         serving=Serving(row["model"], row["thinking"], row["n_ctx"], row["n_ctx_source"], row["highest_limit"] or 0),
         last_turn=LastTurn(
             relayed=row["relayed"],
+            response_id=row["response_id"],
             awaits_tools=bool(row["awaits_tools"]),
             cache_hit=row["cache_hit"],
             context_tokens=row["context_tokens"],
@@ -86,6 +87,7 @@ def of_serving(serving: Serving) -> Columns:
 def of_last_turn(turn: LastTurn) -> Columns:
     return {
         "relayed": turn.relayed,
+        "response_id": turn.response_id,
         "awaits_tools": turn.awaits_tools,
         "cache_hit": turn.cache_hit,
         "context_tokens": turn.context_tokens,

@@ -34,6 +34,7 @@ MIGRATIONS = [
     [
         "ALTER TABLE conversations ADD COLUMN newest_mark TEXT",
         "ALTER TABLE conversations ADD COLUMN relayed TEXT",
+        "ALTER TABLE conversations ADD COLUMN response_id TEXT",
         "ALTER TABLE conversations ADD COLUMN reason TEXT",
         "ALTER TABLE conversations ADD COLUMN side INTEGER DEFAULT 0",
         "ALTER TABLE conversations ADD COLUMN parent TEXT",

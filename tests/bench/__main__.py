@@ -10,7 +10,7 @@ from pathlib import Path
 from lab.install import Missing
 from lab.product import users_variables
 
-BENCHMARKS = ["latency", "stream", "memory", "statusline", "amplification", "soak"]
+BENCHMARKS = ["latency", "stream", "memory", "status", "statusline", "amplification", "idle", "soak"]
 ONLY_BY_NAME = ["retention"]
 
 

@@ -8,30 +8,41 @@ from lab.llama import Llama
 from lab.product import LCS
 from lab.scripted import SUMMARY, Scripted
 
+READ_PER_SECOND, WRITTEN_PER_SECOND = 1000, 40
 
-def sixty_reads(folder, window, command, **settings):
-    """The server afterwards, and the tokens of the whole conversation."""
+
+def sixty_reads(folder, window, command, variables, **settings):
+    """The amplification, the seconds spent on compacting, and the number of summaries."""
     with closing(Llama(window)) as llama, closing(Scripted(llama)) as server:
         server.script.extend(workload.reads(workload.modules(folder)))
         server.summary = Say(SUMMARY)
         server.reply = lambda seen: Say(SUMMARY) if seen.kind == "plain" else Scripted.reply(server, seen)
-        environment = homes.pi_environment(folder / "home", server.url, window, **settings)
+        environment = homes.pi_environment(folder / "home", server.url, window, **settings) | variables
         done = workload.run([*command, "-p", workload.TASK], environment, folder)
-        assert (done.stdout.strip(), server.refused) == ("All done.", []), done.stderr
-        return server, workload.tokens_read_once(server)
+        assert done.stdout.strip() == "All done.", done.stderr
+        assert server.refused == []
+        once, read = workload.tokens_read_once(server), server.totals()["input"]
+        summaries = [seen for seen in server.seen if seen.kind != "turn"]
+        seconds = (read - once) / READ_PER_SECOND + server.totals(summaries)["output"] / WRITTEN_PER_SECOND
+        return read / once, seconds, len(summaries)
+
+
+def described(amplification, seconds, summaries):
+    return f"amplification {amplification:.3f}, {seconds:.1f} s on compacting, {summaries} summaries"
 
 
 def measure(folder):
-    for window, target in [(16384, 1.10), (32768, None)]:
-        ours, once = sixty_reads(folder, window, [LCS, "run", "--", "pi"])
-        theirs, _ = sixty_reads(
-            folder, window, ["pi"], compaction={"reserveTokens": window // 5, "keepRecentTokens": 2048}
-        )
-        figure, baseline = (server.totals()["input"] / once for server in (ours, theirs))
-        cached = min(summary.cached / summary.prompt for summary in ours.of_kind("summary"))
-        summaries = f"{len(ours.of_kind('summary'))} summaries at least {cached:.1%} cached"
+    wrapped = [LCS, "run", "--", "pi"]
+    for window in (16384, 32768):
+        has_targets = window == 16384
+        tuned = {"reserveTokens": window // 5, "keepRecentTokens": 2048}
+        theirs = sixty_reads(folder, window, ["pi"], {}, compaction=tuned)
+        yield f"{window}, pi's own: {described(*theirs)}", True
+        auto = sixty_reads(folder, window, wrapped, {})
+        share = auto[1] / theirs[1]
         yield (
-            f"amplification in {window}: {figure:.3f}, {summaries}; "
-            f"pi's own {baseline:.3f}, {len(theirs.of_kind('plain'))} summaries (target {target or 'none'})",
-            not target or figure <= target,
+            f"{window}, auto: {described(*auto)}; {share:.0%} of pi's time (at 16k, 20%)",
+            share <= 0.2 or not has_targets,
         )
+        summary = sixty_reads(folder, window, wrapped, {"LITTLE_CODER_COMPACT_WITH": "summary"})
+        yield f"{window}, summary: {described(*summary)} (at 16k, 1.10)", summary[0] <= 1.10 or not has_targets

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from lab.agent import Agent
-from lab.product import Served
+from lab.product import Served, installed_from_the_wheel
 from littlecoder_status import settings
 from littlecoder_status.store import Store
 from littlecoder_status.store.database import Database
@@ -18,7 +18,13 @@ from littlecoder_status.watchdog.meter import Usage
 
 from .instant import InstantServer, post
 
-RESULT = (Path(sysconfig.get_path("stdlib")) / "argparse.py").read_text("utf-8")[20_000:22_100]
+MODULES = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+SOURCE = "".join(path.read_text("utf-8") for path in MODULES[:100])
+
+
+def result(number):
+    start = number * 2100 % (len(SOURCE) - 2100)
+    return SOURCE[start : start + 2100]
 
 
 def milliseconds(work, *arguments):
@@ -36,9 +42,9 @@ def added_time(server, size, turns):
     """Medians, over a conversation of that many bytes that grows by a little each turn: added, and the baseline."""
     agent = Agent("").add_user("Go.")
     for n in range(size // 2400):
-        agent.add_calls(("read", {"path": f"src/file{n}.py"}, RESULT))
+        agent.add_calls(("read", {"path": f"src/file{n}.py"}, result(n)))
     samples = []
-    with closing(Served(server.url)) as served:
+    with closing(Served(server.url, command=installed_from_the_wheel())) as served:
         for _ in range(turns):
             raw = json.dumps(agent.add_reads(1).body).encode()
             through, direct = (milliseconds(exchange, url, raw) for url in (served.url, server.url))

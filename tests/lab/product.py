@@ -1,11 +1,14 @@
 """Running lcs: its proxy in a thread for speed, or its commands as real processes."""
 
 import asyncio
+import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -17,6 +20,8 @@ from littlecoder_status import settings
 from littlecoder_status.cli import lcs as commands
 from littlecoder_status.conversation.service import Service, Wrapped
 from littlecoder_status.proxy.app import listening
+
+from .install import CACHE
 
 LCS = str(Path(sys.executable).with_name("lcs"))
 _SETTINGS = ("LITTLE_CODER_", "LLAMACPP_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "LCS_", "NO_COLOR", "COLUMNS")
@@ -88,6 +93,10 @@ class Proxy:
 
         asyncio.run_coroutine_threadsafe(reflections(), self._loop).result()
 
+    def finish_idle_work(self):
+        self.settle()
+        eventually(lambda: not self._service.idle_work or self._service.idle_work.done(), patience=120)
+
     def saying(self, words):
         if self in Proxy.running:
             self.settle()
@@ -125,3 +134,17 @@ class Served:
         self.process.terminate()
         self.process.wait()
         self._reading.join()
+
+
+@functools.cache
+def installed_from_the_wheel():
+    """An `lcs` as users have it. An editable install starts more slowly."""
+    folder, root = CACHE / "wheel", Path(__file__).parents[2]
+    pip = [folder / "bin/pip", "install", "--quiet"]
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    with tempfile.TemporaryDirectory() as copy:
+        left_out = shutil.ignore_patterns(".*", "build", "tests", "*.egg-info")
+        shutil.copytree(root, copy, symlinks=True, dirs_exist_ok=True, ignore=left_out)
+        subprocess.run([*pip, copy], check=True, capture_output=True)
+    return str(folder / "bin/lcs")

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from .apis import APIS, Say, text_of
 
 SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
+NEXT_MESSAGE = "…"
 SUMMARY_REQUEST = "Write a summary of the work so far"
 
 
@@ -41,7 +42,13 @@ class Seen:
         asking = [message for message in self.messages[-2:] if message["role"] != "assistant"][-1:]
         if any(SUMMARY_REQUEST in text_of(message.get("content")) for message in asking):
             return "summary"
+        if text_of(self.messages[-1].get("content")).endswith(NEXT_MESSAGE) and self.limit == 1:
+            return "idle"
         return "turn" if self.body.get("tools") else "plain"
+
+    @property
+    def limit(self):
+        return self.body.get("max_completion_tokens") or self.body.get(self.api.limit_key)
 
     @property
     def prompt(self):
@@ -130,7 +137,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _within_the_limits(self, say, seen, room):
         """A reply that is cut is tried again at the next request, as a real model would."""
-        room = min(room, seen.body.get("max_completion_tokens") or seen.body.get(seen.api.limit_key) or room)
+        room = min(room, seen.limit or room)
         if say.length <= room:
             return say
         seen.was_cut = True

@@ -54,7 +54,7 @@ def test_the_summary_request_keeps_the_set_up_and_shows_no_unread_result(proxy, 
     assert summary.body["tool_choice"] in ("none", {"type": "none"})
     assert summary.headers["authorization"] == "Bearer k"
     assert f"f{agent.files} 1 " not in summary.text
-    assert summary.prompt + summary.body["max_tokens"] <= 8192
+    assert summary.prompt + summary.limit <= 8192
 
 
 @pytest.mark.parametrize(("drops", "role"), [(True, "tool"), (False, "user")])
@@ -150,7 +150,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
     agent.read(5500)
     with agent.add_reads(1200).open() as answer:
         [beat, *_] = events_in(next(answer.iter_bytes()))
-        assert beat == {"type": "ping"} or beat["choices"][0]["delta"] == {}
+        assert beat.get("type") in ("ping", "response.created") or beat["choices"][0]["delta"] == {}
         assert "(compacting)" in status()["line"]
     with agent.open() as retry:
         chunks = retry.iter_bytes()
@@ -168,7 +168,8 @@ def test_an_error_after_a_keep_alive_comes_as_an_event(agent, server, monkeypatc
     server.intercept = lambda handler, _: waited.wait(30) and handler.send_json(500, {"error": {"message": "no luck"}})
     with agent.add_user("Go.").open() as answer:
         waited.set()
-        assert events_in(answer.read())[-1]["error"]["message"] == "no luck"
+        last = events_in(answer.read())[-1]
+        assert last.get("response", last)["error"]["message"] == "no luck"
 
 
 def test_a_request_that_is_not_streamed_is_compacted_too(proxy, server, api):
@@ -309,5 +310,5 @@ def test_a_large_newest_call_does_not_starve_the_summary(agent, server):
     agent.add_user("Go.").read(25000, thought="Hm.")
     agent.add_calls(("edit", {"path": "a.py", "text": filler(6000)}, "ok")).send()
     [summary] = server.of_kind("summary")
-    assert summary.body["max_tokens"] >= 2048
+    assert summary.limit >= 2048
     assert summary.cached / summary.prompt >= 0.95

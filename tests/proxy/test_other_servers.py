@@ -76,7 +76,7 @@ def test_for_vllm_the_output_limit_is_lowered_to_fit(proxy, server, api, counts)
     agent = Agent(proxy.url, api, max_tokens=4096)
     agent.ask("Go.")
     agent.read(4200)
-    limit = server.seen[-1].body["max_tokens"]
+    limit = server.seen[-1].limit
     assert limit == 8192 - 4500 if counts else 2000 < limit <= 8192 - server.seen[-1].prompt
 
 

@@ -112,7 +112,7 @@ def test_off_it_only_meters_and_guards(keep, server, off):
     assert [seen.kind for seen in server.seen] == ["turn", "turn"]
     assert status()["watchdog"] == "off"
     assert status()["trims"] == 1
-    assert server.seen[-1].body["max_tokens"] == 1
+    assert server.seen[-1].limit == 1
     assert "(" not in status()["line"]
 
 
@@ -130,6 +130,6 @@ def test_a_lowered_output_limit_is_raised_within_the_room_left(proxy, server, ap
     agent.ask("Go.")
     agent.options["max_tokens"] = 1
     agent.read(100)
-    assert server.seen[-1].body["max_tokens"] == 4000
+    assert server.seen[-1].limit == 4000
     agent.read(5500)
-    assert server.seen[-1].body["max_tokens"] == 8192 - server.seen[-1].prompt
+    assert server.seen[-1].limit == 8192 - server.seen[-1].prompt

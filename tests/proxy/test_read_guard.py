@@ -24,7 +24,7 @@ def test_a_result_too_large_even_after_a_compaction_is_cut_to_30_lines(agent, se
 def test_a_result_stays_whole_if_a_compaction_makes_room(agent, server):
     agent.add_user("Go.").read(6250)
     agent.read(1640)
-    assert results(server.seen[-1]) == [agent.messages[-1]["content"]]
+    assert results(server.seen[-1])[-1] == agent.messages[-1]["content"]
     assert status()["trims"] == 0
     assert status()["compactions"] == 1
     assert server.refused == []

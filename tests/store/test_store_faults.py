@@ -9,6 +9,8 @@ import pytest
 from lab.agent import Agent
 from lab.product import Proxy, Served, eventually, lcs, status, totals
 
+pytestmark = pytest.mark.summaries
+
 
 @pytest.fixture
 def path(state):

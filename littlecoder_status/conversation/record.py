@@ -1,0 +1,40 @@
+"""Takes the server's answer to a turn into the store."""
+
+from dataclasses import replace
+
+from ..dialects import MESSAGES
+from ..dialects.base import Reader
+from ..probes.server import Server
+from ..store.records import LastTurn
+from ..text import excerpt, hit_rate
+from ..watchdog.calls import action_of
+from ..watchdog.messages import digest
+from ..watchdog.transcript import reply_name
+from . import double_count
+from .counting import looks_cut, prompt_key
+from .watch import Watch
+
+
+def record_turn(watch: Watch, server: Server, reader: Reader, seconds: float) -> None:
+    journal, usage, reply = watch.journal, reader.usage, reader.reply
+    prompt, history, window = watch.draft.prompt, watch.history, watch.journal.window.tokens
+    if watch.draft.dialect is MESSAGES and not server.is_llamacpp:
+        double_count.correct(usage, watch)
+    was_cut = server.cuts_prompts and looks_cut(prompt, history.view(), usage.prompt, window)
+    if was_cut:
+        sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {window}"
+        journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
+    if reader.model and not journal.conversation.serving.model and not watch.borrows:
+        serving = replace(journal.conversation.serving, model=excerpt(reader.model, 200))
+        watch.service.store.set_serving(journal.conversation.id, serving)
+    last_turn = LastTurn(
+        relayed=reply_name(reply.as_message()) if reader.finished else None,
+        response_id=digest(reply.id) if reply.id else None,
+        awaits_tools=bool(reply.calls) or (not prompt.tools and action_of(reply.as_message()) is not None),
+        cache_hit=hit_rate(usage.cache_read, usage.prompt),
+        context_tokens=usage.context,
+        prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_cut else None,
+        prompt_length=len(history.messages),
+        prompt_tokens=usage.prompt or 0,
+    )
+    journal.response("turn", usage, seconds, last_turn)
