@@ -43,6 +43,11 @@ def printable(text: str) -> str:
     return "".join(" " if _steers(character) else character for character in text)
 
 
+def printable_lines(text: str) -> str:
+    """The same for a text of several lines, which keeps its tabs."""
+    return "".join(" " if _steers(character) and character not in "\n\t" else character for character in text)
+
+
 def _steers(character: str) -> bool:
     controls = unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
     return controls or "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"

@@ -20,7 +20,7 @@ class Journal(Protocol):
 
     def keep(self, before: History, after: History, *, counts_as_compaction: bool) -> None: ...
 
-    def compacted(self, method: Method, before: int, after: int) -> None: ...
+    def compacted(self, method: Method, reason: str, before: int, after: int) -> None: ...
 
     def summary_failed(self, why: str) -> None: ...
 
@@ -68,6 +68,14 @@ class Fitting:
         return self.state != "off" and not self.fits
 
     @property
+    def _reason_to_compact(self) -> str:
+        if self.wishes.manual:
+            return "you asked for it"
+        if self.window.reply_room or (self.fits and self.used < self.window.threshold):
+            return "a long reply needs the room"
+        return "it had reached the threshold" if self.fits else "the request did not fit"
+
+    @property
     def recall_hint(self) -> str:
         return RECALL_HINT if self.brief.can_recall else ""
 
@@ -87,7 +95,8 @@ class Fitting:
         if method is None and any(at < self.already_sent for at in edited):
             method = "shorten"
         self.journal.keep(self.history, history, counts_as_compaction=method is not None and not self.methods)
+        reason = self._reason_to_compact
         before, self.used, self.history = self.used, await self.size_of(history), history
         if method:
             self.methods.append(method)
-            self.journal.compacted(method, before, self.used)
+            self.journal.compacted(method, reason, before, self.used)

@@ -13,6 +13,8 @@ MODULES = {
     "run": "run",
     "serve": "serve",
     "status": "status",
+    "context": "context",
+    "log": "log",
     "why": "why",
     "compact": "conversation",
     "clear": "conversation",

@@ -43,7 +43,12 @@ def _is_an_id(store: Store, word: str) -> bool:
 @click.command()
 @conversation_argument
 def clear(name: str | None) -> None:
-    """Zero the counters, rearm, and drop all before your last message."""
+    """Zero the counters, rearm, and drop all before your last message.
+
+    \b
+    lcs clear
+    lcs clear 3fa8
+    """
     with opened_store() as store:
         conversation = chosen(store, name)
         store.ask_to_clear(conversation)

@@ -16,7 +16,12 @@ from .common import upstream_option
 @click.option("--model", help="The model to check, on a server that has several. It gets loaded.")
 @click.option("--api-key", help="The server's key, if it wants one.")
 def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None:
-    """Check the settings, the store, the server, its window and its cache."""
+    """Check the settings, the store, the server, its window and its cache.
+
+    \b
+    lcs doctor
+    lcs doctor --upstream gpu-box:8080 --model qwen3
+    """
     if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
         raise click.BadParameter("a key is plain ASCII on one line.", param_hint="--api-key")
     chosen, verdicts = settings.load(upstream), set()

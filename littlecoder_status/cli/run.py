@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import click
@@ -14,14 +15,17 @@ from .. import settings
 from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
 from ..conversation.service import Service, Wrapped
-from ..line import Status
+from ..insight.actions import in_short
+from ..line import Status, render
 from ..proxy.app import listening
 from ..run.child import run_child
 from ..run.display import Display, Notices
 from ..settings import Settings
+from ..status import status_of
 from ..upstream import Unreachable
 
 NOT_FOUND, CANNOT_START = 127, 126
+MOST_PROBLEMS = 3
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -81,7 +85,7 @@ def _find_the_server(servers: Servers) -> str | None:
 
 
 async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, port: int, scratch: Path) -> int:
-    notices = Notices()
+    notices, started = Notices(), time.time()
     headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
     wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless)
     service = Service(chosen, notices.say, warn=notices.warn, wrapped=wrapped)
@@ -95,8 +99,20 @@ async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Serv
         service.detach(display.publish())
         environment = os.environ | launch.environment | {"LCS_RUN": str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
-    for problem in notices.problems:
+        if headless:
+            _sum_up(service, started)
+    for problem in list(notices.problems)[-MOST_PROBLEMS:]:
         _say(problem)
     if not service.requests:
         _say(f"No request came through lcs to {chosen.upstream}. {recipe.what_to_check}")
     return code
+
+
+def _sum_up(service: Service, started: float) -> None:
+    """For a run in which nobody saw the line."""
+    if conversation := service.store.latest(service.run):
+        _say(render(status_of(conversation)))
+        actions = in_short([event for event in service.store.events(conversation.id) if event.at >= started])
+        _say(
+            f"{actions}. See `lcs log {conversation.id}`." if actions else "Nothing had to be compacted, cut or mended."
+        )

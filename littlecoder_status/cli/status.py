@@ -24,7 +24,13 @@ WATCH_SECONDS = 0.25
 @click.option("--tmux", is_flag=True, help="Print it for a tmux status bar: #(lcs status --tmux).")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
 def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
-    """Print a conversation's status line; by default, the last active one's."""
+    """Print a conversation's status line; by default, the last active one's.
+
+    \b
+    lcs status
+    lcs status --watch
+    lcs status --json 3fa8
+    """
     if as_object and tmux:
         raise click.UsageError("Choose --json or --tmux, not both.")
 

@@ -39,7 +39,12 @@ def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float |
     "--since", metavar="AGE|DATE", callback=_moment, help="Only those active since, such as 7d or 2026-01-31."
 )
 def usage(as_list: bool, since: float | None) -> None:
-    """List conversations with their totals, the last active first."""
+    """List conversations with their totals, the last active first.
+
+    \b
+    lcs usage
+    lcs usage --since 7d --json
+    """
     with opened_store() as store:
         rows = [_row(store, conversation) for conversation in store.active_since(since or 0)]
         if as_list:
@@ -81,7 +86,7 @@ _COLUMNS: list[tuple[str, str, Any]] = [
     ("R", "cache_read", tokens),
     ("cached", "cache_share", lambda share: f"{fixed(share, 1)}%"),
     ("compactions", "compactions", str),
-    ("trims", "trims", str),
+    ("cuts", "trims", str),
     ("side", "side_requests", str),
     ("side ↑", "side_input", tokens),
     ("saved (est)", "estimated_seconds_saved", about),

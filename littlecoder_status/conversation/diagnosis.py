@@ -1,6 +1,7 @@
-"""After each response, records what made it slow. Only causes and short excerpts reach the store."""
+"""After each response, records what filled its context and what made it slow."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 from ..probes.server import Server
@@ -12,6 +13,7 @@ from ..watchdog.history import History
 from ..watchdog.messages import byte_length, size_of
 from ..watchdog.meter import Usage
 from ..watchdog.steps import repeated_reads
+from .contents import contents_of, tool_sizes
 from .draft import Draft
 from .service import Service
 
@@ -28,6 +30,8 @@ class Diagnosis:
     async def run(self, history: History, usage: Usage) -> None:
         if not usage.prompt:
             return
+        contents = contents_of(self._draft.prompt, history, usage.prompt, usage.output or 0)
+        self._service.store.set_contents(self._before.id, contents, of_a_turn=True)
         prompt = replace(self._draft.prompt, messages=self._draft.mended(history.view()))
         now = Sent(prompt, history.handover, self._before.totals.compactions, usage.prompt, time.time())
         earlier, self._memory.last_sent = self._memory.last_sent, now
@@ -46,7 +50,11 @@ class Diagnosis:
         system, tools = (now.tokens * byte_length(part) // whole for part in (prompt.system, prompt.tools))
         if window and system + tools >= HEAVY_START * window:
             parts = f"about {tokens(system)} tokens of system prompt and {tokens(tools)} of tools"
-            self._record("cold", f"{parts}, {(system + tools) / window:.0%} of the window", system + tools)
+            text = f"{parts}, {(system + tools) / window:.0%} of the window"
+            sizes = Counter(tool_sizes(prompt.tools, prompt.tool_names)).most_common(3)
+            if largest := [f"{excerpt(name, 40)} ({tokens(now.tokens * size // whole)})" for name, size in sizes]:
+                text += f". The largest tools are {', '.join(largest)}"
+            self._record("cold", text, system + tools)
 
     async def _explain_any_miss(self, earlier: Sent | None, now: Sent, usage: Usage, told: Cause | None) -> None:
         earlier_tokens = earlier.tokens if earlier else self._before.last_turn.prompt_tokens

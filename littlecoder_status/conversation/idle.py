@@ -11,6 +11,7 @@ from ..probes.api import number
 from ..status import IDLE_WORK
 from ..upstream import Refusal
 from .ahead import watch_of_the_next_request
+from .contents import contents_of
 from .service import LastExchange, Service
 
 DELAY_SECONDS = 2.0
@@ -75,4 +76,7 @@ async def _prepare(service: Service, last: LastExchange, slot: Json) -> None:
         journal.log("idle", "Stopped idle work, as a request came.")
         raise
     if usage.prompt is not None:
+        if journal.refresh().last_turn.context_tokens is None:  # it has compacted
+            contents = contents_of(watch.draft.prompt, watch.history, usage.prompt, reply_tokens=0)
+            service.store.set_contents(journal.conversation.id, contents, of_a_turn=False)
         journal.log("idle", f"Idle work: the server read {usage.input} tokens ahead of your next message.", usage.input)

@@ -21,9 +21,9 @@ from .service import Service
 HEARTBEAT_SECONDS = 0.5
 ACTIVITY_LAPSES_SECONDS = 3
 _METHODS: dict[Method, str] = {
-    "summary": "",
+    "summary": ", with a summary",
     "drop": ", by dropping old outputs",
-    "digest": ", without a new summary, as the request did not fit",
+    "digest": ", without a new summary",
     "shorten": ", by shortening what was large in it",
 }
 
@@ -101,7 +101,7 @@ class Journal:
         name = excerpt(label(call), 100) if call else "a tool"
         sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
         if edit.kind == "cut":
-            self.notice("trim", f"Trimmed the result of {name} {sizes}: the request did not fit the window.")
+            self.notice("trim", f"Cut the result of {name} {sizes}: the request did not fit the window.")
         elif edit.kind == "recall":
             where = f"as the result of {name}" if call else "with your question, which it matches"
             self.notice("recall", f"Recalled hidden text for the model, {where}.")
@@ -113,9 +113,9 @@ class Journal:
     def share(self, count: int) -> str:
         return f"an estimated {self.window.percent(count)}" if self.is_estimating() else self.window.percent(count)
 
-    def compacted(self, method: Method, before: int, after: int) -> None:
+    def compacted(self, method: Method, reason: str, before: int, after: int) -> None:
         shares = f"from {self.share(before)} to {self.share(after)} of the window"
-        self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}.")
+        self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}: {reason}.")
 
     def summary_failed(self, why: str) -> None:
         self.notice("no summary", f"No usable summary ({why}). It will be asked for again.")
@@ -169,7 +169,7 @@ class SideJournal(Journal):
     def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
         pass
 
-    def compacted(self, method: Method, before: int, after: int) -> None:
+    def compacted(self, method: Method, reason: str, before: int, after: int) -> None:
         self.log("side", f"Shortened a side request from {self.share(before)} to {self.share(after)} of the window.")
 
     def refusal(self, in_short: str, text: str) -> None:

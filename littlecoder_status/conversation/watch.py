@@ -122,6 +122,7 @@ class Watch:
                 return False
         if overflow.tokens and overflow.tokens < window:
             self.service.memory(self.journal.conversation.id).limit_must_fit = True
+        self.journal.log("overflow", "The server could not take the request, so lcs makes it fit and sends it again.")
         await counter.correct(view, overflow.tokens or window + overflow.excess)
         return True
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ..store.records import Event, Response
+from .actions import name_of
+from .parts import PARTS
 
 WIDTH, LEFT, RIGHT, TOP, PLOT_HEIGHT, LANE_HEIGHT = 920, 84, 16, 12, 200, 18
-LANES = ("trim", "compaction", "miss")
+LANES = ("cut", "compaction", "miss", "refusal")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Chart:
         self.paths: dict[str, str] = {}
         """By their style, in the order of drawing."""
         self._turns, self._events, self._highest = turns, events, max(highest, 1)
-        self._last = max((response.turn for response in turns), default=1)
+        self._last = max([1, *(response.turn for response in turns), *(event.turn for event in events)])
 
     def x(self, turn: float) -> float:
         """The left edge of a turn's column."""
@@ -68,8 +70,8 @@ class Chart:
         width = 10 if self._last <= 200 else 2
         lanes: dict[str, list[Mark]] = {lane: [] for lane in LANES}
         for event in self._events:
-            if (lane := event.kind.partition(":")[0]) in lanes:
-                middle = self.x(min(event.turn, self._last) + 0.5)
+            if (lane := name_of(event).partition(":")[0]) in lanes:
+                middle = self.x(event.turn + 0.5)
                 lanes[lane].append(Mark(event, round(middle - width / 2, 1), width))
         return lanes
 
@@ -82,10 +84,17 @@ def _round_step(at_least: float) -> int:
 def context_chart(turns: Sequence[Response], events: Sequence[Event]) -> Chart:
     highest = max((max(turn.n_ctx, turn.usage.context or 0) for turn in turns), default=0)
     chart = Chart("Context over the turns", turns, events, highest)
-    chart.add_bars("context", [turn.usage.context for turn in turns])
+    chart.add_bars("context", [None if turn.parts else turn.usage.context for turn in turns])
+    for count in range(len(PARTS), 0, -1):  # each is drawn over the taller one before it
+        *below, part = list(PARTS)[:count]
+        chart.add_bars(part, [_top_of(part, below, turn.parts or {}) for turn in turns])
     chart.add_levels("window", [turn.n_ctx for turn in turns])
     chart.add_levels("threshold", [turn.compact_at and turn.n_ctx * turn.compact_at / 100 for turn in turns])
     return chart
+
+
+def _top_of(part: str, below: list[str], parts: dict[str, int]) -> int | None:
+    return parts[part] + sum(parts.get(other, 0) for other in below) if parts.get(part) else None
 
 
 def cache_chart(turns: Sequence[Response], events: Sequence[Event]) -> Chart:

@@ -8,16 +8,18 @@ from ..line import render
 from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
-from ..text import tokens
+from ..text import about, printable_lines, tokens
 from .charts import cache_chart, context_chart
-from .why import misses, signals
+from .parts import PARTS
+from .time_spent import time_spent
+from .why import misses, setbacks, signals
 
 
 def report(store: Store, conversation: Conversation) -> str:
     responses, events = store.responses(conversation.id), store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
     marked = [event for event in events if event.kind != "miss:compaction"]  # that has a mark already
-    return _template().render(
+    page = _template().render(
         conversation=conversation,
         title=conversation.title or conversation.id,
         started=datetime.fromtimestamp(conversation.started),
@@ -27,13 +29,17 @@ def report(store: Store, conversation: Conversation) -> str:
         cache_chart=cache_chart(turns, marked),
         cache_is_unknown=any(turn.usage.cache_read is None for turn in turns),
         signals=list(signals(conversation, responses, events)),
-        misses=misses(events),
+        misses=misses(conversation, events),
+        setbacks=setbacks(events),
+        time_spent=time_spent(responses, events),
+        parts=[part for part in PARTS if any((turn.parts or {}).get(part) for turn in turns)],
         handovers=store.edits.summaries(conversation.id),
     )
+    return printable_lines(page)  # it may be written to a terminal
 
 
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader(__name__.rpartition(".")[0], "")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["tokens"] = tokens
+    environment.filters |= {"tokens": tokens, "about": about}
     return environment.get_template("report.html")

@@ -1,4 +1,4 @@
-"""A conversation's cache misses and other bad signs, each with its remedy."""
+"""What went wrong in a conversation, its cache misses, and other bad signs, each with its remedy."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ..watchdog.meter import Usage
 REMEDIES = {
     "system": "Keep dates, counters and file lists out of the system prompt; put what changes in the newest message.",
     "tools": "Keep one set of tools for the session: start MCP servers first, and avoid modes that swap tools.",
-    "message": "Switch off the agent's own pruning and compaction, as `lcs run` does. A rewind also causes this.",
+    "message": "Switch off the agent's own pruning and compaction. A rewind also causes this.",
     "options": "Choose the model and the thinking level before you start, and keep them.",
     "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
     "slot": "Give llama-server more slots (-np) or a larger --cache-ram, or send side work to another server.",
@@ -21,6 +21,30 @@ REMEDIES = {
     "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
     "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
 }
+_UNDER_LCS_RUN = "`lcs run` has switched the agent's own pruning off, so this was a rewind, or a rewrite of its own."
+_IN_AIDER = (
+    "aider puts its repo map and the added files before the newest message, and writes them anew when they change. "
+    "/add the files at the start, and give it --map-refresh files."
+)
+_WRAPPED_WITHOUT_PRUNING = (
+    "claude",
+    "cline",
+    "codex",
+    "little-coder",
+    "mini",
+    "mini-swe-agent",
+    "opencode",
+    "pi",
+    "qwen",
+)
+_SETBACKS = {
+    "refusal": "no reply",
+    "cut reply": "a reply was cut",
+    "cut": "the server cut the prompt",
+    "retry": "a reply was wasted",
+    "no summary": "a summary failed",
+}
+MOST_SETBACKS = 5
 FLAT_TURNS = 3
 REPEATS = 2
 
@@ -29,7 +53,21 @@ REPEATS = 2
 class Finding:
     heading: str
     cause: str
-    remedy: str
+    remedy: str = ""
+    """Empty if the cause has it, or if none is needed."""
+
+
+def setbacks(events: list[Event]) -> list[Finding]:
+    """The latest first, and each text once."""
+    turns = defaultdict(list)
+    for event in reversed(events):
+        if event.kind in _SETBACKS:
+            turns[event.kind, event.text].append(event.turn)
+    findings = []
+    for (kind, text), its_turns in list(turns.items())[:MOST_SETBACKS]:
+        times = f" ({len(its_turns)} times)" if len(its_turns) > 1 else ""
+        findings.append(Finding(f"Turn {its_turns[0]}: {_SETBACKS[kind]}{times}", text))
+    return findings
 
 
 def miss_events(events: list[Event]) -> list[Event]:
@@ -37,16 +75,25 @@ def miss_events(events: list[Event]) -> list[Event]:
     return sorted((event for event in events if event.kind.startswith("miss:")), key=lambda event: -(event.tokens or 0))
 
 
-def misses(events: list[Event]) -> list[Finding]:
+def misses(conversation: Conversation, events: list[Event]) -> list[Finding]:
     return [
         Finding(
             f"Turn {event.turn}: {tokens(event.tokens or 0)} tokens read again, "
             + ("time unknown" if event.seconds is None else about(event.seconds)),
             event.text,
-            REMEDIES[event.kind.removeprefix("miss:")],
+            _remedy(event.kind.removeprefix("miss:"), conversation),
         )
         for event in miss_events(events)
     ]
+
+
+def _remedy(cause: str, conversation: Conversation) -> str:
+    agent = conversation.visit.agent
+    if agent == "aider" and cause in ("system", "message"):
+        return _IN_AIDER
+    if agent in _WRAPPED_WITHOUT_PRUNING and cause == "message" and conversation.watchdog != "off":
+        return _UNDER_LCS_RUN
+    return REMEDIES[cause]
 
 
 def signals(conversation: Conversation, responses: list[Response], events: list[Event]) -> Iterator[Finding]:
@@ -54,7 +101,7 @@ def signals(conversation: Conversation, responses: list[Response], events: list[
     flat = len(list(takewhile(_reused_nothing, reversed(later))))
     if flat and flat >= min(FLAT_TURNS, max(len(later), 2)):
         cause = f"The last {flat} turns reused next to nothing, so each paid for the whole conversation."
-        yield Finding("R is not growing", cause, "Mend the cause of the latest miss, or run `lcs doctor`.")
+        yield Finding("R is not growing", cause, "Remove the cause of the latest miss, or run `lcs doctor`.")
     if conversation.watchdog == "paused":
         red = context_colour(status_of(conversation).context_percent) == RED
         cause = "The system prompt, the tools and your own messages leave a compaction under 5 points to free."
@@ -68,7 +115,7 @@ def signals(conversation: Conversation, responses: list[Response], events: list[
             repeats[event.text].append(event.tokens or 0)
         elif event.kind == "cold":
             remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
-            yield Finding("The cold start is heavy", f"It is {event.text}. little-coder starts at about 7k.", remedy)
+            yield Finding("The cold start is heavy", f"It is {event.text}.", remedy)
     for path, sizes in sorted(repeats.items(), key=lambda item: -sum(item[1])):
         if len(sizes) >= REPEATS:
             cause = f"{path} was read {len(sizes) + 1} times; the repeats cost about {tokens(sum(sizes))} tokens."

@@ -15,7 +15,8 @@ COUNTERS_ARE_CONTEXT_FROM = (2, 1, 132)
 LARGEST_INPUT = 16 * 1024 * 1024
 LINE_VARIABLE = "LCS_LINE"
 SEPARATOR = " · "
-_MOST_WANTED_FIRST = ("ctx", "CH", "quota", "cost", "counters", "scope", "usage")
+_INPUT_KINDS = ("", "cache_read_", "cache_creation_")
+_MOST_WANTED_FIRST = ("ctx", "CH", "quota", "cost", "counters", "scope", "usage", "cache")
 
 
 def main() -> None:
@@ -62,11 +63,15 @@ def render(given: object, width: int | None, *, colour: bool) -> str:
         "ctx": "ctx unknown" if percent is None else f"ctx {fixed(percent)}%",
         "counters": _counters(context) if scope_known and percent is not None else "",
         "CH": _cache_hit(_at(context, "current_usage")),
+        "cache": _conversations_cache_hit(given),
         "cost": "cost unknown" if cost is None else f"${fixed(cost, 2)} est",
         "usage": "tokens use /usage",
         "scope": "" if scope_known else "counter scope unknown",
         "quota": _quota(_at(given, "rate_limits")),
     }
+    if percent is not None and (doubt := _doubt_about_the_window(context, scope_known=scope_known)):
+        fields |= {"ctx": doubt, "counters": ""}
+        percent = None
     kept: list[str] = []
     for name in _MOST_WANTED_FIRST:
         if width is None or len(_joined(fields, [*kept, name])) <= width:
@@ -97,8 +102,21 @@ def _counters(context: object) -> str:
     return f"({tokens(int(used))}/{tokens(int(window))})" if used is not None and window else ""
 
 
+def _doubt_about_the_window(context: object, *, scope_known: bool) -> str | None:
+    """A context cannot be larger than its window. Claude Code assumes one for a model that it does not know."""
+    latest = sum(_number(context, "current_usage", f"{kind}input_tokens") or 0 for kind in _INPUT_KINDS)
+    used = max(latest, _number(context, "total_input_tokens") or 0) if scope_known else latest
+    window = _number(context, "context_window_size")
+    return f"ctx {tokens(int(used))} (window {tokens(int(window))} doubtful)" if window and used > window else None
+
+
+def _conversations_cache_hit(given: object) -> str:
+    ratio = _number(given, "prompt_cache", "hit_ratio")
+    return "" if ratio is None or ratio > 1 else f"cache {fixed(ratio * 100)}% (whole conversation)"
+
+
 def _cache_hit(usage: object) -> str:
-    fresh, read, written = (_number(usage, f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
+    fresh, read, written = (_number(usage, f"{kind}input_tokens") for kind in _INPUT_KINDS)
     rate = None if fresh is None or read is None or written is None else hit_rate(read, fresh + read + written)
     return "CH unknown" if rate is None else f"CH{fixed(rate, 1)}%"
 

@@ -1,12 +1,13 @@
 """Conversations, their usage and their events. It is the only channel between lcs processes."""
 
+import json
 from typing import Any
 
 from ..watchdog.state import State, after
 from . import rows
 from .database import Connection, Statement, insert, insert_for, update
 from .edits import Edits
-from .records import Activity, Command, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
+from .records import Activity, Command, Contents, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
 from .schema import NEEDED_TO_GO_ON, ONLY_FOR_INSIGHT
 from .traces import Traces
 
@@ -109,6 +110,22 @@ class Store:
     def responses(self, conversation: str) -> list[Response]:
         found = self._read("SELECT * FROM responses WHERE conversation = ? ORDER BY rowid", (conversation,))
         return [rows.response(row) for row in found]
+
+    def set_contents(self, conversation: str, contents: Contents, *, of_a_turn: bool) -> None:
+        """They are those of its latest turn, or else of what idle work has made of it."""
+        changes: dict[str, Any] = {"contents": rows.of_contents(contents)}
+        if not of_a_turn:
+            self._write(update(conversation, changes | {"context_tokens": sum(contents.parts.values())}))
+            return
+        latest = "SELECT max(rowid) FROM responses WHERE conversation = ? AND kind = 'turn'"
+        query = f"UPDATE responses SET parts = ? WHERE rowid = ({latest})"
+        self._write(update(conversation, changes), (query, [json.dumps(contents.parts), conversation]))
+
+    def contents(self, conversation: Conversation) -> Contents | None:
+        """None unless they are those of the context on its line."""
+        found = self._read("SELECT contents FROM conversations WHERE id = ? AND contents NOT NULL", (conversation.id,))
+        contents = rows.contents(found[0][0]) if found else None
+        return contents if contents and sum(contents.parts.values()) == conversation.last_turn.context_tokens else None
 
     def longest_recent_reply(self, conversation: str) -> int:
         recent = (

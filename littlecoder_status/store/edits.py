@@ -43,6 +43,11 @@ class Edits:
         changes = {"context_tokens": None} if compactions else {}
         self._write(*statements, update(conversation, changes, {"compactions": compactions, "trims": trims}))
 
+    def handover_text(self, conversation: str, name: tuple[str, str, int]) -> str | None:
+        place = "anchor = ? AND start_mark = ? AND start_offset = ?"
+        found = self._read(f"SELECT text FROM handovers WHERE conversation = ? AND {place}", (conversation, *name))
+        return str(json.loads(found[0][0])) if found else None
+
     def summaries(self, conversation: str) -> list[tuple[int, str]]:
         """The turn and the text of each handover, clears aside."""
         texts = []

@@ -121,9 +121,29 @@ class Response:
 
 
 @dataclass(frozen=True)
+class Item:
+    """One of the largest things in a context."""
+
+    part: str
+    label: str
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What fills a context. The whole is the server's count, and its shares are estimated."""
+
+    parts: dict[str, int]
+    largest: list[Item]
+    handover: tuple[str, str, int] | None
+    """Its anchor and its start, which name it among the stored ones."""
+
+
+@dataclass(frozen=True)
 class Event:
     turn: int
     kind: str
+    """Stored since the first release, so a cut is a `trim` here, and `cut` is the server's cutting of a prompt."""
     text: str
     tokens: int | None = None
     seconds: float | None = None

@@ -5,7 +5,7 @@ import sqlite3
 from typing import Any
 
 from ..watchdog.meter import Usage
-from .records import Activity, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
+from .records import Activity, Contents, Conversation, Event, Item, LastTurn, Response, Serving, Totals, Visit
 
 Columns = dict[str, Any]
 
@@ -131,6 +131,17 @@ def response(row: sqlite3.Row) -> Response:
         awaits_tools=None if row["awaits_tools"] is None else bool(row["awaits_tools"]),
         parts=json.loads(row["parts"]) if row["parts"] else None,
     )
+
+
+def of_contents(contents: Contents) -> str:
+    largest = [[item.part, item.label, item.tokens] for item in contents.largest]
+    return json.dumps({"parts": contents.parts, "largest": largest, "handover": contents.handover})
+
+
+def contents(stored: str) -> Contents:
+    value = json.loads(stored)
+    handover = tuple(value["handover"]) if value["handover"] else None
+    return Contents(value["parts"], [Item(*item) for item in value["largest"]], handover)
 
 
 def of_event(event: Event) -> Columns:

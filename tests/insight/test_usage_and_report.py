@@ -10,6 +10,8 @@ from lab.agent import Agent
 from lab.apis import Say
 from lab.product import lcs, status, totals
 
+pytestmark = pytest.mark.summaries
+
 HOSTILE = '<script>alert("$line")</script>'
 
 
@@ -86,9 +88,15 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(two, server, tmp_pa
     lcs("report", two[1], "--output", tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     assert [tag for tag, given in page.tags if tag in ("script", "link") or {"src", "href"} & set(given)] == []
-    assert [given["class"] for tag, given in page.tags if tag == "rect"] == ["trim", "compaction"] * 2
+    assert [given["class"] for tag, given in page.tags if tag == "rect"] == ["cut", "compaction"] * 2
     drawn = {given["class"]: given["d"].count("M") for tag, given in page.tags if tag == "path"}
-    assert drawn == {"grid": 1, "context": 2, "window": 1, "threshold": 1, "cached": 2, "fresh": 2}
+    assert drawn == {"handover": 1, "words": 1} | dict.fromkeys(["system", "tools", "reply", "output"], 2) | {
+        "grid": 1,
+        "window": 1,
+        "threshold": 1,
+        "cached": 2,
+        "fresh": 2,
+    }
     assert server.seen[-2].messages[1]["content"] in page.text
     assert "Choose another --output" in lcs("report", "--output", tmp_path / "no/such", expect=1).stderr
 

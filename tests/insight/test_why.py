@@ -5,7 +5,7 @@ import re
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import CHAT, Say
+from lab.apis import APIS, CHAT, Say
 from lab.llama import Llama
 from lab.product import Proxy, lcs, status
 from lab.scripted import Scripted
@@ -83,7 +83,9 @@ def four_clean_turns(url, api=CHAT, size=100):
 
 
 @pytest.mark.parametrize("provoke", CAUSES)
-@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.live)])
+@pytest.mark.parametrize(
+    ("real", "api"), [*((False, api) for api in APIS), pytest.param(True, CHAT, marks=pytest.mark.live)]
+)
 def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provoke):
     engine = keep(Llama(8192, "--cache-ram", 0) if real else StandIn(8192))
     server = keep(Scripted(engine))
@@ -91,7 +93,7 @@ def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provok
     assert lcs("why").stdout.endswith("\n\nNo cache misses.\n")
     provoke(agent, engine)
     agent.read(20)
-    heading, cause, remedy = lcs("why").stdout.split("\n\n")[1].splitlines()
+    heading, cause, remedy = lcs("why").stdout.split("\n\n")[2].splitlines()
     assert heading[:8] == "Turn 5: "
     assert "tokens read again, ~" in heading
     assert remedy[:10] == "  Remedy: "
@@ -107,7 +109,7 @@ def test_the_costliest_miss_is_first_and_a_recurring_one_gets_one_notice(proxy, 
     assert len(proxy.saying("Cache miss")) == 1
     shown = lcs("why").stdout
     lost = server.seen[-2].prompt
-    assert shown.split("\n\n")[1].startswith(f"Turn 7: {lost / 1000:.1f}k tokens read again, ~{lost * 0.002:.1f}s")
+    assert shown.split("\n\n")[2].startswith(f"Turn 7: {lost / 1000:.1f}k tokens read again, ~{lost * 0.002:.1f}s")
     assert "R is not growing\n  The last 3 turns" in shown
     assert not any(b"f1 20 " in path.read_bytes() for path in state.iterdir())
 

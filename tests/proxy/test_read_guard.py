@@ -15,7 +15,7 @@ def test_a_result_too_large_even_after_a_compaction_is_cut_to_30_lines(agent, se
     assert f"{whole.count(chr(10)) + 1} lines" in note
     assert "line range" in note
     assert status()["trims"] == 1
-    assert proxy.saying("Trimmed the result of read src/file2.py")
+    assert proxy.saying("Cut the result of read src/file2.py")
     agent.read(10)
     assert cut in results(server.seen[-1])
     assert server.refused == []

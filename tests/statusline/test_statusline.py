@@ -115,3 +115,13 @@ def test_its_path_imports_no_third_party_package():
         from littlecoder_status.__main__ import main; main()
         print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"""
     assert subprocess.check_output([sys.executable, "-c", code], input=b"").endswith(b"{'littlecoder_status'}\n")
+
+
+def test_a_window_that_cannot_be_right_is_marked():
+    shown = line(context_window={"used_percentage": 100, "total_input_tokens": 340_000})
+    assert shown.startswith("ctx 340k (window 200k doubtful) · CH")
+
+
+@pytest.mark.parametrize(("ratio", "field"), [(0.5, " · cache 50% (whole conversation)"), (50, ""), (None, "")])
+def test_the_hit_ratio_is_labelled_as_the_whole_conversations(ratio, field):
+    assert f"CH95.2%{field} · $0.12" in line(prompt_cache={"hit_ratio": ratio})

@@ -32,7 +32,7 @@ class Journal:
     def keep(self, before, after, *, counts_as_compaction):
         pass
 
-    def compacted(self, method, before, after):
+    def compacted(self, method, reason, before, after):
         pass
 
     def summary_failed(self, why):

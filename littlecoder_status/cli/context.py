@@ -1,0 +1,75 @@
+"""`lcs context`."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from ..insight.parts import PARTS
+from ..line import ASSUMED
+from ..store.records import Contents, Conversation
+from ..text import fixed, printable_lines, tokens
+from .common import chosen, conversation_argument, opened_store
+
+BAR_WIDTH = 60
+
+
+@click.command()
+@conversation_argument
+@click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
+def context(name: str | None, as_object: bool) -> None:
+    """Show what fills the window, and the handover as the model got it.
+
+    \b
+    lcs context
+    lcs context --json 3fa8
+    """
+    with opened_store() as store:
+        conversation = chosen(store, name)
+        contents = store.contents(conversation)
+        handover = contents and contents.handover and store.edits.handover_text(conversation.id, contents.handover)
+    if as_object:
+        shown = {
+            "context_tokens": conversation.last_turn.context_tokens,
+            "n_ctx": conversation.serving.n_ctx,
+            "parts": contents and contents.parts,
+            "parts_are_estimated": True,
+            "largest": [asdict(item) for item in contents.largest] if contents else None,
+            "handover": handover,
+        }
+        click.echo(json.dumps(shown))
+        return
+    click.echo(f'"{conversation.title}" ({conversation.id})')
+    if not contents:
+        click.echo("What fills its window is not known until the server reports the size of its next response.")
+        return
+    _print_parts(conversation, contents)
+    click.echo("\nThe largest items:")
+    for item in contents.largest:
+        click.echo(f"{'~' + tokens(item.tokens):>8}  {item.part:<7} {item.label}")
+    click.echo(
+        f"\nThe handover, as the model got it:\n\n{printable_lines(handover)}"
+        if handover
+        else "\nThere is no handover."
+    )
+
+
+def _print_parts(conversation: Conversation, contents: Contents) -> None:
+    used = sum(contents.parts.values())
+    window = conversation.serving.n_ctx or used
+    size = f"an assumed {window}" if conversation.serving.n_ctx_source == ASSUMED else window
+    click.echo(f"{used} of {size} tokens are in use. The shares, marked ~, are estimated from their bytes.\n")
+    click.echo(f"[{_bar(contents.parts, max(window, used))}]\n")
+    for part, (letter, meaning) in PARTS.items():
+        if count := contents.parts.get(part):
+            click.echo(f"{letter}  {part:<9}{'~' + tokens(count):>7}{'~' + fixed(count / window * 100):>6}%  {meaning}")
+    free = max(window - used, 0)
+    click.echo(f".  {'free':<9}{tokens(free):>7}{fixed(free / window * 100):>6}%")
+
+
+def _bar(parts: dict[str, int], window: int) -> str:
+    bar, so_far = "", 0
+    for part, legend in PARTS.items():
+        so_far += parts.get(part, 0)
+        bar = bar.ljust(round(so_far / window * BAR_WIDTH), legend.letter)
+    return bar.ljust(BAR_WIDTH, ".")

@@ -1,0 +1,83 @@
+"""Shares a context's tokens out among its parts, by their bytes."""
+
+import functools
+import heapq
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..probes.tokenizer import BYTES_PER_TOKEN
+from ..store.records import Contents, Item
+from ..text import excerpt
+from ..watchdog.calls import label
+from ..watchdog.history import History
+from ..watchdog.messages import Prompt, byte_length
+from ..watchdog.steps import call_behind
+from .counting import MEDIA_TOKENS
+
+MOST_ITEMS = 8
+LONGEST_LABEL = 50
+
+
+class Piece(NamedTuple):
+    size: int
+    part: str
+    at: int = -1
+    """The index of its message, if it has one."""
+    name: str = ""
+
+
+def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_tokens: int) -> Contents:
+    pieces = list(_pieces(prompt, history))
+    sizes: Counter[str] = Counter()
+    for piece in pieces:
+        sizes[piece.part] += piece.size
+    tokens_per_byte = prompt_tokens / max(sizes.total(), 1)
+    parts = {part: int(size * tokens_per_byte) for part, size in sizes.items()}
+    parts[sizes.most_common(1)[0][0]] += prompt_tokens - sum(parts.values())  # what rounding left over
+    parts["reply"] = parts.get("reply", 0) + reply_tokens
+
+    named = heapq.nlargest(MOST_ITEMS, (piece for piece in pieces if piece.name or piece.at >= 0))
+    largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
+    handover = history.handover
+    return Contents(parts, largest, (handover.anchor, *handover.start) if handover and handover.text else None)
+
+
+@functools.lru_cache(maxsize=8)
+def tool_sizes(tools: str, names: tuple[str, ...]) -> dict[str, int]:
+    """In bytes, by name."""
+    definitions = json.loads(tools or "[]")
+    return {
+        name: byte_length(json.dumps(one, ensure_ascii=False)) for name, one in zip(names, definitions, strict=True)
+    }
+
+
+def _pieces(prompt: Prompt, history: History) -> Iterator[Piece]:
+    transcript = history.transcript
+    yield Piece(byte_length(prompt.system), "system")
+    for name, size in tool_sizes(prompt.tools, prompt.tool_names).items():
+        yield Piece(size, "tools", name=name)
+    if history.handover and history.handover.text:
+        yield Piece(byte_length(history.handover.text), "handover")
+    latest = transcript.latest_words() or 0
+    for at in range(history.start, len(transcript)):
+        shown, parts = history.shown(at), transcript.parts(at)
+        size = shown.size + int(len(shown.media) * MEDIA_TOKENS * BYTES_PER_TOKEN)
+        if at < latest:
+            size -= byte_length(shown.reasoning)  # most templates drop it at the user's next message
+        for part in parts[1:] if at not in history.edits else []:
+            size -= byte_length(part.text)
+            yield Piece(byte_length(part.text), part.kind, at)
+        yield Piece(max(size, 0), transcript.kind(at), at)
+
+
+def _label(piece: Piece, history: History) -> str:
+    if piece.name:
+        return excerpt(piece.name, LONGEST_LABEL)
+    transcript = history.transcript
+    message, call = history.messages[piece.at], call_behind(transcript, piece.at)
+    if message.calls:
+        call = max(message.calls, key=lambda made: len(made.arguments))
+    own_text = next((part.text for part in transcript.parts(piece.at) if part.kind == piece.part), "")
+    return excerpt(label(call) if call else own_text, LONGEST_LABEL)

@@ -1,0 +1,32 @@
+"""What lcs did to a conversation, out of all its events."""
+
+from collections import Counter
+
+from ..store.records import Event
+from ..text import counted
+
+_ONLY_OBSERVED = ("miss", "reread", "cold")
+_IN_THE_MANUALS_WORDS = {"trim": "cut", "shorten": "cut", "cut": "cut by server", "idle": "idle work"}
+_WORTH_COUNTING = {
+    "compaction": "compaction",
+    "cut": "cut",
+    "mend": "mend",
+    "recall": "recall",
+    "overflow": "rescued overflow",
+    "retry": "restarted answer",
+    "refusal": "refusal",
+}
+
+
+def name_of(event: Event) -> str:
+    return _IN_THE_MANUALS_WORDS.get(event.kind, event.kind)
+
+
+def is_an_action(event: Event) -> bool:
+    return event.kind.partition(":")[0] not in _ONLY_OBSERVED
+
+
+def in_short(events: list[Event]) -> str:
+    """Such as "3 compactions, 1 cut"."""
+    counts = Counter(map(name_of, events))
+    return ", ".join(counted(counts[name], noun) for name, noun in _WORTH_COUNTING.items() if counts[name])
