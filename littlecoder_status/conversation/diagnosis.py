@@ -35,14 +35,13 @@ class Diagnosis:
         prompt = replace(self._draft.prompt, messages=self._draft.mended(history.view()))
         now = Sent(prompt, history.handover, self._before.totals.compactions, usage.prompt, time.time())
         earlier, self._memory.last_sent = self._memory.last_sent, now
-        already_told, self._memory.miss_told = self._memory.miss_told, None
 
         if not self._before.turns:
             self._weigh_the_start(now)
         for path, size in repeated_reads(history.transcript, self._before.last_turn.prompt_length):
             self._record("reread", excerpt(path, 200), round(size / BYTES_PER_TOKEN))
         if usage.cache_read is not None:
-            await self._explain_any_miss(earlier, now, usage, already_told)
+            self._memory.miss_told = await self._explain_any_miss(earlier, now, usage)
 
     def _weigh_the_start(self, now: Sent) -> None:
         prompt, window = now.prompt, self._before.serving.n_ctx or 0
@@ -56,22 +55,24 @@ class Diagnosis:
                 text += f". The largest tools are {', '.join(largest)}"
             self._record("cold", text, system + tools)
 
-    async def _explain_any_miss(self, earlier: Sent | None, now: Sent, usage: Usage, told: Cause | None) -> None:
+    async def _explain_any_miss(self, earlier: Sent | None, now: Sent, usage: Usage) -> Cause | None:
+        """The cause, if the miss was costly enough for a notice."""
         earlier_tokens = earlier.tokens if earlier else self._before.last_turn.prompt_tokens
         cached = usage.cache_read or 0
         if not tokens_lost(earlier_tokens, now, cached, only_grew=True):
-            return
+            return None
         change = change_between(earlier, now) if earlier else None
         if not (lost := tokens_lost(earlier_tokens, now, cached, only_grew=change is None)):
-            return
+            return None
         cause, text = change or await self._cause_without_a_change(earlier, now)
         seconds = usage.prompt_ms / 1000 * lost / usage.input if usage.prompt_ms and usage.input else None
         self._record(f"miss:{cause}", text, lost, seconds)
-        if cause != "compaction" and (lost >= COSTLY_TOKENS or (seconds or 0) >= COSTLY_SECONDS):
-            self._memory.miss_told = cause
-            if cause != told:  # once, for a cause that recurs on every turn
-                cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
-                self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
+        if cause == "compaction" or (lost < COSTLY_TOKENS and (seconds or 0) < COSTLY_SECONDS):
+            return None
+        if cause != self._memory.miss_told:  # once, for a cause that recurs on every turn
+            cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
+            self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
+        return cause
 
     async def _cause_without_a_change(self, earlier: Sent | None, now: Sent) -> tuple[Cause, str]:
         if not earlier:

@@ -17,7 +17,7 @@ def test_serve_prints_the_url_the_line_and_the_notices_in_any_locale(keep, serve
     agent.add_user("Go.").read(6000)
     agent.read(9000)
     eventually(lambda: len(served.said) == 5)
-    assert [line.split()[0][0] for line in served.said] == ["P", "↑", "T", "C", "↑"]
+    assert [line.split()[0][0] for line in served.said] == ["P", "↑", "C", "C", "↑"]
     assert served.said[-1] == status()["line"] == lcs("status").stdout.strip()
     assert "\x1b" not in "".join(served.said)
     served.process.send_signal(signal.SIGINT)
@@ -84,11 +84,9 @@ def test_an_unusable_value_is_named(name, value):
     assert f"{name}={value!r} cannot be used. Set " in said
 
 
-def test_a_threshold_that_is_no_number_gets_a_warning():
-    assert (
-        "'soon' is not a number; using 80"
-        in lcs("status", env={"LITTLE_CODER_COMPACT_AT_PERCENT": "soon"}, expect=1).stderr
-    )
+def test_a_threshold_that_is_no_number_gets_a_warning(keep, server):
+    served = keep(Served(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="soon"))
+    assert "'soon' is not a number; using 80" in served.said[0]
 
 
 def test_the_flag_beats_the_variable_even_an_unusable_one(keep, server):

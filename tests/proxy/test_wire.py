@@ -154,7 +154,7 @@ def test_messages_of_an_unknown_shape_are_left_to_the_server(proxy, server, api,
     assert proxy.saying("failed") == []
 
 
-@pytest.mark.parametrize(("module", "name"), [(turn, "identify"), (watch, "most_tokens"), (turn, "LastTurn")])
+@pytest.mark.parametrize(("module", "name"), [(turn, "identify"), (watch, "most_tokens"), (turn, "record_turn")])
 @pytest.mark.own_fault
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
