@@ -70,7 +70,7 @@ def model(*, capable=False):
 
         print(f"Building the test model in {CACHE} ...", file=sys.stderr)
         try:
-            write_gguf(path.with_suffix(".part"), CAPABLE if capable else TINY, layers=None if capable else 1)
+            write_gguf(path.with_suffix(".part"), CAPABLE if capable else TINY)
         except Exception as error:
             raise Missing(f"The test model could not be built from huggingface.co: {error}") from error
         path.with_suffix(".part").replace(path)

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from safetensors.numpy import load_file
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-"""Cut to its first layer, it has a real tokenizer and reads very fast, but writes gibberish."""
+"""Cut to one layer with one head, it has a real tokenizer and reads very fast, but writes gibberish."""
 CAPABLE = "HuggingFaceTB/SmolLM3-3B"
 
 
@@ -19,13 +19,18 @@ def _json(source, name):
     return json.loads(Path(hf_hub_download(source, name)).read_bytes())
 
 
-def write_gguf(path, source, layers=None):
+def write_gguf(path, source):
     config = _json(source, "config.json")
-    layers = layers or config["num_hidden_layers"]
+    config["head_size"] = config["hidden_size"] // config["num_attention_heads"]
+    if source == TINY:
+        config |= {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "intermediate_size": 64}
     out = gguf.GGUFWriter(path, config["model_type"])
-    out.add_block_count(layers)
     out.add_context_length(2**18)  # llama-server allows no larger window than this
     for add, key in [
+        (out.add_block_count, "num_hidden_layers"),
+        (out.add_key_length, "head_size"),
+        (out.add_value_length, "head_size"),
+        (out.add_rope_dimension_count, "head_size"),
         (out.add_embedding_length, "hidden_size"),
         (out.add_feed_forward_length, "intermediate_size"),
         (out.add_head_count, "num_attention_heads"),
@@ -37,7 +42,7 @@ def write_gguf(path, source, layers=None):
     ]:
         add(config[key])
     _add_vocabulary(out, source)
-    _add_weights(out, source, config, layers)
+    _add_weights(out, source, config)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -57,22 +62,29 @@ def _add_vocabulary(out, source):
     out.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
 
 
-def _add_weights(out, source, config, layers):
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+def _add_weights(out, source, config):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for shard in sorted(Path(snapshot_download(source, allow_patterns="model*.safetensors")).glob("*.safetensors")):
         for key, values in load_file(shard).items():
             if not (name := names.get_name(key, try_suffixes=[".weight"])):
                 continue
-            values = values.astype(numpy.float32)
+            values = (_cut_to_one_head(name, values) if source == TINY else values).astype(numpy.float32)
             if ".attn_q." in name or ".attn_k." in name:
                 # Each head's rows are two halves here, and llama.cpp wants them in alternation.
-                half = config["hidden_size"] // config["num_attention_heads"] // 2
+                half = config["head_size"] // 2
                 values = values.reshape(-1, 2, half, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
             if values.ndim == 1:
                 out.add_tensor(name, values)
             else:
                 precision = gguf.GGMLQuantizationType["Q4_0" if source == CAPABLE and "blk." in name else "Q8_0"]
                 out.add_tensor(name, gguf.quantize(values, precision), raw_dtype=precision)
+
+
+def _cut_to_one_head(name, values):
+    """The feed-forward part is cut to the same 64 values."""
+    if name.endswith(("attn_output.weight", "ffn_down.weight")):
+        return values[:, :64]
+    return values[:64] if name.startswith("blk.") and values.ndim == 2 else values
 
 
 def tiktoken_vocabulary():

@@ -66,10 +66,10 @@ def test_tiktoken_on_the_models_vocabulary_counts_as_the_server_does(keep, tmp_p
 
 
 def test_the_wait_for_a_long_prompt_shows_progress(keep):
-    proxy = keep(Proxy(keep(Llama(16384, "-b", 512)).url, {}))
+    proxy = keep(Proxy(keep(Llama(49152, "-b", 512)).url, {}))
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(8000))
-        eventually(lambda: re.search(r"reading [1-9]\d% of \d\.\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))
+        answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(26000))
+        eventually(lambda: re.search(r"reading [1-9]\d% of \d\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))
     assert b"prompt_progress" not in answer.result().content
 
 
@@ -98,11 +98,12 @@ def test_router_mode_gives_each_model_its_window_and_loads_no_other(keep, tmp_pa
     ("api", "headers"), [(CHAT, {"authorization": "Bearer key"}), (MESSAGES, {"x-api-key": "key"})]
 )
 def test_with_an_api_key_it_probes_counts_and_summarises_with_the_agents(keep, api, headers):
-    proxy = keep(Proxy(keep(Llama(4096, "--api-key", "key")).url))
-    Agent(proxy.url, api).ask("Go.", expect=401)
+    llama = keep(Llama(4096, "--api-key", "key"))
+    Agent(llama.url, api).ask("Go.", expect=401)
+    proxy = keep(Proxy(llama.url))
     agent = Agent(proxy.url, api, headers=headers, max_tokens=2)
     agent.add_user("Go.").read(2200)
-    agent.read(600)
+    agent.read(800)
     assert status()["n_ctx"] == 4096
     assert status()["compactions"] == 1
     assert proxy.saying("estimated") == proxy.saying("answered") == []

@@ -13,7 +13,7 @@ from lab.product import Proxy, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.proxy import downstream
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.summaries]
 
 
 def openai_turn(url, request, stream):

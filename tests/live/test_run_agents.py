@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import pairwise
 
 import pytest
 
@@ -96,7 +97,9 @@ def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     main = [seen for seen in server.seen if seen.messages[0] == server.of_kind(server.scripted_kind)[0].messages[0]]
     assert [seen.text[:200] for seen in server.of_kind("plain") if seen not in main and "title" not in seen.text] == []
     assert status()["compactions"] >= 1
-    assert all(summary.cached / summary.prompt >= 0.95 for summary in server.of_kind("summary"))
+    for turn, summary in pairwise(main):
+        if summary.kind == "summary":
+            assert summary.cached >= turn.prompt - 16, "a summary request extends the cached prompt"
     assert workload.TASK in main[-1].text
     assert totals() == server.totals(main)
     assert totals()["input"] >= window * (3 if name in THREE_WINDOWS else 1)
