@@ -33,6 +33,7 @@ HABITS: list[tuple[Meaning, str, str]] = [
     ("wrapper tag", "little-coder and others", r"\w+[-_](?:instructions|rules|context|reminder)"),
     ("rules turn", "codex, little-coder", r"#+ [^\n]{0,40}(?:AGENTS|CLAUDE|QWEN)\.md"),
     ("rules turn", "little-coder", r"## (?:Tool Usage Guidance|Algorithm Reference|Project instructions)"),
+    ("rules turn", "cline", r"\[SYSTEM\] "),
     ("rules turn", "Claude Code", r"Base directory for this skill:"),
     ("user's words", "opencode, Claude Code", r"The user sent [\w ]*message[\w ]*:\s*(.*?)\s*(?:Please address|$)"),
     ("user's words", "mini-swe-agent", r"\A(?:The user added a new task|Interrupted by user): (.*)"),

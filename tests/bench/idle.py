@@ -46,7 +46,7 @@ def delay_during_idle_work(llama):
     """In seconds; and the server's longest time for one batch of that prompt."""
     with closing(Served(llama.url)) as served:
         undisturbed = min(seconds_for_a_greeting(served.url) for _ in range(3))
-        agent = Agent(served.url, max_tokens=8, logit_bias=[["Done", 100]], return_progress=True)
+        agent = Agent(served.url, max_tokens=8, logit_bias={"1000": 100}, return_progress=True)
         answer = agent.add_user("Go.").add_reads(9000, thought=THOUGHT).send()
         times = [data["prompt_progress"]["time_ms"] for data in events_in(answer.content) if "prompt_progress" in data]
         eventually(lambda: "idle work" in lcs("status").stdout)

@@ -1,6 +1,7 @@
 """Ten thousand turns of ugly conversations, with faults of the server's mixed in."""
 
 import random
+import sys
 from collections import Counter
 from contextlib import closing
 
@@ -49,10 +50,11 @@ def gets_an_answer(agent):
             answer = agent.send(expect=None)
         except httpx.TransportError:
             continue
-        if answer.status_code == 400:
-            return False
         if answer.status_code == 200 and '"error"' not in answer.text:
             return True
+        if answer.status_code == 400:
+            print(f"       refused, in {agent.api.name}: {answer.text[:300]}", file=sys.stderr, flush=True)
+            return False
     return False
 
 

@@ -270,7 +270,7 @@ class Responses:
 
     def whole(self, say, fresh, cached):
         items = self.items(say.text, [(id, name, json.dumps(given)) for id, name, given in say.calls], say.thought)
-        output = [item | {"id": f"item_{index}"} for index, item in enumerate(items)]
+        output = [item | {"id": f"item_{index}", "status": "completed"} for index, item in enumerate(items)]
         usage = {
             "input_tokens": fresh + cached,
             "output_tokens": say.tokens,

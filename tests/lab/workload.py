@@ -35,5 +35,5 @@ def tokens_read_once(server):
 
 def run(command, environment, folder, typed=""):
     return subprocess.run(
-        command, env=environment, cwd=folder, input=typed, capture_output=True, encoding="utf-8", timeout=900
+        command, env=environment, cwd=folder, input=typed, capture_output=True, encoding="utf-8", timeout=300
     )

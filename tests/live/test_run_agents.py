@@ -31,7 +31,11 @@ def actions(n, path, window):
 
 PI_READS = calls("read", lambda path: {"path": path, "limit": 60})
 OPENCODE_READS = calls("read", lambda path: {"filePath": path, "limit": 60})
-SUBMIT = Say("All done.\n\n```mswea_bash_command\necho COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n```")
+# These go on asking until they get such a reply.
+ENDINGS = {
+    "mini": Say("All done.\n\n```mswea_bash_command\necho COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n```"),
+    "cline": Say("All done.", [("call_last", "submit_and_exit", {"summary": "Read every module.", "verified": True})]),
+}
 TEXT_MODE = ["-c", "mini_textbased.yaml", "--model-class", "litellm_textbased"]
 
 # How it is set up and started, what it is told to do, the window, and how many files it reads.
@@ -84,7 +88,8 @@ def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     )
     if name == "mini":
         server.scripted_kind = "plain"
-        server.script.append(SUBMIT)
+    if name in ENDINGS:
+        server.script.append(ENDINGS[name])
     environment = set_up(tmp_path / "home", server.url, window)
     before = {path: path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()}
 

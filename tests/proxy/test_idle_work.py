@@ -112,7 +112,7 @@ def test_there_is_none_while_a_tool_runs_or_on_a_hosted_server(agent, proxy, ser
 @pytest.mark.live
 def test_a_request_during_a_long_read_ahead_stops_the_server(keep):
     llama = keep(Llama(32768, "-b", 256))
-    agent = Agent(keep(Proxy(llama.url)).url, max_tokens=8, logit_bias=[["Done", 100]])
+    agent = Agent(keep(Proxy(llama.url)).url, max_tokens=8, logit_bias={"1000": 100})
     agent.add_user("Go.").add_reads(16000, thought=THOUGHT).send()
     eventually(lambda: any(slot["is_processing"] for slot in llama.ask("GET", "/slots")[1]))
     Agent(agent.url, system="Another.", max_tokens=1).ask("Hello.")

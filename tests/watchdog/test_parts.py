@@ -14,6 +14,7 @@ ACTION = Message("assistant", "I will look.\n```bash\nls\n```")
         ([user("Fix it.\n<system-reminder>Plan mode.</system-reminder>")], ["words", "rules"]),
         ([user("<system-reminder>The user sent this message: Stop.</system-reminder>")], ["words"]),
         ([user("# AGENTS.md instructions for /src\nUse tabs.")], ["rules"]),
+        ([user("[SYSTEM] This run is not complete until you call submit_and_exit.")], ["rules"]),
         ([user("Go."), Message("system", "Plan mode.")], ["rules"]),
         (exchange("read", {"path": "a"}, "text"), ["output"]),
         (exchange("read", {"path": "a"}, "<system-reminder>x</system-reminder> is what it sends"), ["output"]),
