@@ -49,30 +49,34 @@ class TokenCounter:
         self._draft, self._server, self._window, self._last, self._vocabulary = draft, server, window, last, vocabulary
         self._media_tokens: float | None = None
         self._scale: float | None = None
-        self._preamble: int | None = None
+        self._counts: dict[object, tuple[float, bool]] = {}
         self._correction = 1.0
         self.estimated = False
         """Whether the latest count was an estimate."""
 
     async def count(self, view: list[Message]) -> int:
-        self.estimated = True
         if size_of(view) > HOPELESS_BYTES * self._window:
+            self.estimated = True
             return round(size_of(view) / tokenizer.BYTES_PER_TOKEN)
-        counted = await self._count_whole(view)
-        if counted is not None:
-            self.estimated = self._correction > 1
-            return round(counted * self._correction)
-        counted = await self._server.count(self._draft.as_chat(view))
-        if counted is not None:
-            self.estimated = self._correction > 1 or _media(view) > 0
-            return round((counted + await self._tokens_of_media(view)) * self._correction)
-        return round(self._scaled_estimate(view) * self._correction)
+        # The ladder's steps often ask about the same view.
+        key = tuple((turn.role, turn.text, turn.reasoning, turn.calls, len(turn.media)) for turn in view)
+        if key not in self._counts:
+            self._counts[key] = await self._count(view)
+        counted, is_exact = self._counts[key]
+        self.estimated = not is_exact or self._correction > 1
+        return round(counted * self._correction)
+
+    async def _count(self, view: list[Message]) -> tuple[float, bool]:
+        """The tokens, and whether that is exact."""
+        if (counted := await self._count_whole(view)) is not None:
+            return counted, True
+        if (counted := await self._server.count(self._draft.as_chat(view))) is not None:
+            return counted + await self._tokens_of_media(view), _media(view) == 0
+        return self._scaled_estimate(view), False
 
     async def preamble(self) -> int:
         """The system prompt and the tools."""
-        if self._preamble is None:
-            self._preamble = await self.count([Message("user", ".")])
-        return self._preamble
+        return await self.count([Message("user", ".")])
 
     async def correct(self, view: list[Message], at_least: int) -> None:
         """The server refused this view, so it has at least that many tokens, whatever we made it."""

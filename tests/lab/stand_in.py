@@ -4,9 +4,14 @@ import json
 import re
 import threading
 
-from .apis import MESSAGES, parsed, text_of
+from .apis import CHAT, MESSAGES, RESPONSES, parsed, text_of
 
 TOKEN = re.compile(r" ?\w{1,4}|\s+|.", re.DOTALL | re.ASCII)
+COUNTING_ROUTES = {
+    "/v1/chat/completions/input_tokens": CHAT,
+    "/v1/messages/count_tokens": MESSAGES,
+    "/v1/responses/input_tokens": RESPONSES,
+}
 
 
 class Rejected(Exception):
@@ -16,7 +21,7 @@ class Rejected(Exception):
 class StandIn:
     def __init__(self, window):
         self.window = window
-        self.routes = {"/props", "/apply-template", "/tokenize", "/v1/messages/count_tokens"}
+        self.routes = {"/props", "/apply-template", "/tokenize", *COUNTING_ROUTES}
         self.drops_old_reasoning = True
         self.allows_late_system = False
         self.slot = []
@@ -74,8 +79,8 @@ class StandIn:
         if path == "/tokenize":
             return 200, {"tokens": [0] * len(TOKEN.findall(body["content"]))}
         try:
-            if path == "/v1/messages/count_tokens":
-                return 200, {"input_tokens": len(self.tokens(MESSAGES.as_chat(body)))}
+            if api := COUNTING_ROUTES.get(path):
+                return 200, {"input_tokens": len(self.tokens(api.as_chat(body)))}
             return 200, {"prompt": self.render(body)}
         except Rejected as reason:
             return _refusal(str(reason))
