@@ -18,7 +18,7 @@ BAR_WIDTH = 60
 @conversation_argument
 @click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
 def context(name: str | None, as_object: bool) -> None:
-    """Show what fills the window, and the handover as the model got it.
+    """Show what fills the window, and the handover.
 
     \b
     lcs context

@@ -43,7 +43,7 @@ def _is_an_id(store: Store, word: str) -> bool:
 @click.command()
 @conversation_argument
 def clear(name: str | None) -> None:
-    """Zero the counters, rearm, and drop all before your last message.
+    """Start again from your last message, and zero the counters.
 
     \b
     lcs clear

@@ -16,7 +16,7 @@ from .common import upstream_option
 @click.option("--model", help="The model to check, on a server that has several. It gets loaded.")
 @click.option("--api-key", help="The server's key, if it wants one.")
 def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None:
-    """Check the settings, the store, the server, its window and its cache.
+    """Check the settings, the store and the server.
 
     \b
     lcs doctor

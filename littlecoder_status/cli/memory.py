@@ -80,7 +80,7 @@ def _listed(pins: tuple[str, ...]) -> str:
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1)
 def recall(words: tuple[str, ...]) -> None:
-    """For the model: get back lines that a compaction or a cut has hidden.
+    """For the model: get hidden lines back.
 
     \b
     lcs recall database port

@@ -33,7 +33,7 @@ MOST_PROBLEMS = 3
 @click.option("--port", default=0, type=click.IntRange(0, 65535), help="The proxy's port. Default: a free one.")
 @click.argument("command", nargs=-1, required=True, metavar="-- AGENT [ARGS]...")
 def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
-    """Run an agent behind the watchdog, with the status line under it.
+    """Run an agent with the watchdog and the status line.
 
     \b
     lcs run -- pi

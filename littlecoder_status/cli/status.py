@@ -24,7 +24,7 @@ WATCH_SECONDS = 0.25
 @click.option("--tmux", is_flag=True, help="Print it for a tmux status bar: #(lcs status --tmux).")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
 def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
-    """Print a conversation's status line; by default, the last active one's.
+    """Print the status line.
 
     \b
     lcs status

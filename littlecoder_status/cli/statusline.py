@@ -12,7 +12,7 @@ from ..statusline.render import main
 @click.option("--refresh-interval", type=click.IntRange(min=1), metavar="SECONDS", help="Also redraw on a timer.")
 @click.option("--force", is_flag=True, help="Even if the line there is another tool's.")
 def statusline(install: bool, uninstall: bool, refresh_interval: int | None, force: bool) -> None:
-    """Render Claude Code's status line from the JSON on standard input.
+    """Draw Claude Code's status line, or install it.
 
     \b
     lcs statusline --install

@@ -39,7 +39,7 @@ def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float |
     "--since", metavar="AGE|DATE", callback=_moment, help="Only those active since, such as 7d or 2026-01-31."
 )
 def usage(as_list: bool, since: float | None) -> None:
-    """List conversations with their totals, the last active first.
+    """List the conversations with their totals.
 
     \b
     lcs usage
@@ -107,7 +107,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     "--older-than", metavar="AGE|DATE", callback=_moment, help="All that were last active before, such as 30d."
 )
 def forget(name: str | None, older_than: float | None) -> None:
-    """Delete one conversation's records, or all older than an age.
+    """Delete what is stored of conversations.
 
     \b
     lcs forget 3fa85f64

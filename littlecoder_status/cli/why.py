@@ -55,7 +55,7 @@ def _print_the_time(spent: dict[str, float]) -> None:
 @conversation_argument
 @click.option("--output", metavar="FILE", help="Default: lcs-report-ID.html; - is standard output.")
 def report(name: str | None, output: str | None) -> None:
-    """Write a conversation's charts and handovers as one HTML page.
+    """Write a conversation's charts as one HTML page.
 
     \b
     lcs report

@@ -58,7 +58,7 @@ class Turn:
         conversation = self.identity.conversation
         self.journal = (SideJournal if self.identity.borrows else Journal)(service, conversation)
         if self.identity.reason_is_new:
-            self.journal.log("identity", f"Took a request as: {self.identity.reason}.")
+            self.journal.log("identity", f"Identified a request: {self.identity.reason}.")
         if draft.request.warning:
             self.journal.warn_once("limit", draft.request.warning)
         if not conversation.visit.metered_only:
