@@ -66,6 +66,8 @@ def _percent(text: str) -> float:
         percent = float(text.removesuffix("%"))
     except ValueError:
         percent = math.nan
+    if 0 < percent < 1:
+        print(f"lcs: LITTLE_CODER_COMPACT_AT_PERCENT={text!r} is under one percent. For 80%, set 80.", file=sys.stderr)
     if math.isfinite(percent):
         return percent
     print(f"lcs: LITTLE_CODER_COMPACT_AT_PERCENT={text!r} is not a number; using 80.", file=sys.stderr)

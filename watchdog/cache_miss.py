@@ -48,9 +48,10 @@ def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
         return "system", f"The system prompt changed at {_changed_line(old.system, new.system)}."
     if old.options != new.options:
         return "options", f"The thinking options changed: {_difference(old.options, new.options)}."
-    was_cleared = now.handover is not None and now.handover.is_clear and now.handover != before.handover
-    if now.compactions > before.compactions or was_cleared:
-        return "compaction", "lcs's own compaction, or a clear, replaced the earlier history."
+    if now.compactions > before.compactions:
+        return "compaction", "lcs compacted the earlier history."
+    if now.handover is not None and now.handover.is_clear and now.handover != before.handover:
+        return "compaction", "You cleared the earlier history."
     if now.handover != before.handover:
         return "message", "An earlier message was edited or removed, from before a compaction."
     return _message_change(before, now)

@@ -8,7 +8,7 @@ import click
 from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
-from ..text import fixed, printable_lines, tokens
+from ..text import counted, fixed, printable_lines, tokens
 from .common import chosen, conversation_argument, opened_store
 
 BAR_WIDTH = 60
@@ -18,7 +18,7 @@ BAR_WIDTH = 60
 @conversation_argument
 @click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
 def context(name: str | None, as_object: bool) -> None:
-    """Show what fills the window, and the handover.
+    """Show what fills the window, and what was compacted.
 
     \b
     lcs context
@@ -27,7 +27,10 @@ def context(name: str | None, as_object: bool) -> None:
     with opened_store() as store:
         conversation = chosen(store, name)
         contents = store.contents(conversation)
-        handover = contents and contents.handover and store.edits.handover_text(conversation.id, contents.handover)
+        handover = None
+        if contents and contents.handover:
+            handover = store.edits.handover_text(conversation.id, contents.handover)
+        dropped = store.edits.dropped_texts(conversation.id, contents.dropped) if contents else []
     if as_object:
         shown = {
             "context_tokens": conversation.last_turn.context_tokens,
@@ -47,11 +50,17 @@ def context(name: str | None, as_object: bool) -> None:
     click.echo("\nThe largest items:")
     for item in contents.largest:
         click.echo(f"{'~' + tokens(item.tokens):>8}  {item.part:<7} {item.label}")
-    click.echo(
-        f"\nThe handover, as the model got it:\n\n{printable_lines(handover)}"
-        if handover
-        else "\nThere is no handover."
-    )
+    _print_what_was_compacted(handover, dropped)
+
+
+def _print_what_was_compacted(handover: str | None, dropped: list[str]) -> None:
+    if handover:
+        click.echo(f"\nIn the place of the earlier turns, the model got this handover:\n\n{printable_lines(handover)}")
+    if dropped:
+        click.echo(f"\nIn the place of {counted(len(dropped), 'old output')}, the model got:\n")
+        click.echo(printable_lines("\n".join(dropped)))
+    if not handover and not dropped:
+        click.echo("\nNothing in it is compacted.")
 
 
 def _print_parts(conversation: Conversation, contents: Contents) -> None:

@@ -61,7 +61,7 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
         if len(meant) != 1:
             raise click.ClickException(f"That does not name one pin. Give its number:\n{_listed(pins)}")
         store.edits.unpin(conversation.id, meant[0])
-    click.echo(f'Unpinned "{excerpt(meant[0], 60)}". It leaves the prompt at the next compaction.')
+    click.echo(f'Unpinned "{excerpt(meant[0], 60)}". The next compaction will not have it.')
 
 
 def _meant(pins: tuple[str, ...], given: str) -> list[str]:
@@ -88,5 +88,5 @@ def recall(words: tuple[str, ...]) -> None:
     click.echo(
         "`lcs recall WORDS` is for the model to run in its own shell. When the result comes through the proxy, "
         "lcs puts the best-matching hidden lines of that conversation in the place of this text.\n"
-        "lcs stores no history, so there is nothing to search from here. Ask your agent to run it."
+        "lcs does not store the history, so there is nothing to search from here. Ask your agent to run it."
     )

@@ -13,11 +13,13 @@ from ..text import excerpt
 from ..watchdog.calls import label
 from ..watchdog.history import History
 from ..watchdog.messages import Prompt, byte_length
+from ..watchdog.prompts import PINNED
 from ..watchdog.steps import call_behind
 from .counting import MEDIA_TOKENS
 
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
+_EDITED = {"drop": "(dropped)", "cut": "(cut)", "shorten": "(cut)", "recall": "(with recalled text)"}
 
 
 class Piece(NamedTuple):
@@ -41,7 +43,10 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
     named = heapq.nlargest(MOST_ITEMS, (piece for piece in pieces if piece.name or piece.at >= 0))
     largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
     handover = history.handover
-    return Contents(parts, largest, (handover.anchor, *handover.start) if handover and handover.text else None)
+    handover_name = (handover.anchor, *handover.start) if handover and handover.text else None
+    in_view = [edit for at, edit in sorted(history.edits.items()) if at >= history.start]
+    dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop"]
+    return Contents(parts, largest, handover_name, dropped)
 
 
 @functools.lru_cache(maxsize=8)
@@ -66,6 +71,9 @@ def _pieces(prompt: Prompt, history: History) -> Iterator[Piece]:
         size = shown.size + int(len(shown.media) * MEDIA_TOKENS * BYTES_PER_TOKEN)
         if at < latest:
             size -= byte_length(shown.reasoning)  # most templates drop it at the user's next message
+        if history.is_edited(at, "drop") and (pins := shown.text.partition(PINNED)[2]):
+            size -= byte_length(pins)
+            yield Piece(byte_length(pins), "words", name="your pins")
         for part in parts[1:] if at not in history.edits else []:
             size -= byte_length(part.text)
             yield Piece(byte_length(part.text), part.kind, at)
@@ -80,4 +88,6 @@ def _label(piece: Piece, history: History) -> str:
     if message.calls:
         call = max(message.calls, key=lambda made: len(made.arguments))
     own_text = next((part.text for part in transcript.parts(piece.at) if part.kind == piece.part), "")
-    return excerpt(label(call) if call else own_text, LONGEST_LABEL)
+    name = excerpt(label(call) if call else own_text, LONGEST_LABEL)
+    edit = history.edits.get(piece.at)
+    return f"{name} {_EDITED[edit.kind]}" if edit else name

@@ -61,7 +61,7 @@ class Diagnosis:
         cached = usage.cache_read or 0
         if not tokens_lost(earlier_tokens, now, cached, only_grew=True):
             return None
-        change = change_between(earlier, now) if earlier else None
+        change = change_between(earlier, now) if earlier else self._change_in_the_store()
         if not (lost := tokens_lost(earlier_tokens, now, cached, only_grew=change is None)):
             return None
         cause, text = change or await self._cause_without_a_change(earlier, now)
@@ -73,6 +73,12 @@ class Diagnosis:
             cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
             self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
         return cause
+
+    def _change_in_the_store(self) -> tuple[Cause, str] | None:
+        """For the first request after a restart. Only a compaction or a clear makes a known context unknown."""
+        if self._before.last_turn.context_tokens is None:
+            return "compaction", "A compaction or a clear replaced the earlier history."
+        return None
 
     async def _cause_without_a_change(self, earlier: Sent | None, now: Sent) -> tuple[Cause, str]:
         if not earlier:

@@ -129,10 +129,10 @@ class Journal:
         self._store.set_state(self.conversation.id, now)
         self.conversation = replace(self.conversation, watchdog=now)
         if now == "paused":
-            cause = "a compaction cannot free 5 points, as the system prompt, tools and your own messages fill it"
+            cause = "a compaction cannot free 5% of it, as the system prompt, tools and your own messages take the room"
             self.notice("pause", f"Paused automatic compaction at {usage} of the window: {cause}. {PAUSE_REMEDY}")
         elif (before, now) == ("paused", "armed"):
-            self.notice("rearm", f"Rearmed automatic compaction at {usage} of the window.")
+            self.notice("rearm", f"Rearmed automatic compaction, as the context is now {usage} of the window.")
 
     @contextmanager
     def showing(self, activity: Callable[[], str | None], *, at_once: bool = False) -> Iterator[None]:

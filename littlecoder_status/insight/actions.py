@@ -12,6 +12,7 @@ _WORTH_COUNTING = {
     "cut": "cut",
     "mend": "mend",
     "recall": "recall",
+    "pause": "pause",
     "overflow": "rescued overflow",
     "retry": "restarted answer",
     "refusal": "refusal",

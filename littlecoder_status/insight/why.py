@@ -17,7 +17,7 @@ REMEDIES = {
     "options": "Choose the model and the thinking level before you start, and keep them.",
     "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
     "slot": "Give llama-server more slots (-np) or a larger --cache-ram, or send side work to another server.",
-    "compaction": "This is expected. A larger window or a higher LITTLE_CODER_COMPACT_AT_PERCENT makes it rarer.",
+    "compaction": "None is needed. A larger window or a higher LITTLE_CODER_COMPACT_AT_PERCENT makes it rarer.",
     "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
     "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
 }
@@ -104,7 +104,9 @@ def signals(conversation: Conversation, responses: list[Response], events: list[
         yield Finding("R is not growing", cause, "Remove the cause of the latest miss, or run `lcs doctor`.")
     if conversation.watchdog == "paused":
         red = context_colour(status_of(conversation).context_percent) == RED
-        cause = "The system prompt, the tools and your own messages leave a compaction under 5 points to free."
+        cause = (
+            "The system prompt, the tools and your own messages leave a compaction less than 5% of the window to free."
+        )
         yield Finding(
             "The line is red while the watchdog is paused" if red else "The watchdog is paused", cause, PAUSE_REMEDY
         )
@@ -115,7 +117,7 @@ def signals(conversation: Conversation, responses: list[Response], events: list[
             repeats[event.text].append(event.tokens or 0)
         elif event.kind == "cold":
             remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
-            yield Finding("The cold start is heavy", f"It is {event.text}.", remedy)
+            yield Finding("The system prompt and the tools are large", f"They are {event.text}.", remedy)
     for path, sizes in sorted(repeats.items(), key=lambda item: -sum(item[1])):
         if len(sizes) >= REPEATS:
             cause = f"{path} was read {len(sizes) + 1} times; the repeats cost about {tokens(sum(sizes))} tokens."

@@ -48,6 +48,12 @@ class Edits:
         found = self._read(f"SELECT text FROM handovers WHERE conversation = ? AND {place}", (conversation, *name))
         return str(json.loads(found[0][0])) if found else None
 
+    def dropped_texts(self, conversation: str, names: list[tuple[str, str, int]]) -> list[str]:
+        """What stands in the place of these dropped outputs."""
+        query = "SELECT * FROM message_edits WHERE conversation = ? AND kind = 'drop' ORDER BY rowid"
+        texts = {(edit.anchor, *edit.place): edit.text for edit in map(_edit, self._read(query, (conversation,)))}
+        return [texts[name] for name in names if name in texts]
+
     def summaries(self, conversation: str) -> list[tuple[int, str]]:
         """The turn and the text of each handover, clears aside."""
         texts = []

@@ -137,6 +137,8 @@ class Contents:
     largest: list[Item]
     handover: tuple[str, str, int] | None
     """Its anchor and its start, which name it among the stored ones."""
+    dropped: list[tuple[str, str, int]]
+    """The anchor and the place of each dropped output."""
 
 
 @dataclass(frozen=True)

@@ -135,13 +135,16 @@ def response(row: sqlite3.Row) -> Response:
 
 def of_contents(contents: Contents) -> str:
     largest = [[item.part, item.label, item.tokens] for item in contents.largest]
-    return json.dumps({"parts": contents.parts, "largest": largest, "handover": contents.handover})
+    return json.dumps(
+        {"parts": contents.parts, "largest": largest, "handover": contents.handover, "dropped": contents.dropped}
+    )
 
 
 def contents(stored: str) -> Contents:
     value = json.loads(stored)
     handover = tuple(value["handover"]) if value["handover"] else None
-    return Contents(value["parts"], [Item(*item) for item in value["largest"]], handover)
+    dropped = [tuple(name) for name in value["dropped"]]
+    return Contents(value["parts"], [Item(*item) for item in value["largest"]], handover, dropped)
 
 
 def of_event(event: Event) -> Columns:

@@ -84,9 +84,10 @@ def test_an_unusable_value_is_named(name, value):
     assert f"{name}={value!r} cannot be used. Set " in said
 
 
-def test_a_threshold_that_is_no_number_gets_a_warning(keep, server):
-    served = keep(Served(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="soon"))
-    assert "'soon' is not a number; using 80" in served.said[0]
+@pytest.mark.parametrize(("value", "warning"), [("soon", "is not a number; using 80"), ("0.8", "is under one percent")])
+def test_a_doubtful_threshold_gets_a_warning(keep, server, value, warning):
+    served = keep(Served(server.url, LITTLE_CODER_COMPACT_AT_PERCENT=value))
+    assert f"{value!r} {warning}" in served.said[0]
 
 
 def test_the_flag_beats_the_variable_even_an_unusable_one(keep, server):

@@ -41,7 +41,28 @@ def test_the_handover_is_the_one_that_the_model_got(agent, server):
     assert json.loads(lcs("context", "--json").stdout)["handover"] == server.seen[-1].messages[1]["content"]
     del agent.messages[3:]
     agent.ask("Another way.")
-    assert "There is no handover." in lcs("context").stdout
+    assert "Nothing in it is compacted." in lcs("context").stdout
+
+
+def test_after_a_drop_each_line_that_the_model_got_is_shown(agent, server):
+    agent.add_user("Go.").read(2500)
+    lcs("pin", filler(200, "pin"))
+    agent.read(2500)
+    agent.read(1500)
+    stubs = [message["content"] for message in server.seen[-1].messages if "[Dropped" in str(message["content"])]
+    shown = lcs("context").stdout
+    assert shown.endswith("In the place of 2 old outputs, the model got:\n\n" + "\n".join(stubs) + "\n")
+    assert re.search(r"~2\d\d  words   your pins", shown)
+
+
+def test_a_compaction_just_after_a_restart_is_named_as_the_cause_of_its_miss(keep, proxy, server):
+    agent = Agent(proxy.url).add_user("Go.")
+    agent.read(1000)
+    proxy.close()
+    lcs("compact")
+    agent.url = keep(Proxy(server.url)).url
+    agent.ask("More.")
+    assert "A compaction or a clear replaced" in lcs("why").stdout
 
 
 def test_after_a_clear_the_parts_are_unknown(agent):

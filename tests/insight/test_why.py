@@ -69,7 +69,7 @@ CAUSES = {
     speak_after_a_tool_loop: "The chat template rewrote history",
     let_another_in: 'another conversation most likely took the slot: "Something else."',
     let_a_side_request_in: "took the slot: a side request",
-    compact: "lcs's own compaction",
+    compact: "lcs compacted",
     lose_the_cache: "the client changed nothing, and the server did not reuse it",
 }
 
@@ -150,4 +150,4 @@ def test_it_names_a_heavy_start_and_red_while_paused(proxy):
     agent.read(20)
     shown = lcs("why").stdout
     assert "The line is red while the watchdog is paused" in shown
-    assert re.search(r"cold start is heavy\n  It is about 7\.\dk tokens of system prompt and \d+ of tools, 9\d%", shown)
+    assert re.search(r"tools are large\n  They are about 7\.\dk tokens of system prompt and \d+ of tools, 9\d%", shown)
