@@ -1,12 +1,13 @@
 """The sentences that lcs writes to the model."""
 
 SUMMARY_INSTRUCTION = (
-    "Stop; call no tools. Write a summary of the work so far, to continue from, in under {words} words. "
+    "Stop; call no tools. Write a summary of the work so far, to continue from. "
     "The user's messages, the plan and the list of your steps are kept for you, so leave them out. "
-    "Give what you found out, with exact names and values; what you decided, and why; and what failed."
+    "Give the causes that you found, with exact names and values, what you decided and why, and any dead end. "
+    "Write at most {sentences} short sentences."
 )
 SUMMARY_FOCUS = " The user wants it to keep this above all: {focus}"
-SUMMARY_START = "What I found out:"
+SUMMARY_START = "Summary:"
 UNREAD_RESULT = "[not shown]"
 NO_SUMMARY = "No summary could be written for the latest of these turns."
 

@@ -12,7 +12,8 @@ SMALLEST_SUMMARY = 256
 # Only narrows searches: text with more bytes to a token gets a shorter tail or smaller pieces.
 MOST_BYTES_PER_TOKEN = 8
 LONGEST_PREAMBLE = 200
-MOST_WORDS = 300
+MOST_SENTENCES = 15
+TOKENS_PER_SENTENCE = 64  # ample, since a summary that runs over its limit is lost
 
 # Some templates open the thinking themselves, so that the reply only closes it.
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
@@ -35,7 +36,7 @@ class NoSummary(Exception):
 
 
 def instruction(window: Window, focus: str = "") -> str:
-    text = SUMMARY_INSTRUCTION.format(words=min(window.summary // 3, MOST_WORDS))
+    text = SUMMARY_INSTRUCTION.format(sentences=min(window.summary // TOKENS_PER_SENTENCE, MOST_SENTENCES))
     return text + SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else text
 
 
@@ -47,7 +48,8 @@ async def summarise(seen: list[Message], asked: str, window: Window, model: Mode
         request = await _with_the_reply_started(request, model)
         room = window.tokens - await model.count(request)
         if room >= SMALLEST_SUMMARY:
-            reply = await model.summarise(request, min(room, window.summary * 4))  # the rest is for reasoning
+            may_think = request[-1].role != "assistant"
+            reply = await model.summarise(request, min(room, window.summary * (4 if may_think else 2)))
             return first_bytes(usable_text(reply), window.summary * MOST_BYTES_PER_TOKEN)
         max_bytes = min(max_bytes // 2, window.tokens)
     raise NoSummary("the turns to summarise do not fit the window")

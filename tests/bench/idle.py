@@ -12,7 +12,6 @@ from lab.scripted import SUMMARY, Scripted
 
 THOUGHT = "I should look at the next file before I change anything. " * 3
 ANSWER = Say(filler(800, "answer"), thought=THOUGHT)
-BATCH = 512
 
 
 def wait_after_a_pause(llama, reads, no_idle_work):
@@ -56,7 +55,7 @@ def delay_during_idle_work(llama):
 
 
 def measure(_):
-    with closing(Llama(16384, "-b", BATCH, "--cache-ram", 0)) as llama:
+    with closing(Llama(16384, "--cache-ram", 0)) as llama:
         for name, reads, must_compact in [("over the threshold", 19, True), ("under it", 7, False)]:
             (requests, fresh, compacted), baseline = (wait_after_a_pause(llama, reads, off) for off in "01")
             yield (
