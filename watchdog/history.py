@@ -132,7 +132,11 @@ class History:
 
     def tail(self, end: int | None = None) -> list[Message]:
         """What the model reads after the handover, up to the index `end`."""
-        return [self.shown(at) for at in range(len(self.messages))[self.start : end]]
+        tail = self.messages[self.start : end]
+        for at in self.edits:
+            if self.start <= at < self.start + len(tail):
+                tail[at - self.start] = self.shown(at)
+        return tail
 
     def view(self, end: int | None = None) -> list[Message]:
         """All that the model reads after the system prompt, up to the index `end`."""
