@@ -2,8 +2,8 @@
 
 from typing import Self
 
-from .api import LOAD_SECONDS, Api, number, quoted
-from .llamacpp import LlamaCpp, window_in
+from .api import LOAD_SECONDS, Api, quoted
+from .llamacpp import LlamaCpp, slots_in, window_in
 
 
 class LlamaRouter(LlamaCpp):
@@ -15,7 +15,7 @@ class LlamaRouter(LlamaCpp):
             return None
         # This loads the model, as the request that we ask for is about to.
         props = await api.get(f"/props?model={quoted(model)}", LOAD_SECONDS) if model else {}
-        return cls(api, model, window_in(props), number(props, "total_slots") or 1)
+        return cls(api, model, window_in(props), slots_in(props))
 
     @property
     def query(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from .api import LOAD_SECONDS, Api, Json, number, objects, quoted
-from .llamacpp import LlamaCpp, window_in
+from .llamacpp import LlamaCpp, slots_in, window_in
 from .server import Server
 from .vllm import Vllm
 
@@ -30,7 +30,7 @@ class LlamaSwap(LlamaCpp):
         server = cls(api, model, target=await _target_of(entry, api) or model)
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
         if window := window_in(props):
-            return replace(server, window=window, slots=number(props, "total_slots") or 1)
+            return replace(server, window=window, slots=slots_in(props))
         inner = Api(api.client, api.root + server.prefix, api.credentials)
         if vllm := await VllmInLlamaSwap.probe(inner, None):
             return replace(vllm, model=model)

@@ -8,6 +8,10 @@ def window_in(props: Json) -> int | None:
     return number(props, "default_generation_settings", "n_ctx") or number(props, "n_ctx")
 
 
+def slots_in(props: Json) -> int:
+    return number(props, "total_slots") or 1
+
+
 class LlamaCpp(Server):
     source = "llama.cpp /props"
 
@@ -18,7 +22,8 @@ class LlamaCpp(Server):
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Server | None:
         props = await api.get("/props")
-        return cls(api, model, window_in(props), number(props, "total_slots") or 1) if window_in(props) else None
+        window = window_in(props)
+        return cls(api, model, window, slots_in(props)) if window else None
 
     async def is_loaded(self) -> bool:
         props = await self.api.get_afresh(f"/props{self.query}")

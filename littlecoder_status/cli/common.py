@@ -21,6 +21,7 @@ conversation_argument = click.argument("name", metavar="[CONVERSATION]", require
 conversation_option = click.option(
     "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: the one that was last active."
 )
+json_object_option = click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
 upstream_option = click.option(
     "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
 )
@@ -50,6 +51,10 @@ def chosen(store: Store, name: str | None) -> Conversation:
 def with_prefix(store: Store, name: str) -> list[Conversation]:
     prefix = printable(name).strip().lower()
     return store.with_prefix(prefix) if prefix else []
+
+
+def port_in_use(port: int) -> click.ClickException:
+    return click.ClickException(f"Port {port} is in use. Choose another with --port.")
 
 
 def line_for_stdout(conversation: Conversation, *, live: bool = False) -> str:

@@ -9,14 +9,14 @@ from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
 from ..text import counted, fixed, printable_lines, tokens
-from .common import chosen, conversation_argument, opened_store
+from .common import chosen, conversation_argument, json_object_option, opened_store
 
 BAR_WIDTH = 60
 
 
 @click.command()
 @conversation_argument
-@click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
+@json_object_option
 def context(name: str | None, as_object: bool) -> None:
     """Show what fills the window, and what was compacted.
 

@@ -23,6 +23,7 @@ from ..run.display import Display, Notices
 from ..settings import Settings
 from ..status import status_of
 from ..upstream import Unreachable
+from .common import port_in_use
 
 NOT_FOUND, CANNOT_START = 127, 126
 MOST_PROBLEMS = 3
@@ -62,7 +63,7 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
         raise click.ClickException(str(error)) from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise click.ClickException(f"Port {port} is in use. Choose another with --port.") from None
+            raise port_in_use(port) from None
         click.echo(f"Error: Cannot start {program!r}: {error.strerror}. Check that it runs without lcs.", err=True)
         sys.exit(CANNOT_START)
 

@@ -13,7 +13,7 @@ from ..addresses import is_loopback
 from ..conversation.service import Service
 from ..proxy.app import listening
 from ..settings import Settings
-from .common import line_for_stdout, upstream_option
+from .common import line_for_stdout, port_in_use, upstream_option
 
 
 @click.command()
@@ -47,7 +47,7 @@ async def _serve(chosen: Settings, host: str, port: int) -> None:
             await stop.wait()
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise click.ClickException(f"Port {port} is in use. Choose another with --port.") from None
+            raise port_in_use(port) from None
         raise click.ClickException(
             f"Cannot listen on {host!r}, port {port} ({error}). Check --host and --port."
         ) from None

@@ -13,14 +13,14 @@ from ..status import PAUSE_REMEDY, as_json, status_of
 from ..store import Store
 from ..store.records import Conversation
 from ..text import colour_allowed
-from .common import NOTHING_YET, chosen, conversation_argument, line_for_stdout, opened_store
+from .common import NOTHING_YET, chosen, conversation_argument, json_object_option, line_for_stdout, opened_store
 
 WATCH_SECONDS = 0.25
 
 
 @click.command()
 @conversation_argument
-@click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
+@json_object_option
 @click.option("--tmux", is_flag=True, help="Print it for a tmux status bar: #(lcs status --tmux).")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
 def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
