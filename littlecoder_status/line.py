@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .text import AMBER, PLAIN, RED, clip, context_colour, fixed, paint, printable, tokens, width
 
 ASSUMED = "assumed"
+ASSUMED_WINDOW = 32768
 GAP = 2
 _WATCHDOG = {"armed": " (auto)", "compacting": " (compacting)", "paused": " (paused)", "off": ""}
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import httpx
 
 from . import probes
-from .line import ASSUMED
+from .line import ASSUMED, ASSUMED_WINDOW
 from .probes.api import Api
 from .probes.overflow import Overflow
 from .probes.server import Server
-from .settings import ASSUMED_WINDOW, Settings
+from .settings import Settings
 from .store.records import Serving
 
 CONNECT_SECONDS = 10

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ..settings import own_command
+from ..paths import own_command
 from .config import Json, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 

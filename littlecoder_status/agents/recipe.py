@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..settings import expanded
+from ..paths import expanded
 
 # An agent that is told of a window this large neither compacts nor lowers its output limit.
 HUGE_WINDOW = 100_000_000

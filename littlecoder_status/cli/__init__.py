@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..settings import SettingError
+from ..paths import SettingError
 from ..store.database import StoreError
 
 # Each command's module. It is imported only when needed, since tmux runs `lcs status` every two seconds.

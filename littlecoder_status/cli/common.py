@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 
 import click
 
-from .. import settings
 from ..line import render
+from ..paths import store_path
 from ..status import status_of
 from ..store import Store
 from ..store.database import Database
@@ -29,7 +29,7 @@ upstream_option = click.option(
 
 @contextmanager
 def opened_store() -> Iterator[Store]:
-    with closing(Database(settings.store_path())) as database:
+    with closing(Database(store_path())) as database:
         yield Store(database)
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from ..settings import ASSUMED_WINDOW
+from ..line import ASSUMED_WINDOW
 from ..text import excerpt, printable
 from ..watchdog.handover import Brief
 from ..watchdog.messages import byte_length

@@ -50,14 +50,14 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     recipe = recipe_for(command[0])(list(command[1:]), os.environ)
     chosen = settings.load(upstream)
     servers = recipe.servers()
-    address = chosen.upstream if "upstream" in chosen.given else _find_the_server(servers)
+    address = chosen.upstream if "upstream" in chosen.model_fields_set else _find_the_server(servers)
     redirected = routing.redirected(servers, address) if address else {}
     try:
         if not (address and redirected):
             _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
             sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
         with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
-            chosen = chosen._replace(upstream=address)
+            chosen = chosen.model_copy(update={"upstream": address})
             sys.exit(asyncio.run(_wrap(program, recipe, chosen, redirected, port, Path(scratch))))
     except Unreachable as error:
         raise click.ClickException(str(error)) from None

@@ -5,7 +5,7 @@ import click
 from ..insight.report import report as page
 from ..insight.time_spent import time_spent
 from ..insight.why import Finding, misses, setbacks, signals
-from ..settings import expanded
+from ..paths import expanded
 from ..text import about, printable
 from .common import chosen, conversation_argument, opened_store
 

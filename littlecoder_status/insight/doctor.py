@@ -13,7 +13,7 @@ from ..line import ASSUMED
 from ..probes import tokenizer
 from ..probes.api import LOAD_SECONDS, objects
 from ..probes.server import Server
-from ..settings import VARIABLES, Settings
+from ..settings import Settings
 from ..store.database import Database, StoreError
 from ..text import excerpt
 from ..upstream import Unreachable, Upstream, choose_window
@@ -34,14 +34,14 @@ class Failed(Exception):
 
 
 def check_settings(settings: Settings, *, upstream_flag: bool) -> Iterator[Check]:
-    for field, variable in VARIABLES.items():
-        origin = "from the environment" if field in settings.given else "the default"
+    for field, variable in Settings.model_fields.items():
+        origin = "from the environment" if field in settings.model_fields_set else "the default"
         if field == "upstream" and upstream_flag:
             origin = "from --upstream"
         value = getattr(settings, field)
         if isinstance(value, bool | float):
             value = f"{value:g}"
-        yield Check("ok", "setting", f"{variable.name}={'(probed)' if value is None else value}, {origin}")
+        yield Check("ok", "setting", f"{variable.alias}={'(probed)' if value is None else value}, {origin}")
     if settings.compact_at is None:
         yield Check("note", "setting", "these switch the watchdog off")
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..settings import SettingError, expanded, own_command
+from ..paths import SettingError, expanded, own_command
 
 KEY = "statusLine"
 _OURS = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")

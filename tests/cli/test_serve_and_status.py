@@ -9,6 +9,7 @@ import pytest
 
 from lab.agent import Agent, client
 from lab.product import LCS, Served, eventually, lcs, status
+from littlecoder_status import settings
 
 
 def test_serve_prints_the_url_the_line_and_the_notices_in_any_locale(keep, server):
@@ -93,3 +94,19 @@ def test_a_doubtful_threshold_gets_a_warning(keep, server, value, warning):
 def test_the_flag_beats_the_variable_even_an_unusable_one(keep, server):
     Agent(keep(Served(server.url, LLAMACPP_BASE_URL="ftp://box")).url).ask("Go.")
     assert len(server.seen) == 1
+
+
+def test_a_variable_may_be_typed_in_any_case_and_a_blank_one_is_unset(monkeypatch):
+    monkeypatch.setenv("little_coder_context_window", " 32768.0\r")
+    monkeypatch.setenv("LITTLE_CODER_NO_READ_GUARD", "Yes ")
+    monkeypatch.setenv("LITTLE_CODER_NO_COMPACT_WATCHDOG", " ")
+    chosen = settings.load()
+    assert (chosen.context_window, chosen.no_read_guard, chosen.no_watchdog) == (32768, True, False)
+
+
+@pytest.mark.parametrize("command", [["status", "--tmux"], ["statusline"]])
+def test_the_status_lines_do_not_load_the_settings(command):
+    traced = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imported = subprocess.run([LCS, *command], env=traced, input=b"{}", capture_output=True, check=True).stderr
+    assert b"littlecoder_status" in imported
+    assert b"pydantic" not in imported
