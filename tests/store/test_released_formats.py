@@ -1,4 +1,4 @@
-"""A conversation that the first release stored goes on as it would have there. See record_format_1.py."""
+"""A conversation that an earlier release stored goes on as it would have there. See the record_format scripts."""
 
 import json
 import sqlite3
@@ -8,25 +8,29 @@ from pathlib import Path
 import pytest
 
 from lab.agent import client
-from lab.product import Proxy, status, totals
+from lab.apis import APIS
+from lab.product import Proxy, lcs, status, totals
 
-SAVED = sorted((Path(__file__).parent / "format-1").glob("*.json"))
+SAVED = sorted(Path(__file__).parent.glob("format-*/*.json"))
 
 
-@pytest.fixture(params=SAVED, ids=lambda path: path.stem)
+@pytest.fixture(params=SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def saved(request, state, server):
     saved = json.loads(request.param.read_bytes())
-    saved["path"] = "/v1/messages" if request.param.stem.endswith("messages") else "/v1/chat/completions"
+    saved["path"] = next(api.path for api in APIS if request.param.stem.endswith(api.name))
+    version = request.param.parent.name.removeprefix("format-")
     state.mkdir()
     with closing(sqlite3.connect(state / "lcs.sqlite3")) as store:
-        store.executescript("\n".join([*saved["store"], "PRAGMA user_version = 1;"]))
+        store.executescript("\n".join([*saved["store"], f"PRAGMA user_version = {version};"]))
     server.engine.window = 4096
     server.engine.allows_late_system = True
     return saved
 
 
-def test_its_status_is_the_same(saved):
+def test_the_commands_show_the_same(saved):
     assert status() == saved["status"]
+    for command, printed in saved.get("commands", {}).items():
+        assert lcs(command).stdout == printed
 
 
 def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
