@@ -5,28 +5,46 @@ import importlib
 import os
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from lab.install import Missing
-from lab.product import users_variables
+from lab.product import LCS, users_variables
 
-BENCHMARKS = ["latency", "stream", "memory", "status", "statusline", "amplification", "idle", "soak"]
+BENCHMARKS = ["latency", "stream", "memory", "status", "statusline", "amplification", "idle", "soak", "recorded"]
 ONLY_BY_NAME = ["retention"]
+OPTIONS = {"retention": ["upstream", "model"], "recorded": ["recordings", "prompts", "only", "lcs"]}
+
+
+def arguments():
+    known = BENCHMARKS + ONLY_BY_NAME
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; a folder may follow recorded")
+    parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
+    parser.add_argument("--model", help="for retention: its name, if the server has several")
+    parser.add_argument(
+        "--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there"
+    )
+    parser.add_argument("--only", metavar="REGEX", default="", help='for recorded: replay what matches, as "pi.* 32k$"')
+    parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
+    given = parser.parse_intermixed_args()
+    given.recordings = None
+    for before, name in pairwise(given.names):
+        if before == "recorded" and name not in known:
+            given.recordings = name
+    given.names = [name for name in given.names if name != given.recordings]
+    if unknown := set(given.names) - set(known):
+        parser.error(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(known)}.")
+    return given
 
 
 def main():
-    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS + ONLY_BY_NAME))
-    parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
-    parser.add_argument("--model", help="for retention: its name, if the server has several")
-    given = parser.parse_args()
-    if unknown := set(given.names) - {*BENCHMARKS, *ONLY_BY_NAME}:
-        parser.error(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS + ONLY_BY_NAME)}.")
+    given = arguments()
     for name in users_variables():
         del os.environ[name]
     missed = False
     for name in given.names or BENCHMARKS:
-        options = {"upstream": given.upstream, "model": given.model} if name == "retention" else {}
+        options = {option: getattr(given, option) for option in OPTIONS.get(name, [])}
         with tempfile.TemporaryDirectory() as folder:
             os.environ["LITTLE_CODER_STATE_DIR"] = f"{folder}/state"
             try:

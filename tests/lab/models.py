@@ -1,12 +1,14 @@
 """Converts Hugging Face's SmolLM models for llama-server."""
 
 import base64
+import functools
 import json
 from pathlib import Path
 
 import gguf
 import ml_dtypes  # noqa: F401  (lets numpy hold the checkpoint's bfloat16)
 import numpy
+import tiktoken
 from huggingface_hub import hf_hub_download, snapshot_download
 from safetensors.numpy import load_file
 
@@ -87,12 +89,26 @@ def _cut_to_one_head(name, values):
     return values[:64] if name.startswith("blk.") and values.ndim == 2 else values
 
 
-def tiktoken_vocabulary():
-    """The model's vocabulary in tiktoken's file format."""
+def _ranks(tokenizer):
+    """The bytes of each token, with its rank."""
     visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     hidden = [byte for byte in range(256) if byte not in visible]
     byte_of = {chr(byte): byte for byte in visible} | {chr(256 + i): byte for i, byte in enumerate(hidden)}
-    vocab = _json(TINY, "tokenizer.json")["model"]["vocab"]
+    vocab = tokenizer["model"]["vocab"]
     words = [bytes(map(byte_of.get, word)) for word in sorted(vocab, key=vocab.get)]
     ranked = dict.fromkeys([*(bytes([byte]) for byte in range(256)), *words])
-    return b"".join(b"%s %d\n" % (base64.b64encode(word), rank) for rank, word in enumerate(ranked))
+    return {word: rank for rank, word in enumerate(ranked)}
+
+
+def tiktoken_vocabulary():
+    """The tiny model's vocabulary in tiktoken's file format."""
+    ranks = _ranks(_json(TINY, "tokenizer.json"))
+    return b"".join(b"%s %d\n" % (base64.b64encode(word), rank) for word, rank in ranks.items())
+
+
+@functools.cache
+def capable_tokenizer():
+    tokenizer = _json(CAPABLE, "tokenizer.json")
+    pattern = tokenizer["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"]
+    special = {added["content"]: added["id"] for added in tokenizer["added_tokens"]}
+    return tiktoken.Encoding(CAPABLE, pat_str=pattern, mergeable_ranks=_ranks(tokenizer), special_tokens=special)

@@ -1,5 +1,6 @@
 """A stand-in for llama-server: a strict template, a tokenizer, one cache slot and a window, all in Python."""
 
+import functools
 import json
 import re
 import threading
@@ -25,7 +26,9 @@ class StandIn:
         self.drops_old_reasoning = True
         self.allows_late_system = False
         self.slot = []
+        """The turns of the last prompt."""
         self._lock = threading.Lock()
+        self._tokens_of = functools.lru_cache(4096)(self.tokenize)  # a prompt mostly repeats the turns of the last
 
     def close(self):
         pass
@@ -33,18 +36,28 @@ class StandIn:
     def forget(self):
         self.slot = []
 
-    def render(self, chat):
+    def tokenize(self, text):
+        return TOKEN.findall(text)
+
+    def written(self, role, thought, text, calls):
+        return f"<{role}>{thought}{text}{''.join(f'<call>{name}{arguments}' for name, arguments in calls)}\n"
+
+    def turns(self, chat):
+        """The prompt, a turn at a time."""
         messages = chat["messages"]
         self._check(messages)
         query = max(i for i, message in enumerate(messages) if message["role"] == "user")
         turns = [json.dumps(chat[key]) for key in ("chat_template_kwargs", "tools") if chat.get(key)]
         for i, message in enumerate(messages):
             thought = message.get("reasoning_content", "") if i > query or not self.drops_old_reasoning else ""
-            calls = "".join(
-                f"<call>{c['function']['name']}{c['function']['arguments']}" for c in message.get("tool_calls", [])
-            )
-            turns.append(f"<{message['role']}>{thought}{text_of(message.get('content'))}{calls}\n")
-        return "".join(turns) + "<assistant>"
+            calls = [
+                (call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", [])
+            ]
+            turns.append(self.written(message["role"], thought, text_of(message.get("content")), calls))
+        return [*turns, self.written("assistant", "\0", "", []).partition("\0")[0]]
+
+    def render(self, chat):
+        return "".join(self.turns(chat))
 
     def _check(self, messages):
         previous, unanswered = "system", set()
@@ -68,7 +81,15 @@ class StandIn:
             raise Rejected("no user turn, or a call without its result")
 
     def tokens(self, chat):
-        return TOKEN.findall(self.render(chat))
+        return [token for turn in self.turns(chat) for token in self._tokens_of(turn)]
+
+    def count(self, turns):
+        return sum(len(self._tokens_of(turn)) for turn in turns)
+
+    def _shared_tokens(self, turns, others):
+        same = _shared_length(turns, others)
+        differing = [self._tokens_of("".join(prompt[same : same + 1])) for prompt in (turns, others)]
+        return self.count(turns[:same]) + _shared_length(*differing)
 
     def ask(self, method, path, body=None):
         path = path.partition("?")[0]
@@ -77,28 +98,33 @@ class StandIn:
         if path == "/props":
             return 200, {"default_generation_settings": {"n_ctx": self.window}}
         if path == "/tokenize":
-            return 200, {"tokens": [0] * len(TOKEN.findall(body["content"]))}
+            return 200, {"tokens": [0] * len(self.tokenize(body["content"]))}
         try:
             if api := COUNTING_ROUTES.get(path):
-                return 200, {"input_tokens": len(self.tokens(api.as_chat(body)))}
+                return 200, {"input_tokens": self.count(self.turns(api.as_chat(body)))}
             return 200, {"prompt": self.render(body)}
         except Rejected as reason:
             return _refusal(str(reason))
 
     def read(self, api, body):
         try:
-            prompt = self.tokens(api.as_chat(body))
+            turns = self.turns(api.as_chat(body))
         except Rejected as reason:
             return _refusal(str(reason))
-        if len(prompt) >= self.window:
-            details = {"type": "exceed_context_size_error", "n_prompt_tokens": len(prompt), "n_ctx": self.window}
+        size = self.count(turns)
+        if size >= self.window:
+            details = {"type": "exceed_context_size_error", "n_prompt_tokens": size, "n_ctx": self.window}
             return _refusal("request exceeds the available context size", **details)
         with self._lock:
-            shared = min(len(self.slot), len(prompt) - 1)
-            cached = next((i for i in range(shared) if self.slot[i] != prompt[i]), shared)
-            self.slot = prompt
-        return 200, (len(prompt) - cached, cached)
+            cached = min(self._shared_tokens(turns, self.slot), size - 1)
+            self.slot = turns
+        return 200, (size - cached, cached)
 
 
 def _refusal(message, **details):
     return 400, {"error": {"code": 400, "message": message, "type": "invalid_request_error", **details}}
+
+
+def _shared_length(one, other):
+    shortest = min(len(one), len(other))
+    return next((at for at in range(shortest) if one[at] != other[at]), shortest)
