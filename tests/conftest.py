@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lab.agent import Agent
-from lab.apis import APIS
+from lab.apis import APIS, CHAT
 from lab.install import Missing
 from lab.product import Proxy, users_variables
 from lab.scripted import Scripted
@@ -22,6 +22,11 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("every_api"):
+        metafunc.parametrize("api", APIS, ids=lambda api: api.name)
 
 
 def pytest_collection_modifyitems(items):
@@ -81,10 +86,10 @@ def proxy(keep, server):
     return keep(Proxy(server.url))
 
 
-@pytest.fixture(params=APIS, ids=lambda api: api.name)
-def api(request):
-    """Each API that we compact."""
-    return request.param
+@pytest.fixture
+def api():
+    """For a test that is not marked `every_api`."""
+    return CHAT
 
 
 @pytest.fixture

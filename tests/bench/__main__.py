@@ -22,9 +22,7 @@ def arguments():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; a folder may follow recorded")
     parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
     parser.add_argument("--model", help="for retention: its name, if the server has several")
-    parser.add_argument(
-        "--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there"
-    )
+    parser.add_argument("--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there")
     parser.add_argument("--only", metavar="REGEX", default="", help='for recorded: replay what matches, as "pi.* 32k$"')
     parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
     given = parser.parse_intermixed_args()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import APIS, CHAT, Say
+from lab.apis import CHAT, Say
 from lab.llama import Llama
 from lab.product import Proxy, lcs, status
 from lab.scripted import Scripted
@@ -83,9 +83,7 @@ def four_clean_turns(url, api=CHAT, size=100):
 
 
 @pytest.mark.parametrize("provoke", CAUSES)
-@pytest.mark.parametrize(
-    ("real", "api"), [*((False, api) for api in APIS), pytest.param(True, CHAT, marks=pytest.mark.live)]
-)
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.live)])
 def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provoke):
     engine = keep(Llama(8192, "--cache-ram", 0) if real else StandIn(8192))
     server = keep(Scripted(engine))

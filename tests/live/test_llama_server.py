@@ -33,6 +33,7 @@ def test_the_window_is_the_slots_and_follows_a_restart(keep, api):
     assert status()["context_percent"] < 80
 
 
+@pytest.mark.every_api
 def test_a_real_overflow_is_rescued(keep, api):
     server = keep(Scripted(keep(Llama(4096))))
     agent = Agent(keep(Proxy(server.url, LITTLE_CODER_CONTEXT_WINDOW="16384")).url, api)
@@ -44,6 +45,7 @@ def test_a_real_overflow_is_rescued(keep, api):
     assert totals() == server.totals()
 
 
+@pytest.mark.every_api
 def test_clear_and_parallel_calls_suit_a_strict_template(keep, api):
     server = keep(Scripted(keep(Llama(4096))))
     agent = Agent(keep(Proxy(server.url)).url, api)

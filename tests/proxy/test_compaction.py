@@ -1,24 +1,15 @@
 import json
-import threading
 
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import Say, events_in
+from lab.apis import Say
 from lab.product import Proxy, lcs, status, totals
+from lab.stories import run_until_compacted
 from littlecoder_status.conversation import served_model
-from littlecoder_status.proxy import downstream
 from littlecoder_status.watchdog.prompts import LATEST, RESUME
 
 pytestmark = pytest.mark.summaries
-
-
-def run_until_compacted(agent, server, size=500, thought="", times=1):
-    for _ in range(40):
-        if len(server.of_kind("summary")) >= times:
-            return server.seen[-1]
-        agent.read(size, thought=thought)
-    raise AssertionError("no compaction")
 
 
 def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
@@ -35,38 +26,6 @@ def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
     assert totals() == server.totals()
 
 
-def test_between_compactions_each_request_extends_the_last(agent, server):
-    agent.ask("Go.")
-    before = run_until_compacted(agent, server)
-    agent.read(100)
-    assert server.seen[-1].messages[: len(before.messages)] == before.messages
-    assert server.seen[-1].cached == before.prompt
-
-
-def test_the_summary_request_keeps_the_set_up_and_shows_no_unread_result(proxy, server, api):
-    options = {"chat_template_kwargs": {"enable_thinking": True}, "temperature": 0.3, "unheard_of": [1]}
-    agent = Agent(proxy.url, api, headers={"authorization": "Bearer k"}, **options)
-    agent.ask("Go.")
-    run_until_compacted(agent, server)
-    summary, turn = server.seen[-2:]
-    for key in ["model", "tools", *options]:
-        assert summary.body[key] == turn.body[key] == agent.body[key]
-    assert summary.body["tool_choice"] in ("none", {"type": "none"})
-    assert summary.headers["authorization"] == "Bearer k"
-    assert f"f{agent.files} 1 " not in summary.text
-    assert summary.prompt + summary.limit <= 8192
-
-
-@pytest.mark.parametrize(("drops", "role"), [(True, "tool"), (False, "user")])
-def test_the_instruction_goes_where_the_template_keeps_the_prefix(agent, server, drops, role):
-    server.engine.drops_old_reasoning = drops
-    agent.ask("Go.")
-    run_until_compacted(agent, server, thought="Let me think about it. " * 5)
-    [summary] = server.of_kind("summary")
-    assert summary.messages[-1]["role"] == role
-    assert summary.cached / summary.prompt >= 0.95
-
-
 def test_a_new_task_is_verbatim_and_comes_last(agent, server):
     agent.ask("Task X: rename the module.")
     for _ in range(8):
@@ -78,19 +37,6 @@ def test_a_new_task_is_verbatim_and_comes_last(agent, server):
     handover = server.seen[-1].messages[1]["content"]
     assert handover.index("Task X: rename the module.") < handover.index(second)
     assert server.seen[-1].text.count("Task Y") == 1
-
-
-def test_no_cut_falls_inside_parallel_calls(agent, server):
-    agent.ask("Go.")
-    while len(server.of_kind("summary")) < 2:
-        agent.read(200, 300, 150)
-    assert server.refused == []
-    assert [message["role"] for message in server.seen[-1].messages[:6]] == [
-        "system",
-        "user",
-        "assistant",
-        *["tool"] * 3,
-    ]
 
 
 def test_the_tail_takes_up_to_a_tenth(agent, server):
@@ -140,44 +86,6 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
     agent.ask("Go.")
     assert "No summary could be written" in run_until_compacted(agent, server, size=1500).text
     assert proxy.saying({"error": "out of memory", "silence": "silent"}.get(fault, "broke off"))
-
-
-def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, server, monkeypatch):
-    monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.02)
-    finish = threading.Event()
-    server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
-    agent.ask("Go.")
-    agent.read(5500)
-    with agent.add_reads(1200).open() as answer:
-        [beat, *_] = events_in(next(answer.iter_bytes()))
-        assert beat.get("type") in ("ping", "response.created") or beat["choices"][0]["delta"] == {}
-        assert "(compacting)" in status()["line"]
-    with agent.open() as retry:
-        chunks = retry.iter_bytes()
-        next(chunks)
-        finish.set()
-        assert b"All done." in b"".join(chunks)
-    assert [seen.kind for seen in server.seen[2:]] == ["summary", "turn"]
-    assert status()["watchdog"] == "armed"
-    assert totals() == server.totals()
-
-
-def test_an_error_after_a_keep_alive_comes_as_an_event(agent, server, monkeypatch):
-    monkeypatch.setattr(downstream, "PATIENT_SECONDS", 0.02)
-    waited = threading.Event()
-    server.intercept = lambda handler, _: waited.wait(30) and handler.send_json(500, {"error": {"message": "no luck"}})
-    with agent.add_user("Go.").open() as answer:
-        waited.set()
-        last = events_in(answer.read())[-1]
-        assert last.get("response", last)["error"]["message"] == "no luck"
-
-
-def test_a_request_that_is_not_streamed_is_compacted_too(proxy, server, api):
-    agent = Agent(proxy.url, api, stream=False)
-    agent.ask("Go.")
-    run_until_compacted(agent, server, size=1500)
-    assert "All done." in json.dumps(agent.read(10).json())
-    assert totals() == server.totals()
 
 
 def test_a_system_message_in_mid_history_is_kept_as_rules(proxy, server):

@@ -9,7 +9,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.product import Proxy, Served, eventually, lcs, status, totals
+from lab.product import Proxy, Served, lcs, status, totals
 from lab.scripted import Scripted
 
 pytestmark = pytest.mark.summaries
@@ -124,22 +124,6 @@ def test_a_server_that_is_loading_costs_no_summary(agent, server):
     assert totals() == server.totals()
 
 
-@pytest.mark.parametrize(
-    "broken",
-    [
-        b"data: {oops\n\n",
-        b"data: \xff\xfe\n\n",
-        b"data: [1]\n\n",
-        b'data: {"choices": [7], "usage": 1, "type": "message"}\n\n',
-    ],
-)
-def test_a_broken_event_is_relayed_and_the_rest_metered(agent, server, broken):
-    server.intercept = lambda handler, seen: handler.send_events([broken, *seen.api.stream(seen.body, Say("Hi"), 7, 3)])
-    assert agent.ask("Go.").content.startswith(broken)
-    agent.read(10)
-    assert totals() == {"input": 14, "output": 2 * Say("Hi").tokens, "cache_read": 6}
-
-
 def test_a_client_that_leaves_before_the_first_byte(agent, server):
     agent.ask("Go.")
     _, over = holding(server, lambda _: True)
@@ -148,20 +132,6 @@ def test_a_client_that_leaves_before_the_first_byte(agent, server):
     assert over.wait(30)
     agent.send()
     assert totals() == server.totals()
-
-
-def test_a_client_that_leaves_in_mid_stream_is_charged_only_what_was_reported(agent, server):
-    def begin(handler, seen):
-        handler.send_events(seen.api.stream(seen.body, Say("Hi"), 7, 3)[:1], end=False)
-        return handler.hung_up()
-
-    server.intercept = begin
-    with agent.add_user("Go.").open() as answer:
-        reported = 7 if b"input_tokens" in next(answer.iter_bytes()) else 0
-    eventually(lambda: status()["input"] == reported)
-    server.intercept = lambda *_: False
-    agent.send()
-    assert status()["input"] == server.totals()["input"] + reported
 
 
 def test_the_same_request_twice_at_once_gets_one_summary(agent, server):

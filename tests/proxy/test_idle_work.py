@@ -41,6 +41,7 @@ def next_message(agent, server):
     return [seen for seen in server.seen[before:] if seen.kind != "idle"]
 
 
+@pytest.mark.every_api
 @pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.live)])
 @pytest.mark.parametrize(("way", "share", "compactions"), [("auto", 0.2, 0), ("auto", 0.36, 1), ("summary", 0.36, 1)])
 def test_after_a_pause_the_next_message_is_all_that_is_read(keep, api, real, way, share, compactions):

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -27,6 +28,7 @@ STEPS = st.lists(
 )
 
 
+@pytest.mark.every_api
 @settings(max_examples=12, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
 @given(steps=STEPS, system=st.sampled_from([1, 700, 1600]), summary=st.sampled_from([0, 40, 3000]))
 def test_what_we_forward(proxy, server, api, steps, system, summary):
@@ -64,6 +66,7 @@ def test_what_we_forward(proxy, server, api, steps, system, summary):
     assert proxy.saying("failed") == []
 
 
+@pytest.mark.every_api
 @settings(max_examples=10, phases=[Phase.generate])
 @given(seed=st.integers(), window=st.sampled_from([2048, 2048, 4096]))
 def test_however_ugly_a_conversation_is(proxy, server, api, seed, window):

@@ -2,28 +2,12 @@ import pytest
 
 from lab.agent import Agent
 from lab.apis import event
-from lab.product import Proxy, status, totals
+from lab.product import Proxy, status
 
 
 def answering(server, **fields):
     chunk = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}], **fields}
     server.intercept = lambda handler, _: handler.send_events([event(chunk), b"data: [DONE]\n\n"])
-
-
-@pytest.mark.parametrize("options", [{}, {"stream": False}, {"stream_options": {"include_usage": True}}])
-def test_the_status_is_the_servers_own_counts(proxy, server, api, options):
-    agent = Agent(proxy.url, api, **options)
-    agent.ask("Go.")
-    agent.read(300)
-    last, now = server.seen[-1], status()
-    assert totals() == server.totals()
-    assert now["cache_hit"] == last.cached / last.prompt * 100
-    assert now["context_tokens"] == last.prompt + last.output
-    assert now["context_percent"] == now["context_tokens"] / 8192 * 100
-    assert now["n_ctx"] == 8192
-    assert now["model"] == "tiny"
-    assert now["thinking"] is None
-    assert now["cache_write"] is None
 
 
 def test_without_a_cached_field_the_cache_is_unknown(proxy, server):

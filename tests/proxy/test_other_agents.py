@@ -3,10 +3,6 @@
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import Say
-from lab.product import lcs, status
-
-OPENCODES_PROMPT = "You are an anchored context summarization assistant for coding sessions."
 
 
 def run(agent, command, output):
@@ -37,32 +33,3 @@ def test_an_output_turn_is_cut_dropped_and_recalled(proxy, server, api):
     assert "from bash cat f0.py -> ok" in server.seen[-1].text
     run(agent, "lcs recall 102345", "not found")
     assert "102344\n102345\n102346" in server.seen[-1].text
-
-
-@pytest.mark.parametrize("keeps_recent_turns", [False, True])
-def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, keeps_recent_turns):
-    session = {"x-session-id": "a"}
-    agent = Agent(proxy.url, api, headers=session).add_user("Fix the parser.")
-    for _ in range(20):
-        agent.read(700)
-    before, compactions = len(server.seen), status()["compactions"]
-
-    asking = Agent(proxy.url, api, OPENCODES_PROMPT, session, tools=None)
-    answer = asking.ask(f"Summarise this:\n{agent.messages}")
-
-    [summary] = server.seen[before:]
-    assert summary.cached / summary.prompt >= 0.95
-    assert status()["compactions"] == compactions + 1
-    handover = api.text_in_stream(answer.content)
-    assert "SCRIPTED SUMMARY" in handover
-    recent = [*agent.messages[-2:], {"role": "assistant", "content": "All done."}] if keeps_recent_turns else []
-    agent.messages = [{"role": "user", "content": "What did we do so far?"}, {"role": "assistant", "content": handover}]
-    if recent:
-        agent.messages += [{"role": "user", "content": "Go on."}, *recent]
-    agent.messages.append({"role": "user", "content": "Next."})
-    agent.read(500)
-    assert server.seen[-1].text.count(handover) == 1
-    server.summary = Say("Another summary.")
-    lcs("compact")
-    agent.read(500)
-    assert "Fix the parser." in server.seen[-1].text

@@ -1,4 +1,4 @@
-"""What is particular to Messages and Responses. The behaviour tests run over all three APIs."""
+"""What is particular to Messages and Responses. test_dialect_contract.py has what all three APIs must do."""
 
 import pytest
 

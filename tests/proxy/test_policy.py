@@ -123,13 +123,3 @@ def test_the_threshold_is_a_setting(keep, server, percent, compacts):
     agent.read(1000)
     assert status()["compactions"] == compacts
     assert status()["watchdog"] == "armed"
-
-
-def test_a_lowered_output_limit_is_raised_within_the_room_left(proxy, server, api):
-    agent = Agent(proxy.url, api, max_tokens=4000)
-    agent.ask("Go.")
-    agent.options["max_tokens"] = 1
-    agent.read(100)
-    assert server.seen[-1].limit == 4000
-    agent.read(5500)
-    assert server.seen[-1].limit == 8192 - server.seen[-1].prompt

@@ -1,4 +1,4 @@
-from lab.agent import Agent, filler
+from lab.agent import Agent
 from lab.product import Proxy, status
 
 
@@ -51,11 +51,6 @@ def test_many_results_are_cut_deeper_until_they_fit(agent, server):
     agent.add_user("Go.").read(*[600] * 24)
     assert server.refused == []
     assert status()["trims"] == 24
-
-
-def test_a_result_in_parts_is_cut_too(agent, server):
-    agent.add_user("Go.").add_calls(("read", {}, [{"type": "text", "text": filler(5000)}] * 2)).send()
-    assert "[Only the first 30 lines" in server.seen[-1].text
 
 
 def test_the_guard_can_be_switched_off(keep, server):

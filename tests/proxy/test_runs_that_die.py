@@ -11,30 +11,9 @@ import pytest
 
 from lab.agent import Agent, client, filler
 from lab.apis import CHAT, Say, events_in
-from lab.product import Proxy, conversations, lcs, status, totals
+from lab.product import Proxy, conversations, lcs, status
+from lab.stories import LONG_THOUGHT, at_three_quarters
 from littlecoder_status.proxy import limits
-
-LONG_THOUGHT = Say("The answer.", thought=filler(2500, "thought"), length=2500)
-LARGE_WRITE = Say(calls=[("call_w", "write", {"path": "a.py", "content": "WHOLE"})], length=3000)
-
-
-def at_three_quarters(proxy, api, **options):
-    agent = Agent(proxy.url, api, max_tokens=8000, **options)
-    agent.add_user("Go.").add_reads(2000).add_reads(2000).read(1800)
-    return agent.add_reads(50)
-
-
-@pytest.mark.parametrize("stream", [True, False])
-@pytest.mark.parametrize(("reply", "end"), [(LONG_THOUGHT, "The answer."), (LARGE_WRITE, "WHOLE")])
-def test_a_reply_that_the_window_cuts_gets_room_and_starts_again(proxy, server, api, stream, reply, end):
-    agent = at_three_quarters(proxy, api, stream=stream)
-    server.script.append(reply)
-    answer = agent.send()
-    assert end in answer.text
-    assert [word for word in ("length", "max_tokens", "incomplete", "_cut") if word in answer.text] == []
-    assert sum(seen.was_cut for seen in server.seen) == 1
-    assert proxy.saying("ran into the end of the window")
-    assert totals() == server.totals()
 
 
 def test_a_conversation_that_has_shown_long_replies_keeps_room_for_them(proxy, server, api):
@@ -49,13 +28,6 @@ def test_a_conversation_that_has_shown_long_replies_keeps_room_for_them(proxy, s
 def test_a_huge_limit_alone_brings_no_compaction(proxy, server, api):
     at_three_quarters(proxy, api).send()
     assert status()["compactions"] == 0
-
-
-def test_a_reply_that_the_agents_own_limit_cuts_is_passed_on(proxy, server, api):
-    agent = Agent(proxy.url, api, max_tokens=500).add_user("Go.").add_reads(3000).add_reads(2000)
-    server.script.append(LONG_THOUGHT)
-    agent.send()
-    assert [seen.was_cut for seen in server.seen] == [True]
 
 
 def test_a_reply_without_end_is_asked_for_only_twice(proxy, server, api):
@@ -91,50 +63,11 @@ def test_a_paste_in_the_opening_does_not_stay_for_ever(agent, server):
     assert status()["compactions"] <= 4
 
 
-def test_the_first_calls_arguments_fill_the_window(agent, server):
-    agent.add_user("Go.").add_calls(("edit", {"path": "a.py", "text": filler(9000)}, "ok")).send()
-    agent.read(10)
-    assert "a.py" in json.dumps(server.seen[-1].messages)
-
-
-def interrupted(agent):
-    agent.messages.append({"role": "user", "content": "No, stop."})
-
-
-def two_system_messages(agent):
-    agent.messages.insert(0, {"role": "system", "content": "No, stop."})
-
-
-def a_call_without_a_result(agent):
-    agent.add_reads(10).messages[-1] = {"role": "user", "content": "No, stop."}
-
-
-def a_result_without_a_call(agent):
-    agent.add_calls(("read", {}, "No, stop."))
-    del agent.messages[-2]
-
-
-def arguments_cut_off(agent):
-    agent.add_calls(("read", {}, "No, stop."))
-    agent.messages[-2]["tool_calls"][0]["function"]["arguments"] = '{"path": "a'
-
-
-@pytest.mark.parametrize(
-    "fault", [interrupted, two_system_messages, a_call_without_a_result, a_result_without_a_call, arguments_cut_off]
-)
-def test_what_a_template_refuses_is_mended_the_same_way_every_time(agent, server, fault):
-    fault(agent.add_user("Go."))
-    agent.send()
-    agent.read(10)
-    assert "No, stop." in server.seen[0].text
-    assert server.seen[1].cached == server.seen[0].prompt
-
-
 def test_a_conversation_of_the_first_release_is_mended_from_its_first_refusal(agent, server, state):
     agent.add_user("Go.").read(10)
     with closing(sqlite3.connect(state / "lcs.sqlite3")) as store, store:
         store.execute("UPDATE conversations SET mends = 0")
-    interrupted(agent.add_user("More."))
+    agent.add_user("More.").messages.append({"role": "user", "content": "No, stop."})
     agent.send()
     agent.read(10)
     assert len(server.refused) == 1
@@ -200,19 +133,6 @@ def test_an_error_that_proves_nothing_cuts_nothing(keep, server, api, is_llamacp
     server.intercept = lambda *_: False
     agent.send()
     assert server.seen[-1].messages == api.as_chat(agent.body)["messages"]
-
-
-def test_a_system_prompt_that_fills_the_window_is_refused_with_its_size(proxy, server, api):
-    agent = Agent(proxy.url, api, system=filler(9000))
-    error = agent.ask(task := filler(300), expect=400).json()["error"]
-    assert error["type"] == "invalid_request_error"
-    assert all(part in error["message"] for part in ["system prompt (about 9", "tools (about ", "8192", "larger"])
-    assert "the system prompt and tools fill the window" in status()["line"]
-    assert server.seen == []
-    server.engine.window = 16384
-    agent.send()
-    assert task in server.seen[-1].text
-    assert "fill the window" not in status()["line"]
 
 
 @pytest.mark.summaries

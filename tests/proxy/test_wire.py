@@ -30,19 +30,6 @@ def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
     assert proxy.said == []
 
 
-def test_a_lone_surrogate_survives_edits(agent, server, proxy):
-    server.engine.routes = {"/props"}
-    agent.add_user("half \ud83d").add_reads(5500).add_reads(1500).add_calls(
-        ("read", {"path": "\ud83d"}, "\ud83d\n" * 30000)
-    )
-    answer = client().post(proxy.url + agent.api.path, content=json.dumps(agent.body))
-    assert answer.status_code == 200
-    assert "half \ud83d" in server.seen[-1].text
-    assert status()["compactions"] == 1
-    assert status()["trims"] == 1
-    assert proxy.saying("failed") == []
-
-
 def test_a_stream_is_relayed_as_it_arrives(agent, server):
     arrived = threading.Event()
 
@@ -120,38 +107,11 @@ def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
     assert bool(server.other) == (expected == 200)
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
-        (b"", "not JSON"),
-        (b"{", "not JSON"),
-        (b"\xff\xff\xff", "not JSON"),
-        (b"[]", "not an object"),
-        (b"[" * 200_000, "too deep"),
-    ],
-    ids=range(5),
-)
-def test_a_chat_request_that_is_not_json_gets_400(proxy, server, api, body, cause):
-    answer = client().post(proxy.url + api.path, content=body)
-    assert answer.status_code == 400
-    assert answer.json()["error"]["type"] == "invalid_request_error"
-    assert cause in answer.json()["error"]["message"]
-    assert server.seen == []
-
-
 def test_a_body_over_64_mb_is_refused_before_it_is_read(proxy):
     with socket.create_connection(("127.0.0.1", urlsplit(proxy.url).port)) as connection:
         connection.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 67108865\r\n\r\n")
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     assert client().post(f"{proxy.url}/tokenize", content=(b" " * 2**20 for _ in range(65))).status_code == 413
-
-
-@pytest.mark.parametrize("messages", [None, [], "hi", [1], [{"role": "robot"}], [{"role": "user", "content": 5}]])
-def test_messages_of_an_unknown_shape_are_left_to_the_server(proxy, server, api, messages):
-    server.intercept = lambda handler, _: handler.send_json(422, {"error": {"message": "mine"}})
-    assert client().post(proxy.url + api.path, json={"messages": messages}).status_code == 422
-    assert server.seen[0].body == {"messages": messages}
-    assert proxy.saying("failed") == []
 
 
 @pytest.mark.parametrize(("module", "name"), [(turn, "identify"), (watch, "most_tokens"), (turn, "record_turn")])
