@@ -1,43 +1,95 @@
-"""Keeps a clock in the prompt from breaking the cache: a text goes on with the times of day that it first had."""
+"""Keeps a clock in the prompt from breaking the cache: a text goes on with the times of day that it first had.
+
+A clock is a time that shows the present. Any other is somebody's words, and stays as it is.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import time
 
 from .messages import Prompt, digest
 from .transcript import Transcript
 
+MOST_MINUTES_OFF = 3
 _TIME = re.compile(r"(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm]\b)?(?!\d)")
 _HINT = re.compile(r":\d\d")  # far quicker to search for
 _SEPARATOR = "|"
+_NO_CLOCK = ""
 
 
 def without_times(text: str) -> str:
     return _TIME.sub("(time)", text) if _HINT.search(text) else text
 
 
-class Clocks:
-    """The times of day that each text had when it was first seen."""
+def _shows(written: str, now: time) -> bool:
+    hour, minute = map(int, re.findall(r"\d+", written)[:2])
+    minutes_a_turn = (12 if written[-1] in "mM" else 24) * 60
+    ahead = (hour * 60 + minute - now.hour * 60 - now.minute) % minutes_a_turn
+    return min(ahead, minutes_a_turn - ahead) <= MOST_MINUTES_OFF
 
-    def __init__(self, known: Mapping[str, str]) -> None:
-        self._known = known
+
+class Clocks:
+    """What each text's clocks showed when it was first seen."""
+
+    def __init__(self, known: Mapping[str, str], present: Iterable[time]) -> None:
+        """`present` is the time now, in each zone that an agent may use."""
+        self._known, self._present = known, tuple(present)
         self.learned: dict[str, str] = {}
 
     def steady(self, prompt: Prompt, transcript: Transcript) -> str:
         """Put the first times back in the transcript's words and rules, and give the system prompt with its own."""
         for at, message in enumerate(transcript.messages):
-            if message.role in ("user", "system") and transcript.kind(at) != "output" and _HINT.search(message.text):
-                # Until the model has answered a message, another time in it may be the user's correction.
-                is_answered = at < transcript.newest_reply
-                transcript.rewrite(at, self._as_first_seen(message.text, transcript.place(at), settled=is_answered))
-        return self._as_first_seen(prompt.system, ("system",), settled=True)
+            if message.role in ("user", "system") and _HINT.search(message.text) and transcript.kind(at) != "output":
+                is_new = at > transcript.newest_reply
+                transcript.rewrite(at, self._as_first_seen(message.text, transcript.place(at), is_new=is_new))
+        return self._as_first_seen(prompt.system, ("system",), is_new=False)
 
-    def _as_first_seen(self, text: str, place: tuple[object, ...], *, settled: bool) -> str:
+    def _as_first_seen(self, text: str, place: tuple[object, ...], *, is_new: bool) -> str:
         times = _TIME.findall(text) if _HINT.search(text) else []
         if not times:
             return text
-        key = digest(*place, without_times(text), len(times))
-        if not settled or key not in self._known:
-            self.learned[key] = _SEPARATOR.join(times)
+        name, verbatim = digest(*place, without_times(text), len(times)), _verbatim(text, place)
+        clocks = [written if any(_shows(written, now) for now in self._present) else _NO_CLOCK for written in times]
+        if is_new:  # the user may have typed it, so this very text is never changed
+            self._learn(verbatim, [])
+            self._learn(f"first {name}", clocks)
             return text
-        first_times = iter(self._known[key].split(_SEPARATOR))
-        return _TIME.sub(lambda _: next(first_times), text)
+        if verbatim in self._known:
+            return text
+        if name in self._known:  # format 2 held every time steady
+            return _with_times(text, self._recall(name))
+        if f"first {name}" not in self._known:
+            if any(clocks):
+                self._learn(f"first {name}", clocks)
+            return text
+
+        # Some agents set their clock only when the user speaks, so one that has not moved is a clock still.
+        latest = self._recall(f"latest {name}") or list(clocks)
+        for position, written in enumerate(times):
+            if written == latest[position]:
+                clocks[position] = written
+        self._learn(f"latest {name}", clocks)
+        choices = zip(times, clocks, self._recall(f"first {name}"), strict=True)
+        return _with_times(text, [first if clock and first else written for written, clock, first in choices])
+
+    def _recall(self, name: str) -> list[str]:
+        return self._known[name].split(_SEPARATOR) if name in self._known else []
+
+    def _learn(self, name: str, times: list[str]) -> None:
+        if self._known.get(name) != _SEPARATOR.join(times):
+            self.learned[name] = _SEPARATOR.join(times)
+
+
+def _verbatim(text: str, place: tuple[object, ...]) -> str:
+    return digest("verbatim", *place, text)
+
+
+def names_of_timed_messages(transcript: Transcript) -> set[str]:
+    """A conversation knows such a name if it got that message with these very times."""
+    turns = [(at, message.text) for at, message in enumerate(transcript.messages) if message.role == "user"]
+    return {_verbatim(text, transcript.place(at)) for at, text in turns if _HINT.search(text)}
+
+
+def _with_times(text: str, times: list[str]) -> str:
+    remaining = iter(times)
+    return _TIME.sub(lambda _: next(remaining), text)

@@ -1,46 +1,31 @@
 """Shorter forms of a text. Each says what is missing, and how to get at it."""
 
 import json
+import re
 from dataclasses import replace
-from typing import Any
 
-from .habits import habit
 from .messages import Call, Message, byte_length, first_bytes, last_bytes
-from .parts import split_off_wrappers
+from .outputs import readable
+from .parts import split_off_reminders
+from .profiles.profile import Profile, compiled
 
 LINES = 30
 SMALLEST_CUT = 256
-_LINES_THAT_MAY_BE_NOTES = 5
-_LONGEST_NOTE = 300
+_LINE_NUMBER = re.compile(r"\s*(\d+)(?:: |\t|→| \| )")
 
 
-def readable(text: str) -> str:
-    """Some tools wrap their output in JSON, which puts all its lines on one."""
-    if not text.startswith(("{", "[", '"')) or text.count("\\n") <= text.count("\n"):
-        return text
-    try:
-        return _unwrapped(json.loads(text))
-    except (ValueError, RecursionError):
-        return text
-
-
-def _unwrapped(value: Any) -> str:
-    if isinstance(value, dict):
-        return "\n".join(f"{key}: {_unwrapped(item)}" for key, item in value.items())
-    if isinstance(value, list):
-        return "\n".join(map(_unwrapped, value))
-    return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value)
-
-
-def cut_output(text: str, max_bytes: int, *, is_file: bool, advice: str) -> str:
-    """A file keeps its first 30 lines. Any other output keeps its last 30 too, where the verdict is."""
-    output, wrappers = split_off_wrappers(text)
-    output = readable(output).removesuffix("\n")
+def cut_output(text: str, max_bytes: int, profile: Profile, read: Call | None, advice: str) -> str:
+    """A file, which `read` asked for, keeps its first 30 lines. Any other output keeps its last 30 too."""
+    framed, reminders = split_off_reminders(text, profile)
+    output = readable(framed).removesuffix("\n")
     lines = output.split("\n")
     size = f"this result has {len(lines)} lines ({byte_length(text)} bytes)"
-    if is_file:
+    if read:
         head, extent = _head(lines, max_bytes)
-        end = "\n".join(_closing_notes(lines))
+        end = ""  # the agent's own note on where to go on would send the model past the hidden lines
+        is_bare = output == framed.removesuffix("\n") and not compiled(profile.tool(read.name).framing).match(output)
+        if extent.endswith("lines") and (following := _line_after(head, read, is_bare=is_bare)):
+            advice = f"The next is line {following}. {advice}"
     else:
         head, extent = _head(lines, max_bytes // 2)
         rest = output[len(head) :].removeprefix("\n")
@@ -53,7 +38,7 @@ def cut_output(text: str, max_bytes: int, *, is_file: bool, advice: str) -> str:
             f" and the last {whole_lines} lines" if end == last_lines else f" and the last {byte_length(end)} bytes"
         )
     note = f"[Only the first {extent} are shown, to fit the context window: {size}. {advice}]"
-    return "\n\n".join(filter(None, [head, note, end, both_ends(wrappers, max_bytes)]))
+    return "\n\n".join(filter(None, [head, note, end, both_ends(reminders, max_bytes)]))
 
 
 def _head(lines: list[str], max_bytes: int) -> tuple[str, str]:
@@ -62,10 +47,14 @@ def _head(lines: list[str], max_bytes: int) -> tuple[str, str]:
     return head, f"{min(LINES, len(lines))} lines" if head == whole else f"{byte_length(head)} bytes"
 
 
-def _closing_notes(lines: list[str]) -> list[str]:
-    """Such as an exit code, the path of a log, or the offset to go on from."""
-    last = lines[1:][-_LINES_THAT_MAY_BE_NOTES:]
-    return [line for line in last if len(line) <= _LONGEST_NOTE and habit("closing note").search(line)]
+def _line_after(head: str, read: Call, *, is_bare: bool) -> int | None:
+    """Its number in the file, if the lines are numbered, or if the result is the file's text and nothing else."""
+    lines = head.split("\n")
+    numbers = [int(numbered[1]) for numbered in map(_LINE_NUMBER.match, lines[-2:]) if numbered]
+    if len(numbers) == 2 and numbers[0] + 1 == numbers[1]:
+        return numbers[1] + 1
+    first = read.parsed().get("offset") or read.parsed().get("start_line") or 1
+    return first + len(lines) if is_bare and isinstance(first, int) else None
 
 
 def both_ends(text: str, max_bytes: int, advice: str = "") -> str:

@@ -1,13 +1,13 @@
 """The ladder's first step: old outputs go, and each leaves a line. It needs no model, and keeps every reply."""
 
-from .calls import command_of, label
-from .cuts import readable
+from .calls import label
 from .fitting import Fitting
 from .handover import Brief, has_pins, pinned, rewritten
 from .history import History
-from .parts import split_off_wrappers
+from .outputs import readable
+from .parts import split_off_reminders
 from .prompts import DROPPED, DROPPED_BUT_RECALLABLE, PINNED
-from .steps import Step, call_behind
+from .steps import step_at
 
 BYTES_PER_TOKEN = 3
 
@@ -51,17 +51,14 @@ def _without_old_outputs(history: History, spared: int, brief: Brief) -> History
 
 def _stub(history: History, at: int, brief: Brief) -> str:
     """What the output was. Whatever the agent or the user added after it stays."""
-    message, call = history.whole(at), call_behind(history.transcript, at)
-    output, wrappers = split_off_wrappers(message.text)
+    message, step = history.whole(at), step_at(history, at)
+    output, wrappers = split_off_reminders(message.text, history.transcript.profile)
     line_count = readable(output).strip().count("\n") + 1
     what = f"{line_count} lines" if line_count > 1 else f"{len(output)} characters"
     if message.media:
         what = "an attachment"
-    if call:
-        step = Step(call, message, was_cut=False)
-        what = f"{what} from {label(call, 60)}"
-        if command_of(call) is not None or not step.worked:
-            what += f" -> {step.ending()}"
+    if step:
+        what = f"{what} from {label(step.call, step.profile, 60)}: {step.ending()}".removesuffix(": ")
     stub = (DROPPED_BUT_RECALLABLE if brief.can_recall else DROPPED).format(what=what)
     return f"{stub}\n{wrappers}" if wrappers else stub
 

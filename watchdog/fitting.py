@@ -91,7 +91,7 @@ class Fitting:
         """Go on with this history. A change to what the model has already read is a compaction."""
         if history is self.history:
             return
-        edited = [at for at, edit in history.edits.items() if edit is not self.history.edits.get(at)]
+        edited = [at for at, _ in history.edits_since(self.history)]
         if method is None and any(at < self.already_sent for at in edited):
             method = "shorten"
         self.journal.keep(self.history, history, counts_as_compaction=method is not None and not self.methods)

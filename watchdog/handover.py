@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
 
-from .calls import Use, one_line
+from .calls import one_line
 from .clock import without_times
 from .cuts import both_ends
-from .habits import habit
 from .history import Handover, History
-from .messages import Call, byte_length, digest, first_bytes
+from .messages import byte_length, digest, first_bytes
 from .parts import Part
 from .prompts import COMPACTED, LATEST, NO_SUMMARY, PINNED, RECALL_HINT, RESUME
+from .shell import Use
 from .steps import Step, steps_of
 from .transcript import Place
+from .unfinished import is_open, plan_of, still_running
 from .window import Window
 
 SHORTEST_QUOTE = 160
@@ -81,8 +81,8 @@ def has_pins(history: History, brief: Brief) -> bool:
 
 
 def basis_of(history: History) -> str:
-    texts = [part.text for _, part in _hidden_parts(history) if part.kind in ("words", "rules")]
-    return digest(*sorted({without_times(text) for text in texts}))
+    parts = [part for _, part in _hidden_parts(history) if part.kind in ("words", "rules")]
+    return digest(*sorted({part.text if part.kind == "words" else without_times(part.text) for part in parts}))
 
 
 def _end_of(history: History) -> Place:
@@ -92,15 +92,16 @@ def _end_of(history: History) -> Place:
 
 def _written(history: History, brief: Brief) -> History:
     assert history.handover
-    steps = list(steps_of(history, history.start))
+    steps = list(steps_of(history, history.origin, history.start))
     anchor_reply = history.transcript.after(history.handover.anchor).start
     sections = [
         COMPACTED,
+        *[both_ends(part.text, brief.longest_message) for _, part in _hidden_parts(history) if part.kind == "handover"],
         *_rules(history, brief.budget),
         *_words(history, brief),
         *pinned(brief),
         *_steps(steps, brief.budget * 2 // 3),
-        *_files([*steps, *steps_of(replace(history, origin=history.start), anchor_reply)], brief.budget // 2),
+        *_files([*steps, *steps_of(history, history.start, anchor_reply)], brief.budget // 2),
         f"# Summary\n{both_ends(history.summary, brief.longest_summary)}",
         *_plan(history, brief.budget // 2),
         f"{RESUME} {RECALL_HINT}" if brief.can_recall else RESUME,
@@ -192,50 +193,33 @@ def _rules(history: History, budget: int) -> list[str]:
 
 
 def _plan(history: History, budget: int) -> list[str]:
-    """The latest one, unless the model can still see it."""
-    for at in reversed(range(history.origin, len(history.messages))):
-        if plans := [part.text for part in history.transcript.parts(at) if part.kind == "plan"]:
-            lines = _plan_lines(Call("", "", plans[-1]).parsed())
-            if not lines:  # the call only read the plan
-                continue
-            if at >= history.start:
-                return []
-            if byte_length("\n".join(lines)) > budget:
-                lines = [line for line in lines if not line.startswith(("- [completed]", "- [done]"))]
-            return ["# Plan\n" + both_ends("\n".join(lines), max(budget, 4 * SHORTEST_QUOTE))]
-    return []
-
-
-def _plan_lines(value: Any) -> list[str]:
-    if isinstance(value, list):
-        return [line for item in value for line in _plan_lines(item)]
-    if not isinstance(value, dict):
-        return [str(value)] if value else []
-    if "status" not in value:
-        return _plan_lines(list(value.values()))
-    texts = [str(text) for key, text in value.items() if key not in ("status", "id", "priority", "activeForm")]
-    return [f"- [{value['status']}] {'; '.join(texts)}"]
+    steps = list(steps_of(history, history.origin, len(history.messages)))
+    lines, running = plan_of(steps), still_running(steps, history)
+    if byte_length("\n".join(lines)) > budget:
+        lines = list(filter(is_open, lines))
+    sections = ["# Plan\n" + both_ends("\n".join(lines), max(budget, 4 * SHORTEST_QUOTE))] if lines else []
+    return sections + (["\n".join(["# Commands that were still running when last seen", *running])] if running else [])
 
 
 def _steps(steps: list[Step], budget: int) -> list[str]:
     lines = []
-    worth_a_line = [step for step in steps if not habit("plan tool").fullmatch(step.call.name)]
+    worth_a_line = [step for step in steps if step.role not in ("plan", "task")]
     for only_read, group in groupby(worth_a_line, lambda step: step.only_read):
         run = list(group)
         if only_read and len(run) >= FEWEST_READS_TO_SUM_UP:
-            lines.append(f"- {len(run)} reads of files, which are listed below -> ok")
+            lines.append(f"- {len(run)} reads of files, which are listed below")
         else:
-            lines += [step.line() for step in run]
+            lines += [f"- {step.line()}" for step in run]
     left_out = len(lines) - _newest_that_fit([byte_length(line) + 1 for line in lines], budget)
     return ["\n".join(["# Steps already taken", *_left_out(left_out, "steps"), *lines[left_out:]])] if lines else []
 
 
 def _files(steps: list[Step], budget: int) -> list[str]:
-    uses = dict.fromkeys(use for step in steps for use in step.files)
+    uses = dict.fromkeys(file[:2] for step in steps for file in step.files)
     listed = [(first_bytes(path, 300), use) for path, use in uses if use != "partly read" or (path, "read") not in uses]
     listed.sort(key=lambda entry: entry[1] == "changed")  # changed files are the last to go
     left_out = len(listed) - _newest_that_fit([byte_length(path) + 1 for path, _ in listed], budget)
-    paths: dict[Use, list[str]] = {"read": [], "partly read": [], "changed": []}
+    paths: dict[Use, list[str]] = {"read": [], "partly read": [], "changed": [], "perhaps changed": []}
     for path, use in listed[left_out:]:
         paths[use].append(path)
     sections = ["\n".join([f"# Files {use}", *names]) for use, names in paths.items() if names]

@@ -39,6 +39,12 @@ class Edit:
         )
 
 
+def _edited(message: Message, edits: Iterable[Edit]) -> Message:
+    for edit in edits:
+        message = edit.applied_to(message)
+    return message
+
+
 @dataclass(frozen=True)
 class Handover:
     """One message that stands for all before `start`. A clear is a handover without a summary."""
@@ -51,7 +57,7 @@ class Handover:
     summary: str
     text: str
     basis: str
-    """Names the words and rules that `text` was written from."""
+    """Names the words and rules that `text` was written from. Empty if an earlier release wrote it."""
 
     @property
     def is_clear(self) -> bool:
@@ -66,7 +72,8 @@ class History:
     """The index of the first message that the handover does not hide."""
     origin: int = 0
     """The index of the first message since the last clear."""
-    edits: Mapping[int, Edit] = field(default_factory=dict)
+    edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
+    """By the index of their message, oldest first."""
 
     @property
     def messages(self) -> list[Message]:
@@ -78,7 +85,10 @@ class History:
 
     def replay(self, handovers: Iterable[Handover], edits: Iterable[Edit]) -> "History":
         """Take up what is stored and still holds. Handovers come newest first, and edits oldest first."""
-        held = {at: edit for edit in edits if (at := self._target_of(edit)) is not None}
+        held: dict[int, tuple[Edit, ...]] = {}
+        for edit in edits:
+            if (at := self._target_of(edit)) is not None:
+                held[at] = (*held.get(at, ()), edit)
         history = History(self.transcript, edits=held)
         for handover in handovers:
             if self.transcript.has(handover.anchor):
@@ -96,7 +106,8 @@ class History:
         if checksum(message) == edit.original:
             return at
         # What stands in for an output stays, even if the agent has rewritten that output since.
-        return at if edit.kind in ("drop", "recall") and transcript.kind(at) == "output" else None
+        is_an_output = message.role == "tool" or transcript.kind(at) == "output"
+        return at if edit.kind in ("drop", "recall") and is_an_output and not transcript.text_of("words", at) else None
 
     def with_handover(self, handover: Handover) -> "History":
         transcript = self.transcript
@@ -116,19 +127,23 @@ class History:
         for at, message in sorted(messages.items()):
             place, original = self.transcript.place(at), checksum(self.messages[at])
             arguments = tuple(call.arguments for call in message.calls)
-            edits[at] = Edit(kind, place, anchor, original, message.text, message.reasoning, arguments)
+            edit = Edit(kind, place, anchor, original, message.text, message.reasoning, arguments)
+            edits[at] = (*edits.get(at, ()), edit)
         return replace(self, edits=edits)
 
     def is_edited(self, at: int, kind: EditKind) -> bool:
-        return at in self.edits and self.edits[at].kind == kind
+        return any(edit.kind == kind for edit in self.edits.get(at, ()))
+
+    def edits_since(self, earlier: "History") -> list[tuple[int, Edit]]:
+        return [(at, edit) for at, edits in self.edits.items() for edit in edits[len(earlier.edits.get(at, ())) :]]
 
     def whole(self, at: int) -> Message:
         """One message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
-        return self.shown(at) if self.is_edited(at, "recall") else self.messages[at]
+        return _edited(self.messages[at], [edit for edit in self.edits.get(at, ()) if edit.kind == "recall"])
 
     def shown(self, at: int) -> Message:
         """One message as the model reads it."""
-        return self.edits[at].applied_to(self.messages[at]) if at in self.edits else self.messages[at]
+        return _edited(self.messages[at], self.edits.get(at, ()))
 
     def tail(self, end: int | None = None) -> list[Message]:
         """What the model reads after the handover, up to the index `end`."""

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .clock import without_times
-from .habits import habit
 from .messages import Prompt, digest, utf8
+from .profiles import PROFILES
+from .profiles.profile import compiled
 from .transcript import OPENING, Transcript, is_distinct, is_unique, reply_name
 
 Reason = Literal[
@@ -66,6 +67,10 @@ class Candidate:
     relayed: str | None
     """Names the reply that the server gave to that request."""
     traces: Mapping[str, Trace]
+    same_times: int = 0
+    """How many of the request's messages it got with the same times of day, which traces leave out."""
+    has_other_profile: bool = False
+    """Then its traces took other texts for the user's words."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ def shares_a_unique_reply(transcript: Transcript, marks: Iterable[str]) -> bool:
 def recognise(transcript: Transcript, candidates: list[Candidate]) -> tuple[str, Reason] | None:
     """The id of the conversation that a request with replies goes on with. Candidates come most recent first."""
     weighed = [(_weigh(transcript, candidate), candidate) for candidate in candidates]
-    weighed.sort(key=lambda pair: pair[0].rank, reverse=True)
+    weighed.sort(key=lambda pair: (*pair[0].rank, pair[1].same_times), reverse=True)
     for evidence, candidate in weighed:
         if _is_convincing(transcript, candidate, evidence):
             if evidence.continues:
@@ -114,7 +119,8 @@ def _is_convincing(transcript: Transcript, candidate: Candidate, evidence: _Evid
     if not evidence.continues:
         return False
     # The agent rewrote something old. Its newest turns must then show that it goes on from the last request.
-    if evidence.echoes_relayed and is_distinct(transcript.messages[transcript.newest_reply]):
+    is_telling = is_distinct(transcript.messages[transcript.newest_reply]) or candidate.has_other_profile
+    if evidence.echoes_relayed and is_telling:
         return True
     last_seen = candidate.traces.get(candidate.newest_mark)
     return trace_after(transcript, candidate.newest_mark) == last_seen
@@ -138,11 +144,12 @@ class Setup(NamedTuple):
 
 def reason_to_borrow(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_row: int) -> Reason | None:
     """Why a request with a known conversation's history is not its next turn. `in_a_row` counts such requests."""
-    if habit("suggestion request").match(transcript.text_of("words", len(transcript) - 1)):
+    if compiled(transcript.profile.suggestion_request).match(transcript.text_of("words", len(transcript) - 1)):
         return "side request: suggestion"
     if Setup.of(prompt).differences(owner) < 2:
         return None
-    if not prompt.tools and habit("summary request").search(prompt.system):
+    # A side request lacks the tools by which its agent is known.
+    if not prompt.tools and any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES):
         return "side request: summary"
     # If they go on and on, the user has handed the conversation to another agent.
     return "side request: borrowed history" if in_a_row < MOST_SIDE_REQUESTS_IN_A_ROW else None
@@ -152,7 +159,7 @@ def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_t
     """Why a request with no known history is no conversation of the user's, unless it is continued."""
     if prompt.tools or transcript.replies:
         return None
-    if habit("title request").search(prompt.system[:400]):
+    if any(compiled(profile.title_request).search(prompt.system[:400]) for profile in PROFILES):
         return "side request: title"
     return "side request: no tools" if agent_has_tools else None
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -102,6 +102,8 @@ class Prompt:
     tools: str = ""
     """Their definitions, in whatever spelling the dialect has."""
     tool_names: tuple[str, ...] = ()
+    tool_parameters: tuple[Set[str], ...] = ()
+    """The names of each tool's parameters."""
     options: str = ""
     """The model and every option that may reach its template."""
     model: str | None = None

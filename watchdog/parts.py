@@ -1,20 +1,16 @@
-"""Gives each piece of text its kind. A message's role does not say whose words it holds."""
+"""Gives each piece of text its kind. Whose words a message holds is told by the agent's framing, not its role."""
 
+import json
 import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from .habits import habit
 from .messages import Call, Message
+from .profiles.profile import NEVER, Kind, Profile, compiled
 from .prompts import COMPACTED
-
-Kind = Literal["words", "rules", "plan", "reply", "output"]
 
 LONGEST_SPOKEN_ANSWER_LINES = 5
 LONGEST_NOTES = 20_000
-_WRAPPER_OPENS = re.compile(rf"<({habit('wrapper tag').pattern})(?: [^<>]{{0,200}})?>", re.IGNORECASE)
-_HANDOVER_HEADING = re.compile(
-    r"\n\n# (User(?:[, ].*)?|Rules.*|Pinned by the user|Steps already taken|Files .*|Summary)\n"
-)
+_TAG_OPENS = re.compile(r"<([\w-]{1,60})(?: [^<>]{0,200})?>")
 
 
 class Part(NamedTuple):
@@ -24,89 +20,105 @@ class Part(NamedTuple):
     """For rules: the skill that they are."""
 
 
-def parts_of(message: Message, before: Message | None, call: Call | None, *, has_tools: bool) -> list[Part]:
+def parts_of(
+    message: Message, before: Message | None, call: Call | None, profile: Profile, *, has_tools: bool
+) -> list[Part]:
     """`before` is the message before this one, and `call` is the call that it answers, if any."""
-    if message.role == "assistant" and message.text.startswith(COMPACTED):
-        return [Part("reply", message.text), *_parts_of_echoed_handover(message.text)]
     if message.role == "assistant":
-        plans = [Part("plan", made.arguments) for made in message.calls if habit("plan tool").fullmatch(made.name)]
-        return [Part("reply", message.text), *plans]
+        return _parts_of_reply(message, profile)
     if message.role == "system":
         return [Part("rules", message.text)]
     if message.role == "tool":
-        return _parts_of_result(message.text, call)
+        return _parts_of_result(message, call, profile)
     if before and before.role == "tool" and message.media and len(message.text) < 100:
         return [Part("output", message.text)]  # chat completions can carry a tool's image only in a user turn
-    if before and not has_tools and _answers_an_action(message, before):
-        return _parts_of_output_turn(message.text)
-    if _is_rules_turn(message, before):
-        return [Part("rules", message.text.strip())]
-    return _parts_of_user_turn(message.text)
+    if before and not has_tools and _answers_an_action(message, before, profile):
+        return _parts_of_result(message, None, profile)
+    for opening, kind in profile.turns.items():
+        if compiled(opening).match(message.text.lstrip()):
+            return [Part(kind, message.text.strip())]
+    return _parts_of_user_turn(message.text, profile)
 
 
-def _parts_of_echoed_handover(text: str) -> list[Part]:
-    """An agent that asked for a summary got our handover, and keeps that in the place of its user's messages."""
-    _, *pieces = _HANDOVER_HEADING.split(text)
-    sections = list(zip(pieces[::2], pieces[1::2], strict=True))
-    words = "\n\n".join(body for heading, body in sections if heading.startswith("User"))
-    rules = [Part("rules", body) for heading, body in sections if heading.startswith("Rules")]
-    return [Part("words", words), *rules] if words else rules
+def _parts_of_reply(reply: Message, profile: Profile) -> list[Part]:
+    if reply.text.startswith(COMPACTED):  # an agent that asked for a summary got our handover, and echoes it
+        return [Part("handover", reply.text)]
+    plans = [Part("plan", call.arguments) for call in reply.calls if profile.tool(call.name).role in ("plan", "task")]
+    return [Part("reply", reply.text), *plans]
 
 
-def _parts_of_result(text: str, call: Call | None) -> list[Part]:
-    if call and habit("question tool").fullmatch(call.name):
-        return [Part("words", text)]
-    if call and habit("skill tool").fullmatch(call.name):
-        names = [value for value in call.parsed().values() if isinstance(value, str)]
-        return [Part("rules", text, names[0] if names else call.name)]
-    output, notes = split_off_wrappers(text)
-    return [Part("output", output), *_parts_of_user_turn(notes)]
+def _parts_of_result(result: Message, call: Call | None, profile: Profile) -> list[Part]:
+    output, reminders = split_off_reminders(result.text, profile)
+    notes = _parts_of_user_turn(reminders, profile)
+    if refusal := compiled(profile.refused).match(output):
+        typed = _unescaped(_group_of(refusal)) if output.startswith("{") else _group_of(refusal)
+        return [Part("words", typed), *notes] if typed else [Part("output", output), *notes]
+    if call and not result.failed and not compiled(profile.failed).search(output):
+        tool = profile.tool(call.name)
+        if tool.role == "question" and not compiled(tool.failed).search(output):
+            return [Part("words", output), *notes]
+        if tool.role == "skill" and not compiled(tool.failed).search(output):
+            names = [value for value in call.parsed().values() if isinstance(value, str)]
+            return [Part("rules", output, names[0] if names else call.name), *notes]
+    return [Part("output", output), *notes]
 
 
-def split_off_wrappers(text: str) -> tuple[str, str]:
-    """An output, and the wrappers that the agent put after it. A wrapper in its middle is only a file's text."""
-    end = len(text)
-    while (stripped := text[:end].rstrip()).endswith(">"):
+def _group_of(found: re.Match[str]) -> str:
+    return (found[found.lastindex] if found.lastindex else "").strip()
+
+
+def _unescaped(inside_json: str) -> str:
+    try:
+        return str(json.loads(f'"{inside_json}"'))
+    except ValueError:
+        return inside_json
+
+
+def split_off_reminders(text: str, profile: Profile) -> tuple[str, str]:
+    """An output, and the wrappers that the agent put after it. Anywhere else, such a tag is a part of the output."""
+    end = output_end = len(text)
+    while profile.reminders_after != NEVER and (stripped := text[:end].rstrip()).endswith(">"):
         tag = stripped[-60:].rpartition("</")[2][:-1]
-        start = stripped.rfind(f"<{tag}", max(len(text) - LONGEST_NOTES, 0))
-        if start < 0 or not habit("wrapper tag").fullmatch(tag):
+        end = stripped.rfind(f"<{tag}", max(len(text) - LONGEST_NOTES, 0))
+        if end < 0 or not _kind_of_wrapper(tag, profile):
             break
-        end = start
-    return text[:end], text[end:]
+        if compiled(profile.reminders_after).search(text, 0, end):
+            output_end = end
+    return text[:output_end], text[output_end:]
 
 
-def _answers_an_action(message: Message, before: Message) -> bool:
-    if before.role != "assistant" or not habit("action").search(before.text):
+def _kind_of_wrapper(tag: str, profile: Profile) -> Kind | None:
+    return next((kind for tags, kind in profile.wrappers.items() if compiled(tags).fullmatch(tag)), None)
+
+
+def _answers_an_action(message: Message, before: Message, profile: Profile) -> bool:
+    if before.role != "assistant" or not compiled(profile.action).search(before.text):
+        return False
+    if compiled(profile.spoken).match(message.text):
         return False
     looks_printed = message.text.count("\n") >= LONGEST_SPOKEN_ANSWER_LINES
-    return looks_printed or habit("output turn").match(message.text.lstrip()) is not None
+    return looks_printed or compiled(profile.output_turn).match(message.text.lstrip()) is not None
 
 
-def _parts_of_output_turn(text: str) -> list[Part]:
-    if habit("user's words").match(text):
-        return _parts_of_user_turn(text)
-    return _parts_of_result(text, None)
-
-
-def _is_rules_turn(message: Message, before: Message | None) -> bool:
-    text = message.text.lstrip()
-    is_appended_card = before is not None and before.role == "user" and text.startswith(("# ", "## "))
-    return is_appended_card or habit("rules turn").match(text) is not None
-
-
-def _parts_of_user_turn(text: str) -> list[Part]:
-    rules, words, position = [], "", 0
-    while opening := _WRAPPER_OPENS.search(text, position):
-        closing = f"</{opening[1]}>"
-        end = text.find(closing, opening.end())
+def _parts_of_user_turn(text: str, profile: Profile) -> list[Part]:
+    words, others, position = "", [], 0
+    never_closed = set()
+    for opening in _TAG_OPENS.finditer(text):
+        tag = opening[1]
+        if opening.start() < position or tag in never_closed or not (kind := _kind_of_wrapper(tag, profile)):
+            continue
+        end = text.find(f"</{tag}>", opening.end())
         if end < 0:
-            break
+            never_closed.add(tag)
+            continue
         inside = text[opening.end() : end].strip()
         words += text[position : opening.start()]
-        if queued := habit("user's words").match(inside):
-            words += queued[queued.lastindex or 0]
+        if queued := compiled(profile.spoken).match(inside):
+            words += _group_of(queued)
+        elif kind == "words":
+            words += inside
         elif inside:
-            rules.append(Part("rules", inside))
-        position = end + len(closing)
+            others.append(Part(kind, inside))
+        position = end + len(f"</{tag}>")
     words = (words + text[position:]).strip()
-    return [Part("words", words), *rules] if words else rules
+    return [Part("words", words), *others] if words else others

@@ -24,7 +24,7 @@ DROPPED_BUT_RECALLABLE = "[Dropped: {what}. Use `lcs recall WORDS`]"
 
 RECALLED = "[Hidden lines that match, best first:]"
 NOTHING_RECALLED = "[No hidden line matches. Give `lcs recall` other words, such as a name or a part of a message.]"
-OFFERED = "[Hidden lines that may bear on the question below:]"
+OFFERED = "[Hidden lines with a name from the question below. They may be out of date:]"
 
 NO_RESULT = "[This call has no result: it was interrupted.]"
 STRAY_RESULT = "[The result of a call that is no longer shown:]\n"

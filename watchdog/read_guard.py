@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .calls import is_file_read
+from .calls import role_of
 from .cuts import SMALLEST_CUT, cut_output
 from .fitting import Fitting
 from .history import History
@@ -60,13 +60,16 @@ def _ever_shorter(job: Fitting, sizes: list[int]) -> Iterator[History]:
     """The history with one more cut each time."""
     history = job.history
     outputs = _new_outputs(history)
+    cuts = {}
     for max_bytes in sizes:
         for at in outputs:
             message = job.history.whole(at)
             is_to_blame = len(outputs) == 1 or message.size > job.window.tokens * 2
             advice = f"{_TOO_LARGE if is_to_blame else _TOO_MANY} {job.recall_hint}".strip()
-            is_file = is_file_read(call_behind(history.transcript, at))
-            text = cut_output(message.text, max_bytes, is_file=is_file, advice=advice)
+            call, profile = call_behind(history.transcript, at), history.transcript.profile
+            read = call if call and role_of(call, profile) == "read" else None
+            text = cut_output(message.text, max_bytes, profile, read, advice)
             if len(text) < len(history.shown(at).text):
-                history = history.with_edit("cut", at, message.with_text(text))
+                cuts[at] = message.with_text(text)
+                history = job.history.with_edits("cut", cuts)
                 yield history

@@ -1,15 +1,16 @@
 """Gives the model hidden text back. Every request carries the whole history, so nothing has to be stored for it."""
 
+import bisect
 import re
 
 from .calls import action_of, command_of, file_uses, label
-from .cuts import readable
-from .habits import habit
 from .history import History
 from .messages import Call, Prompt
-from .parts import split_off_wrappers
+from .outputs import readable
+from .parts import split_off_reminders
+from .profiles.profile import Profile, compiled
 from .prompts import NOTHING_RECALLED, OFFERED, RECALLED
-from .search import Source, matches, passages
+from .search import Match, Source, matches, passages
 from .steps import call_behind
 from .transcript import Transcript
 from .window import Window
@@ -17,10 +18,12 @@ from .window import Window
 LONGEST_POINTER = 500
 LONGEST_QUESTION = 400
 LONGEST_OFFER = 500
-FEWEST_TERMS_FOR_AN_OFFER = 2
+MOST_LINES_OF_A_RARE_TERM = 3
 
-_RECALL = re.compile(r"""(?:^|[;&|(\n])\s*(?:\S*/)?lcs\s+recall\b((?:"[^"]*"|'[^']*'|(?!\d?>)[^;&|\n)])*)""")
+_RECALL = re.compile(r"""(?:^|[;&|(\n])[ \t]*(?:[\w.~/-]*/)?lcs\s+recall\b((?:"[^"]*"|'[^']*'|(?!\d?>)[^;&|\n)])*)""")
 _NO_OUTPUT_OF_ITS_OWN = re.compile(r"\d?>&?\s*\S+|\|[^;&\n]*|\bcd\s+\S+|[\s;&()]")
+_TERM = re.compile(r"`([^`\n]{4,60})`|\b([A-Za-z][\w.-]{3,60}\w)", re.ASCII)
+_NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
 
 
 def has_a_shell(prompt: Prompt, transcript: Transcript) -> bool:
@@ -28,10 +31,10 @@ def has_a_shell(prompt: Prompt, transcript: Transcript) -> bool:
     if not names:
         actions = (action_of(transcript.messages[at]) for at in transcript.replies[-8:])
         names = [action[0] for action in actions if action]
-    return any(habit("shell tool").fullmatch(name) for name in names)
+    return any(transcript.profile.tool(name).role == "shell" for name in names)
 
 
-def with_recalls(history: History, window: Window) -> History:
+def with_recalls(history: History, window: Window, system: str) -> History:
     """Answer what has come since the model's last reply. Each answer is an edit, and so it stays the same."""
     transcript = history.transcript
     for at in range(max(transcript.newest_reply + 1, history.start), len(transcript)):
@@ -40,78 +43,103 @@ def with_recalls(history: History, window: Window) -> History:
         if call := call_behind(transcript, at):
             text = _answer_to_a_recall(history, at, call, window) or _text_that_is_pointed_to(history, at, call)
         else:
-            text = _question_with_passages(history, at)
+            text = _question_with_passages(history, at, system)
         if text:
             history = history.with_edit("recall", at, history.messages[at].with_text(text))
     return history
 
 
 def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -> str | None:
-    command = command_of(call) or ""
-    queries = _RECALL.findall(command)
+    profile = history.transcript.profile
+    command = command_of(call, profile) or ""
+    queries = _RECALL.findall(command) if "recall" in command else []
     if not queries or history.transcript.kind(at) != "output":
         return None
     sources, max_bytes = _hidden_sources(history), min(max(window.tokens // 4, 1000), 6000) // len(queries)
     found = "\n".join(filter(None, (passages(matches(query, sources), sources, max_bytes, 2) for query in queries)))
-    output, wrappers = split_off_wrappers(history.messages[at].text)
+    output, reminders = split_off_reminders(history.messages[at].text, profile)
     ran_something_else = _NO_OUTPUT_OF_ITS_OWN.sub("", _RECALL.sub("", command))
     answer = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
-    return "\n\n".join(filter(None, [answer, output if ran_something_else else "", wrappers]))
+    return "\n\n".join(filter(None, [answer, output if ran_something_else else "", reminders]))
 
 
 def _text_that_is_pointed_to(history: History, at: int, call: Call) -> str | None:
     """Some agents answer a second read with "unchanged", and do not know that the first is out of sight."""
-    if not _only_points(history.messages[at].text) or command_of(call) is not None:
+    profile = history.transcript.profile
+    if not _only_points(history.messages[at].text, profile) or command_of(call, profile) is not None:
         return None
     is_in_sight = False
     for earlier in reversed(range(at)):
         other = history.transcript.call_of(earlier)
-        if other and _ask_for_the_same(call, other):
+        if other and _ask_for_the_same(call, other, profile):
             is_whole = earlier >= history.start and history.shown(earlier).text == history.whole(earlier).text
-            is_in_sight |= is_whole and not _only_points(history.shown(earlier).text)
-            if not _only_points(history.messages[earlier].text):
+            is_in_sight |= is_whole and not _only_points(history.shown(earlier).text, profile)
+            if not _only_points(history.messages[earlier].text, profile):
                 return None if is_in_sight else history.messages[earlier].text
     return None
 
 
-def _only_points(text: str) -> bool:
-    return len(text) <= LONGEST_POINTER and habit("unchanged").search(text) is not None
+def _only_points(text: str, profile: Profile) -> bool:
+    output = split_off_reminders(text, profile)[0].strip()
+    return len(output) <= LONGEST_POINTER and compiled(profile.unchanged).fullmatch(output) is not None
 
 
-def _ask_for_the_same(call: Call, other: Call) -> bool:
+def _ask_for_the_same(call: Call, other: Call, profile: Profile) -> bool:
     if call.name != other.name:
         return False
-    whole_files = [path for path, use in file_uses(call) if use == "read"]
-    return call.parsed() == other.parsed() or any((path, "read") in file_uses(other) for path in whole_files)
+    whole_files = [file for file in file_uses(call, profile) if file.use == "read"]
+    return call.parsed() == other.parsed() or any(file in file_uses(other, profile) for file in whole_files)
 
 
-def _question_with_passages(history: History, at: int) -> str | None:
-    """A small model does not think of recalling, so the user's question brings the lines that clearly match it."""
+def _question_with_passages(history: History, at: int, system: str) -> str | None:
+    """A small model does not think of recalling. So a question brings the few lines with a name that it cannot see."""
     message = history.messages[at]
     words = history.transcript.text_of("words", at)
     if message.role != "user" or len(words) > LONGEST_QUESTION or not re.search("[?\uff1f]", words):
         return None
-    sources = _hidden_sources(history, outputs_only=True)
-    found = [match for match in matches(words, sources) if match.terms >= FEWEST_TERMS_FOR_AN_OFFER]
-    offer = passages(found[:3], sources, LONGEST_OFFER, 1)
+    terms = [quoted or bare for quoted, bare in _TERM.findall(words) if quoted or _NO_PLAIN_WORD.search(bare)]
+    for seen in history.view(at) if terms else []:
+        texts = [seen.text, *(call.arguments for call in seen.calls)]
+        terms = [term for term in terms if term not in system and not any(term in text for text in texts)]
+    sources = _hidden_sources(history, outputs_only=True) if terms else []
+    found = [match for term in terms for match in _lines_of_a_rare_term(term, sources)]
+    offer = passages(found, sources, LONGEST_OFFER, 1)
     return f"{OFFERED}\n{offer}\n\n{message.text}" if offer else None
+
+
+def _lines_of_a_rare_term(term: str, sources: list[Source]) -> list[Match]:
+    """Only from the newest output that has it, since the older ones may be out of date."""
+    exact = re.compile(rf"(?<!\w){re.escape(term)}(?!\w)")
+    found = [
+        Match(1, number, at)
+        for number, source in enumerate(sources)
+        for at, line in enumerate(source.lines)
+        if term in line and exact.search(line)
+    ]
+    is_rare = len({sources[match.source].lines[match.line] for match in found}) <= MOST_LINES_OF_A_RARE_TERM
+    return [match for match in found if is_rare and match.source == found[-1].source]
 
 
 def _hidden_sources(history: History, *, outputs_only: bool = False) -> list[Source]:
     """All since the last clear that is behind the handover, or dropped, cut or shortened. Oldest first."""
-    transcript, sources = history.transcript, []
+    transcript, profile, sources = history.transcript, history.transcript.profile, []
     for at in range(history.origin, len(transcript)):
-        is_hidden = at < history.start or (at in history.edits and not history.is_edited(at, "recall"))
+        is_hidden = at < history.start or any(edit.kind != "recall" for edit in history.edits.get(at, ()))
         if not is_hidden or (outputs_only and transcript.kind(at) != "output"):
             continue
         message, call = transcript.messages[at], call_behind(transcript, at)
-        if call and not _RECALL.search(command_of(call) or ""):
-            sources.append(Source.of(label(call), readable(message.text)))
+        age = len(transcript.replies) - bisect.bisect_right(transcript.replies, at) + 1
+        if call and not _is_a_recall(call, profile):
+            sources.append(Source.of(label(call, profile), readable(message.text), age))
         elif message.role == "assistant":
-            sources.append(Source.of("your reply", f"{message.reasoning}\n{message.text}"))
-            calls = [made for made in message.calls if not _RECALL.search(command_of(made) or "")]
-            sources += [Source.of(f"your call {label(made)}", readable(made.arguments)) for made in calls]
+            sources.append(Source.of("your reply", f"{message.reasoning}\n{message.text}", age))
+            calls = [made for made in message.calls if not _is_a_recall(made, profile)]
+            sources += [Source.of(f"your call {label(made, profile)}", readable(made.arguments), age) for made in calls]
         elif not call:
             name = "the user's message" if transcript.kind(at) == "words" else f"earlier {transcript.kind(at)}"
-            sources.append(Source.of(name, message.text))
+            sources.append(Source.of(name, message.text, age))
     return sources
+
+
+def _is_a_recall(call: Call, profile: Profile) -> bool:
+    return "recall" in call.arguments and _RECALL.search(command_of(call, profile) or "") is not None

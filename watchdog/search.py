@@ -28,10 +28,12 @@ class Source:
 
     name: str
     lines: list[str]
+    age: int
+    """In turns."""
 
     @classmethod
-    def of(cls, name: str, text: str) -> "Source":
-        return cls(name, [piece for line in text.splitlines() for piece in _pieces(line)])
+    def of(cls, name: str, text: str, age: int) -> "Source":
+        return cls(name, [piece for line in text.splitlines() for piece in _pieces(line)], age)
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,6 @@ class Match:
     score: float
     source: int
     line: int
-    terms: int
-    """How many of the terms are in the line or in its source's name."""
 
 
 def _pieces(line: str) -> Iterator[str]:
@@ -68,7 +68,7 @@ def matches(query: str, sources: list[Source]) -> list[Match]:
     folded = [[line.casefold() for line in source.lines] for source in sources]
     total = sum(map(len, folded))
     scores: dict[tuple[int, int], float] = {}
-    terms: dict[tuple[int, int], int] = {}
+    matching: set[tuple[int, int]] = set()
     for term in terms_of(query):
         hits = [(n, at) for n, lines in enumerate(folded) for at, line in enumerate(lines) if term.search(line)]
         named = [n for n, source in enumerate(sources) if term.search(source.name.casefold())]
@@ -78,8 +78,8 @@ def matches(query: str, sources: list[Source]) -> list[Match]:
         rarity = math.log(1 + total / max(len(hits) + len(named), 1))
         for place, share in shares.items():
             scores[place] = scores.get(place, 0) + share * rarity
-            terms[place] = terms.get(place, 0) + (share >= IN_THE_SOURCE)
-    found = [Match(score, *place, terms[place]) for place, score in scores.items() if terms[place]]
+        matching |= {place for place, share in shares.items() if share >= IN_THE_SOURCE}
+    found = [Match(scores[place], *place) for place in matching]
     return sorted(found, key=lambda match: (-match.score, -match.source, match.line))
 
 
@@ -106,7 +106,8 @@ def passages(found: list[Match], sources: list[Source], max_bytes: int, around: 
 def _written(chosen: dict[int, set[int]], sources: list[Source]) -> str:
     written = []
     for number, indexes in chosen.items():
-        written.append(f"From {sources[number].name}:")
+        name, age = sources[number].name, sources[number].age
+        written.append(f"From {name}, {age} {'turn' if age == 1 else 'turns'} ago:")
         for at in sorted(indexes):
             if at != min(indexes) and at - 1 not in indexes:
                 written.append("…")

@@ -1,91 +1,206 @@
-"""The log of what the model has done: each call, and how it ended."""
+"""The log of what the model has done: each call, and what the agent's own framing says of its end."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
-from .calls import Use, action_of, command_of, exit_code, file_uses, has_failed, label, one_line
-from .habits import habit
+from .calls import action_of, command_of, file_uses, label, one_line, role_of
 from .history import History
-from .messages import Call, Message
+from .messages import Call, Message, shared_length
+from .outputs import failing_line, last_line, readable
+from .parts import split_off_reminders
+from .profiles.profile import NEVER, Profile, ToolRole, compiled
+from .shell import CommandLine, FileUse, understood
 from .transcript import Transcript
+
+Verdict = Literal["failed", "running", "done", "unknown"]
+
+LONGEST_QUOTE = 90
+LONGEST_ERROR = 300
+# No verdict rests on this. It only keeps us from listing the file.
+_SOUNDS_LIKE_A_FAILURE = re.compile(
+    r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
+    r"|no changes?|occurrences|multiple|overlap|blocked|unsupported|modified since|doesn.t|\bE(?:NOENT|ACCES|ISDIR)"
+)
 
 
 @dataclass(frozen=True)
 class Step:
     call: Call
     result: Message | None
-    was_cut: bool
+    profile: Profile
+    at: int = -1
+    """The index of the result, or of the reply if there is none."""
+    was_cut: bool = False
+    is_a_recall: bool = False
+    """lcs answered it, and not the shell."""
 
     @cached_property
-    def worked(self) -> bool:
-        return self.result is not None and not has_failed(self.call, self.result)
+    def role(self) -> ToolRole:
+        return role_of(self.call, self.profile)
 
     @cached_property
-    def files(self) -> list[tuple[str, Use]]:
-        uses = file_uses(self.call)
-        if self.worked:
-            return [(path, "partly read" if use == "read" and self.was_cut else use) for path, use in uses]
-        # In `echo x > f && pytest`, the file is written although the tests fail.
-        command = command_of(self.call) or ""
-        if self.result and exit_code(self.result) and any(joint in command for joint in ("&&", ";")):
-            return [(path, use) for path, use in uses if use == "changed"]
-        return []
+    def _command(self) -> CommandLine | None:
+        command = command_of(self.call, self.profile)
+        return None if command is None else understood(command)
+
+    @cached_property
+    def _text(self) -> str:
+        return split_off_reminders(self.result.text, self.profile)[0] if self.result else ""
+
+    def _shows(self, sign: Literal["done", "failed", "exit_code", "running", "partial"]) -> re.Match[str] | None:
+        return compiled(getattr(self.profile.tool(self.call.name), sign)).search(self._text)
+
+    @cached_property
+    def output(self) -> str:
+        """What the command printed, or the file holds."""
+        return compiled(self.profile.tool(self.call.name).framing).sub("", readable(self._text)).strip()
+
+    @cached_property
+    def exit_code(self) -> int | None:
+        found = self._shows("exit_code")
+        return int(found[1]) if found else None
+
+    @cached_property
+    def running_id(self) -> str | None:
+        found = self._shows("running")
+        return found[1] if found else None
+
+    @cached_property
+    def was_refused(self) -> bool:
+        return compiled(self.profile.refused).match(self._text) is not None
+
+    @cached_property
+    def _was_run(self) -> bool:
+        return not (self.result is None or self.was_refused or compiled(self.profile.failed).search(self._text))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.result is None or self.is_a_recall:
+            return "unknown"
+        if self.running_id:
+            return "running"
+        if self.result.failed or not self._was_run or self.exit_code or self._shows("failed"):
+            return "failed"
+        if self.exit_code is None and not self._shows("done"):
+            return "unknown"
+        if self._command and self._command.hides_failure:
+            return "unknown"
+        is_a_command = self.role in ("shell", "wait") and not (self._command and self._command.only_reads)
+        return "unknown" if is_a_command and failing_line(self.output) else "done"
+
+    @cached_property
+    def files(self) -> list[FileUse]:
+        """Those that it is known to have read or changed, and those that it may have changed."""
+        files = []
+        for file in file_uses(self.call, self.profile) if self._was_run and not self.is_a_recall else []:
+            if "changed" not in file.use and self._gave_a_file:
+                is_whole = not self.was_cut and not self._shows("partial")
+                files.append(file if is_whole else file._replace(use="partly read"))
+            elif "changed" in file.use and (self.verdict == "done" or self.exit_code == 0):
+                files.append(file)
+            elif "changed" in file.use and self._may_have_changed_files:
+                files.append(file._replace(use="perhaps changed"))
+        return files
+
+    @property
+    def _gave_a_file(self) -> bool:
+        if self.verdict != "unknown":
+            return self.verdict == "done"
+        is_short = len(self.output) <= LONGEST_ERROR and self.output.count("\n") < 4
+        return not (is_short and _SOUNDS_LIKE_A_FAILURE.search(self.output))
+
+    @property
+    def _may_have_changed_files(self) -> bool:
+        if self._command and not self._command.is_one_command:
+            return True  # in `echo x > f && pytest`, the file is written although the tests fail
+        if self.verdict == "failed" or (self.role == "edit" and self.profile.tool(self.call.name).done != NEVER):
+            return False
+        return not _SOUNDS_LIKE_A_FAILURE.search(self.output[:LONGEST_ERROR].partition("\n")[0])
 
     @property
     def only_read(self) -> bool:
-        return self.worked and command_of(self.call) is None and {use for _, use in self.files} in _READS
+        return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
 
     def line(self) -> str:
-        return f"- {label(self.call)}{self._change()} -> {self.ending()}"
+        ending = self.ending()
+        return f"{label(self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
 
     def _change(self) -> str:
-        """What an edit replaced, so that the model can tell it from one that is still to make."""
+        """Where an edit's two texts differ, so that the model can tell it from one that is still to make."""
         arguments = self.call.parsed()
-        texts = [value for key, value in arguments.items() if key.lower().startswith(("old", "new"))]
-        return f" ({' => '.join(one_line(str(text), 40) or 'nothing' for text in texts)})" if texts else ""
+        if isinstance(edits := arguments.get("edits"), list) and edits and isinstance(edits[0], dict):
+            arguments = edits[0]
+        old, new = ([str(text) for key, text in arguments.items() if key.startswith(age)] for age in ("old", "new"))
+        if self.role != "edit" or not old or not new:
+            return ""
+        same = shared_length(old[0], new[0])
+        start = max(old[0].rfind("\n", 0, same) + 1, same - 20)
+        return f" ({one_line(old[0][start:], 40) or 'nothing'} => {one_line(new[0][start:], 40) or 'nothing'})"
 
     def ending(self) -> str:
+        """What is known of its end, and the line that tells most. Empty where the call says it all."""
         if self.result is None:
             return "no result"
-        lines = [line for line in self.result.text[-600:].splitlines() if line.strip() and not _is_markup(line)]
-        if command_of(self.call) is None:
-            return "ok" if self.worked else f"FAILED: {one_line(self.result.text, 80)}"
-        code = exit_code(self.result)
-        verdict = "ok" if self.worked else "FAILED" if code is None else f"FAILED, exit code {code}"
-        return f"{verdict}: {one_line(lines[-1], 60)}" if lines else verdict
+        if self.is_a_recall:
+            return "a recall"
+        if self.was_refused:
+            return "refused by the user"
+        if self.verdict == "running":
+            return f"still running, session ID {self.running_id}"
+        if self.only_read:
+            return ""
+        if self.verdict == "done" and self.role == "edit":
+            return "done"
+        known = ["failed"] if self.verdict == "failed" else []
+        if self.exit_code is not None and self.verdict != "unknown":
+            known.append(f"exit code {self.exit_code}")
+        quote = f'"{one_line(self.telling_line, LONGEST_QUOTE)}"' if self.telling_line else ""
+        return ": ".join(filter(None, [", ".join(known), quote])) or "no output"
 
-
-_READS = ({"read"}, {"partly read"}, {"read", "partly read"})
-
-
-def _is_markup(line: str) -> bool:
-    return line.startswith("</") or habit("closing note").search(line) is not None
+    @cached_property
+    def telling_line(self) -> str:
+        if self.role not in ("shell", "wait") or not self._was_run:
+            return self.output.partition("\n")[0]
+        if not self.exit_code and (failure := self._shows("failed")) and not self._text.startswith(("{", "[")):
+            reason = self._text[failure.start() :].strip()  # such as a timeout, which only the framing tells of
+            return next((line for line in reason.splitlines() if not line.startswith("<")), reason)
+        return failing_line(self.output) or last_line(self.output)
 
 
 def call_behind(transcript: Transcript, at: int) -> Call | None:
     """The call that an output answers. For an agent without tools, that is the action of the reply before it."""
     if transcript.messages[at].role == "tool":
         return transcript.call_of(at)
-    if at and not transcript.has_tools and (action := action_of(transcript.messages[at - 1])):
+    is_an_answer = at > 0 and not transcript.has_tools and transcript.kind(at) == "output"
+    if is_an_answer and (action := action_of(transcript.messages[at - 1])):
         return Call("", action[0], json.dumps(action[1]))
     return None
 
 
-def steps_of(history: History, end: int) -> Iterator[Step]:
-    """Those of the replies before `end`, since the last clear."""
+def step_at(history: History, at: int) -> Step | None:
+    """The step whose result has this index."""
+    call = call_behind(history.transcript, at)
+    if call is None:
+        return None
+    profile, is_edited = history.transcript.profile, history.is_edited
+    was_cut = is_edited(at, "cut") or is_edited(at, "shorten")
+    is_a_recall = is_edited(at, "recall") and role_of(call, profile) == "shell"
+    return Step(call, history.whole(at), profile, at, was_cut, is_a_recall)
+
+
+def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
+    """Those of the replies from the index `start` up to `end`."""
     transcript = history.transcript
     for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
-        if not history.origin <= reply < end:
-            continue
-        unanswered = list(transcript.messages[reply].calls)
-        for at in transcript.after(mark):
-            is_result = transcript.messages[at].role == "tool" or transcript.kind(at) == "output"
-            if is_result and (call := call_behind(transcript, at)):
-                yield Step(call, history.whole(at), history.is_edited(at, "cut"))
-                unanswered = [other for other in unanswered if other != call]
-        yield from (Step(call, None, was_cut=False) for call in unanswered)
+        if start <= reply < end:
+            answered = list(filter(None, (step_at(history, at) for at in transcript.after(mark))))
+            yield from answered
+            unanswered = set(transcript.messages[reply].calls) - {step.call for step in answered}
+            yield from (Step(call, None, transcript.profile, reply) for call in sorted(unanswered))
 
 
 def repeated_reads(transcript: Transcript, since: int) -> Iterator[tuple[str, int]]:
@@ -94,5 +209,6 @@ def repeated_reads(transcript: Transcript, since: int) -> Iterator[tuple[str, in
     for at in range(since, len(transcript)):
         if call := transcript.call_of(at):
             if call[1:] in made:
-                yield from ((path, transcript.messages[at].size) for path, use in file_uses(call) if use != "changed")
+                read = [file.path for file in file_uses(call, transcript.profile) if "changed" not in file.use]
+                yield from ((path, transcript.messages[at].size) for path in read)
             made.add(call[1:])

@@ -10,8 +10,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from .messages import Call, Message, digest
-from .parts import Kind, Part, parts_of
+from .messages import Call, Message, Prompt, digest
+from .parts import Part, parts_of
+from .profiles import profile_of
+from .profiles.profile import Kind, Profile
 
 OPENING = ""
 """Stands for a mark in places that come before the first reply."""
@@ -52,14 +54,18 @@ def reply_name(reply: Message) -> str:
 
 
 class Transcript:
-    def __init__(self, messages: list[Message], *, has_tools: bool) -> None:
-        self.messages = list(messages)
+    def __init__(self, messages: list[Message], profile: Profile, *, has_tools: bool) -> None:
+        self.messages, self.profile = list(messages), profile
         self.has_tools = has_tools or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
         """The index of each of the model's replies."""
         self.marks = self._mark_the_replies()
         self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
         self._parts: dict[int, list[Part]] = {}
+
+    @classmethod
+    def of(cls, prompt: Prompt) -> "Transcript":
+        return cls(prompt.messages, profile_of(prompt), has_tools=bool(prompt.tools))
 
     def _mark_the_replies(self) -> list[str]:
         marks: list[str] = []
@@ -118,7 +124,8 @@ class Transcript:
     def parts(self, at: int) -> list[Part]:
         if at not in self._parts:
             before = self.messages[at - 1] if at else None
-            self._parts[at] = parts_of(self.messages[at], before, self.call_of(at), has_tools=self.has_tools)
+            call = self.call_of(at)
+            self._parts[at] = parts_of(self.messages[at], before, call, self.profile, has_tools=self.has_tools)
         return self._parts[at]
 
     def kind(self, at: int) -> Kind:

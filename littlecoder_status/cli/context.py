@@ -39,10 +39,13 @@ def context(name: str | None, as_object: bool) -> None:
             "parts_are_estimated": True,
             "largest": [asdict(item) for item in contents.largest] if contents else None,
             "handover": handover,
+            "profile": conversation.visit.profile,
         }
         click.echo(json.dumps(shown))
         return
     click.echo(f'"{conversation.title}" ({conversation.id})')
+    if conversation.visit.profile:
+        click.echo(f"lcs reads it with the profile {conversation.visit.profile}.")
     if not contents:
         click.echo("What fills its window is not known until the server reports the size of its next response.")
         return

@@ -20,7 +20,7 @@ def watch_of_the_next_request(service: Service, last: LastExchange) -> Watch:
         echoes_reasoning = not earlier or any(reply.reasoning for reply in earlier)
         reply = last.reply.as_message()
         messages.append(reply if echoes_reasoning else replace(reply, reasoning=""))
-    transcript = Transcript([*messages, NEXT_MESSAGE], has_tools=last.transcript.has_tools)
+    transcript = Transcript([*messages, NEXT_MESSAGE], last.transcript.profile, has_tools=last.transcript.has_tools)
     journal = Journal(service, last.conversation)
     journal.refresh()
     journal.window = replace(last.window, longest_reply=service.store.longest_recent_reply(last.conversation.id))

@@ -44,7 +44,7 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
     largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
     handover = history.handover
     handover_name = (handover.anchor, *handover.start) if handover and handover.text else None
-    in_view = [edit for at, edit in sorted(history.edits.items()) if at >= history.start]
+    in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
     dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop"]
     return Contents(parts, largest, handover_name, dropped)
 
@@ -88,6 +88,6 @@ def _label(piece: Piece, history: History) -> str:
     if message.calls:
         call = max(message.calls, key=lambda made: len(made.arguments))
     own_text = next((part.text for part in transcript.parts(piece.at) if part.kind == piece.part), "")
-    name = excerpt(label(call) if call else own_text, LONGEST_LABEL)
-    edit = history.edits.get(piece.at)
-    return f"{name} {_EDITED[edit.kind]}" if edit else name
+    name = excerpt(label(call, transcript.profile) if call else own_text, LONGEST_LABEL)
+    edits = history.edits.get(piece.at)
+    return f"{name} {_EDITED[edits[-1].kind]}" if edits else name

@@ -9,9 +9,10 @@ from ..store import format_1
 from ..store.records import Conversation, Visit
 from ..text import excerpt
 from ..watchdog import identity
-from ..watchdog.habits import SESSION_HEADERS, SUB_AGENT_HEADERS
+from ..watchdog.clock import names_of_timed_messages
 from ..watchdog.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
 from ..watchdog.messages import Prompt, digest
+from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
 from ..watchdog.transcript import OPENING, Transcript, is_unique, reply_name
 from .draft import Draft
 from .service import Service
@@ -105,9 +106,16 @@ def _best_of(service: Service, transcript: Transcript, similar: list[Conversatio
     started = [other for other in similar if other.visit.newest_mark != OPENING]
     if len(started) == 1 and _continues_a_unique_reply(transcript, started[0]):
         return started[0], "continues reply"
-    traces = service.store.traces
+    traces, timed = service.store.traces, names_of_timed_messages(transcript)
     candidates = [
-        Candidate(other.id, other.visit.newest_mark or OPENING, other.last_turn.relayed, traces.of(other.id))
+        Candidate(
+            other.id,
+            other.visit.newest_mark or OPENING,
+            other.last_turn.relayed,
+            traces.of(other.id),
+            same_times=len(timed & service.store.edits.clocks(other.id).keys()),
+            has_other_profile=other.visit.profile != transcript.profile.name,
+        )
         for other in similar
     ]
     recognised = identity.recognise(transcript, candidates)
@@ -193,6 +201,7 @@ def _visit(service: Service, draft: Draft, transcript: Transcript, reason: Reaso
         header=header,
         reason=reason,
         newest_mark=transcript.newest_mark,
+        profile=transcript.profile.name,
         system=setup.system,
         tools=setup.tools,
         nested=any(name in draft.request.headers for name in SUB_AGENT_HEADERS),

@@ -80,30 +80,30 @@ class Journal:
             self._service.show(self.refresh())
 
     def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
-        edits = {at: edit for at, edit in after.edits.items() if edit is not before.edits.get(at)}
+        edits = after.edits_since(before)
         handover = after.handover if after.handover != before.handover else None
-        trims = sum(edit.kind == "cut" and not before.is_edited(at, "cut") for at, edit in edits.items())
+        trims = len({at for at, edit in edits if edit.kind == "cut" and not before.is_edited(at, "cut")})
         self._service.store.edits.add(
             self.conversation.id,
             self.turn,
             handover,
-            list(edits.values()),
+            [edit for _, edit in edits],
             compactions=counts_as_compaction,
             trims=trims,
         )
-        for at, edit in edits.items():
+        for at, edit in dict(edits).items():
             self._tell_of(edit, after, at)
 
     def _tell_of(self, edit: Edit, history: History, at: int) -> None:
         if edit.kind == "drop":
             return  # the compaction is told of as a whole
         message, call = history.messages[at], call_behind(history.transcript, at)
-        name = excerpt(label(call), 100) if call else "a tool"
+        name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"
         sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
         if edit.kind == "cut":
             self.notice("trim", f"Cut the result of {name} {sizes}: the request did not fit the window.")
         elif edit.kind == "recall":
-            where = f"as the result of {name}" if call else "with your question, which it matches"
+            where = f"as the result of {name}" if call else "with your question, for a name that was out of view"
             self.notice("recall", f"Recalled hidden text for the model, {where}.")
         elif edit.kind == "shorten":
             whose = {"words": "your message", "reply": "a reply of the model's", "output": f"the result of {name}"}

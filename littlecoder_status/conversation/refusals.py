@@ -8,8 +8,9 @@ from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.records import Conversation
 from ..text import excerpt, tokens
 from ..upstream import Refusal
-from ..watchdog.habits import habit
 from ..watchdog.messages import Prompt, byte_length, size_of
+from ..watchdog.profiles import profile_of
+from ..watchdog.profiles.profile import compiled
 
 _LARGER_WINDOW = "give the server a larger window (llama-server's -c)"
 
@@ -51,7 +52,8 @@ def explain(
 
 
 def _remedy_for_overflow(prompt: Prompt, conversation: Conversation) -> str:
-    if files := size_of(message for message in prompt.messages if habit("added files").match(message.text)):
+    added_files = compiled(profile_of(prompt).added_files)
+    if files := size_of(message for message in prompt.messages if added_files.match(message.text)):
         size = tokens(round(files / BYTES_PER_TOKEN))
         return f"The files added to the chat take about {size} tokens. /drop some of them, or {_LARGER_WINDOW}."
     if conversation.visit.metered_only:

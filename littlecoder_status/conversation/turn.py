@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from ..dialects.base import Reader
 from ..dialects.values import MALFORMED, Json
@@ -52,7 +53,7 @@ def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> "T
 class Turn:
     def __init__(self, service: Service, draft: Draft, on_wait: Callable[[], None]) -> None:
         self.service, self.on_wait = service, on_wait
-        self._transcript = Transcript(draft.prompt.messages, has_tools=bool(draft.prompt.tools))
+        self._transcript = Transcript.of(draft.prompt)
         service.database.catch_up()
         self.identity = identify(service, draft, self._transcript)
         conversation = self.identity.conversation
@@ -187,7 +188,7 @@ class Turn:
 
 
 def _with_steady_clocks(service: Service, conversation: str, draft: Draft, transcript: Transcript) -> Draft:
-    clocks = Clocks(service.store.edits.clocks(conversation))
+    clocks = Clocks(service.store.edits.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
     system = clocks.steady(draft.prompt, transcript)
     service.store.edits.add_clocks(conversation, clocks.learned)
     return draft.with_system(system)
@@ -196,7 +197,7 @@ def _with_steady_clocks(service: Service, conversation: str, draft: Draft, trans
 def as_the_model_gets_it(service: Service, request: Request) -> Json:
     """The body with the edits that are known for it, for a route that only counts. Raises one of MALFORMED."""
     draft = Draft.of(request)
-    transcript = Transcript(draft.prompt.messages, has_tools=bool(draft.prompt.tools))
+    transcript = Transcript.of(draft.prompt)
     found = find(service, draft, transcript)
     history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
     return draft.with_system(draft.prompt.system).finished(history)[0]

@@ -9,7 +9,7 @@ from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..watchdog import ladder, state
 from ..watchdog.fitting import Fitting, Wishes
-from ..watchdog.handover import Brief, is_outdated, rewritten
+from ..watchdog.handover import Brief, basis_of, is_outdated, rewritten
 from ..watchdog.history import History
 from ..watchdog.recall import has_a_shell, with_recalls
 from ..watchdog.transcript import Transcript
@@ -54,6 +54,10 @@ class Watch:
         """Take up the stored edits, and a clear that the user has asked for; and answer any recall."""
         conversation = self.journal.conversation
         self.history = self.service.store.edits.replay(conversation.id, transcript)
+        if (handover := self.history.handover) and not handover.basis:  # an earlier release wrote it
+            handover = replace(handover, basis=basis_of(self.history))
+            self.service.store.edits.set_basis(conversation.id, handover)
+            self.history = replace(self.history, handover=handover)
         if conversation.pending == "clear" and not self.borrows:
             self._keep(self.history.cleared())
             self.service.store.command_done(conversation.id, "clear")
@@ -63,7 +67,7 @@ class Watch:
             self._keep(rewritten(self.history, self._brief()))
             self.journal.log("handover", "Wrote the handover again, as the agent changed the words or rules behind it.")
         if not self.borrows:
-            self._keep(with_recalls(self.history, self.journal.window))
+            self._keep(with_recalls(self.history, self.journal.window, self.draft.prompt.system))
 
     def _keep(self, history: History) -> None:
         if history is not self.history:

@@ -129,6 +129,7 @@ class Dialect(ABC):
             system_turns=len(system),
             tools=json.dumps(body["tools"], ensure_ascii=False) if body.get("tools") else "",
             tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in body.get("tools") or ()),
+            tool_parameters=tuple(_parameters_of(tool.get("function", tool)) for tool in body.get("tools") or ()),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),
             model=string(body.get("model")),
             thinking=_thinking(body),
@@ -166,3 +167,8 @@ def _thinking(body: Json) -> str | None:
     if level == "none" or options.get("enable_thinking") is False or options.get("type") == "disabled":
         return "off"
     return level
+
+
+def _parameters_of(tool: Json) -> frozenset[str]:
+    schema = tool.get("parameters") or tool.get("input_schema") or {}
+    return frozenset(schema.get("properties") or ())

@@ -9,6 +9,7 @@ from ..status import PAUSE_REMEDY, status_of
 from ..store.records import Conversation, Event, Response
 from ..text import RED, about, context_colour, tokens
 from ..watchdog.meter import Usage
+from ..watchdog.profiles import PROFILES
 
 REMEDIES = {
     "system": "Keep dates, counters and file lists out of the system prompt; put what changes in the newest message.",
@@ -21,22 +22,6 @@ REMEDIES = {
     "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
     "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
 }
-_UNDER_LCS_RUN = "`lcs run` has switched the agent's own pruning off, so this was a rewind, or a rewrite of its own."
-_IN_AIDER = (
-    "aider puts its repo map and the added files before the newest message, and writes them anew when they change. "
-    "/add the files at the start, and give it --map-refresh files."
-)
-_WRAPPED_WITHOUT_PRUNING = (
-    "claude",
-    "cline",
-    "codex",
-    "little-coder",
-    "mini",
-    "mini-swe-agent",
-    "opencode",
-    "pi",
-    "qwen",
-)
 _SETBACKS = {
     "refusal": "no reply",
     "cut reply": "a reply was cut",
@@ -88,11 +73,10 @@ def misses(conversation: Conversation, events: list[Event]) -> list[Finding]:
 
 
 def _remedy(cause: str, conversation: Conversation) -> str:
-    agent = conversation.visit.agent
-    if agent == "aider" and cause in ("system", "message"):
-        return _IN_AIDER
-    if agent in _WRAPPED_WITHOUT_PRUNING and cause == "message" and conversation.watchdog != "off":
-        return _UNDER_LCS_RUN
+    is_steered = conversation.watchdog != "off" or conversation.visit.metered_only
+    for profile in PROFILES:
+        if is_steered and conversation.visit.agent in profile.commands and cause in profile.remedies:
+            return profile.remedies[cause]
     return REMEDIES[cause]
 
 

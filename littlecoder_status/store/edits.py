@@ -9,6 +9,8 @@ from ..watchdog.history import Edit, Handover, History
 from ..watchdog.transcript import Place, Transcript
 from .database import Connection, insert_for, update
 
+_HANDOVER_NAME = "anchor = ? AND start_mark = ? AND start_offset = ?"
+
 
 class Edits:
     def __init__(self, database: Connection) -> None:
@@ -43,9 +45,13 @@ class Edits:
         changes = {"context_tokens": None} if compactions else {}
         self._write(*statements, update(conversation, changes, {"compactions": compactions, "trims": trims}))
 
+    def set_basis(self, conversation: str, handover: Handover) -> None:
+        query = f"UPDATE handovers SET basis = ? WHERE conversation = ? AND {_HANDOVER_NAME}"
+        self._write((query, [handover.basis, conversation, handover.anchor, *handover.start]))
+
     def handover_text(self, conversation: str, name: tuple[str, str, int]) -> str | None:
-        place = "anchor = ? AND start_mark = ? AND start_offset = ?"
-        found = self._read(f"SELECT text FROM handovers WHERE conversation = ? AND {place}", (conversation, *name))
+        query = f"SELECT text FROM handovers WHERE conversation = ? AND {_HANDOVER_NAME}"
+        found = self._read(query, (conversation, *name))
         return str(json.loads(found[0][0])) if found else None
 
     def dropped_texts(self, conversation: str, names: list[tuple[str, str, int]]) -> list[str]:

@@ -6,11 +6,9 @@ recipes on plain tuples and lists, and must never change them.
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
-from ..watchdog.handover import basis_of
-from ..watchdog.history import Edit, Handover, History, checksum
+from ..watchdog.history import Edit, Handover, checksum
 from ..watchdog.messages import Message, digest
 from ..watchdog.transcript import Transcript
 from . import rows
@@ -94,5 +92,4 @@ def _converted(old: dict[str, Any], transcript: Transcript) -> tuple[Handover, l
     elif first_kept.role == "user":
         start = start._replace(offset=start.offset + 1)
     origin = transcript.place(old["origin"]) if old["origin"] or not old["summary"] else None
-    handover = Handover(anchor, start, origin, old["summary"], text, basis="")
-    return replace(handover, basis=basis_of(History(transcript).with_handover(handover))), edits
+    return Handover(anchor, start, origin, old["summary"], text, basis=""), edits

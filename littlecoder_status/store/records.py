@@ -25,6 +25,7 @@ class Visit:
     reason: str | None = None
     """Why it was taken for this conversation's."""
     newest_mark: str | None = None
+    profile: str | None = None
     system: str = ""
     tools: str | None = None
     nested: bool = False

@@ -66,6 +66,12 @@ MIGRATIONS = [
         "CREATE TABLE clocks (conversation TEXT, name TEXT, times TEXT, UNIQUE (conversation, name))",
         "CREATE TABLE pins (conversation TEXT, text TEXT, UNIQUE (conversation, text))",
     ],
+    # A basis names the texts that are words or rules, and profiles sort those otherwise. So it is taken anew from a
+    # conversation's next request; until then, its `profile` is null.
+    [
+        "ALTER TABLE conversations ADD COLUMN profile TEXT",
+        "UPDATE handovers SET basis = ''",
+    ],
 ]
 VERSION = len(MIGRATIONS)
 

@@ -17,6 +17,22 @@ def tool(name, *parameters):
     return {"type": "function", "function": {"name": name, "description": f"{name} a file", "parameters": schema}}
 
 
+TOOLS = {
+    "pi": "read path offset limit, bash command timeout, edit path edits, write path content",
+    "opencode": "read filePath, bash command workdir, edit filePath oldString, write filePath content, skill name",
+    "qwen-code": "read_file file_path, run_shell_command command, edit file_path old_string, skill skill",
+    "codex": "exec_command cmd, write_stdin session_id chars, apply_patch input",
+    "cline": "read_files files, run_commands commands, editor path old_text new_text",
+    "mini-swe-agent": "bash command",
+    "Claude Code": "Read file_path, Bash command, Edit file_path old_string, TaskCreate",
+    "cautious": "read path, edit path, bash command",
+}
+
+
+def tools_of(profile):
+    return [tool(*signature.split()) for signature in TOOLS[profile].split(", ")]
+
+
 def filler(tokens, label="line"):
     """Numbered lines of about that many tokens in all."""
     return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / 13), 1) + 1))
@@ -47,6 +63,11 @@ class Agent:
     def body(self):
         messages = [{"role": "system", "content": self.system}, *self.messages]
         return self.api.from_chat({k: v for k, v in self.options.items() if v is not None} | {"messages": messages})
+
+    def as_(self, profile):
+        """Offer the tools of the agent that has this profile."""
+        self.options["tools"] = tools_of(profile)
+        return self
 
     def send(self, expect=200, **options):
         answer = client().post(self.url + self.api.path, json=self.body, headers=self.headers, **options)

@@ -3,7 +3,10 @@
 import itertools
 import json
 
+from littlecoder_status.watchdog.history import History
 from littlecoder_status.watchdog.messages import Call, Message
+from littlecoder_status.watchdog.profiles import PROFILES
+from littlecoder_status.watchdog.transcript import Transcript
 
 _NUMBERS = itertools.count()
 
@@ -25,3 +28,8 @@ def exchange(name, arguments, result):
 def reads(*sizes):
     exchanges = [exchange("read", {"path": f"file{n}.py"}, lines(size, f"f{n}")) for n, size in enumerate(sizes)]
     return list(itertools.chain(*exchanges))
+
+
+def history_of(messages, profile="cautious"):
+    [chosen] = [known for known in PROFILES if known.name == profile]
+    return History(Transcript(messages, chosen, has_tools=False))

@@ -121,7 +121,7 @@ def test_files_are_listed_by_use_across_compactions(agent, server):
     ).send()
     handover = run_until_compacted(agent, server, size=1500, times=2).messages[1]["content"]
     assert "# Files read\nwhole.py\nsrc/file1.py" in handover
-    assert "# Files partly read\npart.py\ncut.py\n\n# Files changed\nnew.py" in handover
+    assert "# Files partly read\npart.py\ncut.py\n\n# Files perhaps changed\nnew.py" in handover
     assert "\nsearched" not in handover
 
 

@@ -5,6 +5,7 @@ import json
 import random
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -25,14 +26,30 @@ def test_a_clock_in_the_first_message_costs_neither_summaries_nor_the_cache(agen
     agent.counts_calls = counts_calls
     agent.add_user("")
     for turn in range(25):
-        agent.system = f"You are a coding agent. It is 9:{turn:02} AM."
-        agent.messages[0]["content"] = f"Fix the parser.\nCurrent time: 2026-03-04T10:{turn:02}:07"
+        now = datetime.now() + timedelta(seconds=5 * turn)
+        agent.system = f"You are a coding agent. It is {now:%I:%M %p}."
+        agent.messages[0]["content"] = f"Fix the parser.\nCurrent time: {now.astimezone(UTC).isoformat()}"
         (agent.add_reads(560) if turn else agent).send()
     turns = server.of_kind("turn")
     assert len(server.of_kind("summary")) == 2
     assert sum(turn.cached < before.prompt for before, turn in pairwise(turns)) == 2
     assert len(conversations()) == 1
     assert totals() == server.totals()
+
+
+@either_ids
+@pytest.mark.parametrize("are_present", [False, True])
+@pytest.mark.parametrize("opening", [[], ["Hello."]], ids=["two tasks", "two forks"])
+def test_a_time_that_the_user_typed_is_never_rewritten(proxy, server, counts_calls, are_present, opening):
+    now = [f"{datetime.now() + timedelta(minutes=ahead):%H:%M}" for ahead in (0, 1)]
+    agents = [Agent(proxy.url), Agent(proxy.url)]
+    for agent, time in zip(agents, now if are_present else ["10:30", "14:45"], strict=True):
+        agent.counts_calls = counts_calls
+        for text in [*opening, f"Run the backup at {time}."]:
+            agent.ask(text)
+    for agent in agents * 2:
+        agent.read(10)
+        assert server.seen[-1].body == agent.body
 
 
 def test_the_user_can_correct_a_time_in_a_message_that_is_not_answered_yet(agent, server):

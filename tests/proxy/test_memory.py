@@ -1,6 +1,7 @@
 """What a compaction keeps, and how the rest is got back."""
 
 import json
+import re
 
 import pytest
 
@@ -79,13 +80,15 @@ def test_without_a_summary_dropping_comes_before_a_digest(agent, server):
 
 
 def test_a_dropped_command_says_how_it_ended(agent, compact):
-    agent.add_calls(("bash", {"command": "pytest -q"}, f"{filler(300)}\n1 failed, 9 passed\nExit code: 1"))
-    assert "bash pytest -q -> FAILED, exit code 1: 1 failed, 9 passed" in compact(agent)
+    agent.add_calls(
+        ("bash", {"command": "pytest -q"}, f"{filler(300)}\n1 failed, 9 passed\n\nCommand exited with code 1")
+    )
+    assert 'pytest -q: failed, exit code 1: "1 failed, 9 passed"' in compact(agent.as_("pi"))
 
 
 def test_a_message_that_came_with_an_output_is_kept(agent, compact):
     queued = "<system-reminder>The user sent the following message: Use tabs.</system-reminder>"
-    assert "Use tabs." in compact(agent.add_calls(("read", {"path": "a"}, f"{filler(300)}\n{queued}")))
+    assert "Use tabs." in compact(agent.as_("Claude Code").add_calls(("Read", {}, f"{filler(300)}\n\n{queued}")))
 
 
 def test_the_plan_is_kept(agent, compact):
@@ -131,8 +134,8 @@ def test_the_list_of_files_is_true(agent, server):
     )
     handover = handover_after(agent, server)
     assert "# Files read\none.py\ntwo.py\nsrc/file1.py\nsrc/file2.py\n\n" in handover
-    assert "# Files changed\npatched.py\nappended.py\n\n" in handover
-    assert "- edit refused.py -> FAILED" in handover
+    assert "# Files perhaps changed\npatched.py\nappended.py\n\n" in handover
+    assert '- edit refused.py: "Error: the text to replace was not found"' in handover
 
 
 def test_a_thousand_turns_do_not_fill_the_window_with_handover(agent, server):
@@ -156,7 +159,7 @@ def test_recall_finds_a_hidden_line_and_its_answer_stays(agent, server, compact,
     assert line not in compact(agent.add_calls(("read", {"path": "net.ini"}, HAYSTACK)))
     answer = recall(agent, server, command)
     assert line in answer
-    assert "From read net.ini:" in answer
+    assert re.search(r"From read net.ini, \d+ turns ago:", answer)
     assert NOT_FOUND not in answer
     agent.read(10)
     assert server.seen[-1].cached == server.seen[-2].prompt
@@ -185,12 +188,34 @@ def test_a_model_without_a_shell_is_not_told_of_recall(proxy, compact):
     assert "recall" not in compact(Agent(proxy.url).add_user("Go."))
 
 
-def test_a_question_brings_the_lines_that_match_it(agent, server, compact):
+def test_a_question_brings_hidden_lines_only_for_a_rare_name_that_is_out_of_view(agent, server, compact):
+    conflict = f"<<<<<<< HEAD\nhow much work is 2\n=======\n{HAYSTACK}"
+    compact(agent.add_calls(("read", {"path": "net.ini"}, conflict)))
+    for question in ("how much work is 2?", "Is the whimbrel port open?", "Where is `warm mat`?", "And net.ini?"):
+        agent.ask(question)
+        assert server.seen[-1].messages[-1]["content"] == question
+    agent.ask("What was whimbrel_port?")
+    assert re.search(rf"(?s)From read net.ini, \d+ turns ago:.*{NEEDLE}", server.seen[-1].messages[-1]["content"])
+    agent.ask("Is whimbrel_port open?")
+    assert server.seen[-1].messages[-1]["content"] == "Is whimbrel_port open?"
+
+
+@pytest.mark.parametrize("text", ["import os\n# already loaded\n", "# file unchanged since last read\nx = 1"])
+def test_a_fresh_read_that_only_sounds_like_a_stub_is_left_alone(agent, server, compact, text):
     compact(agent.add_calls(("read", {"path": "net.ini"}, HAYSTACK)))
-    agent.ask("What was the whimbrel port?")
-    assert NEEDLE in server.seen[-1].messages[-1]["content"]
-    agent.ask("Is the port open?")
-    assert server.seen[-1].messages[-1]["content"] == "Is the port open?"
+    agent.add_calls(("read", {"path": "net.ini"}, text)).send()
+    assert server.seen[-1].messages[-1]["content"] == text
+
+
+def test_a_cut_read_and_a_recall_are_still_that_once_dropped(agent, server):
+    agent.as_("pi").add_calls(("read", {"path": "huge.py"}, filler(9000))).send()
+    recall(agent, server, "lcs recall warm cat", f"{NOT_FOUND}\n\nCommand exited with code 127")
+    while not status()["compactions"]:
+        agent.read(1200)
+    assert "from lcs recall warm cat: a recall" in server.seen[-1].text
+    handover = handover_after(agent, server)
+    assert re.search("(?i)partly read:?\\shuge.py", handover)
+    assert "127" not in handover
 
 
 def test_a_reread_that_is_answered_unchanged_gets_the_text_once(agent, server, compact):

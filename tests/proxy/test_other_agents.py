@@ -30,6 +30,6 @@ def test_an_output_turn_is_cut_dropped_and_recalled(proxy, server, api):
     assert server.seen[-1].text.endswith("104000\n</output>")
     for n in range(8):
         run(agent, f"cat f{n}.py", filler(1000, f"f{n}"))
-    assert "from bash cat f0.py -> ok" in server.seen[-1].text
+    assert "lines from read f0.py." in server.seen[-1].text
     run(agent, "lcs recall 102345", "not found")
     assert "102344\n102345\n102346" in server.seen[-1].text

@@ -1,4 +1,6 @@
-from lab.agent import Agent
+import pytest
+
+from lab.agent import Agent, filler
 from lab.product import Proxy, status
 
 
@@ -57,3 +59,11 @@ def test_the_guard_can_be_switched_off(keep, server):
     agent = Agent(keep(Proxy(server.url, LITTLE_CODER_NO_READ_GUARD="1")).url)
     agent.add_user("Go.").read(9000, expect=400)
     assert server.seen[-1].body == agent.body
+
+
+@pytest.mark.parametrize(("arguments", "following"), [({}, 31), ({"offset": 100}, 130)])
+def test_a_cut_read_tells_of_the_first_hidden_line_and_not_of_the_agents_offset(agent, server, arguments, following):
+    result = f"{filler(26000)}\n\n[Showing lines 1-2000 of 3000. Use offset=2001 to continue.]"
+    agent.as_("pi").add_user("Go.").add_calls(("read", {"path": "a.py"} | arguments, result)).send()
+    assert f"The next is line {following}." in server.seen[-1].text
+    assert "2001 to continue" not in server.seen[-1].text

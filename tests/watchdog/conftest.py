@@ -9,6 +9,7 @@ from littlecoder_status.watchdog.handover import Brief
 from littlecoder_status.watchdog.history import History
 from littlecoder_status.watchdog.messages import size_of
 from littlecoder_status.watchdog.model import Reply
+from littlecoder_status.watchdog.profiles import CAUTIOUS
 from littlecoder_status.watchdog.transcript import Transcript
 from littlecoder_status.watchdog.window import Window
 
@@ -49,7 +50,7 @@ def climb(model):
     """Takes steps of the ladder in a window of 4,000 tokens, and gives the result."""
 
     async def take(messages, steps, state, wishes):
-        window, history = Window(4000, 80), History(Transcript(messages, has_tools=True))
+        window, history = Window(4000, 80), History(Transcript(messages, CAUTIOUS, has_tools=True))
         job = Fitting(history, window, state, Brief(Brief.usual_budget(window)), wishes, model, Journal())
         job.used = await job.size_of(history)
         for step in steps:

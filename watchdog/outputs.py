@@ -1,0 +1,48 @@
+"""Reads what a command printed, to find the line that tells most."""
+
+import json
+import re
+from typing import Any
+
+_SEARCHED_CHARACTERS = 8000
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# As test runners and compilers write it. The mere word "error" is in any source file.
+_FAILURE = re.compile(
+    r"^(?:\s*(?:--- )?FAIL(?:ED)?\b|\s*(?:not ok|✗|✖|npm ERR!|npm error) |(?:panic|fatal|[Ee]rror|ERROR)(?:\[\w+\])?: "
+    r"|(?:E +)?[\w.]*(?:Error|Exception): |\S+(?::\d+:?|\(\d+,\d+\):) (?:- |fatal )?error\b|make(?:\[\d+\])?: \*\*\* "
+    r"|[^\n]{0,60}\b[1-9]\d* (?:failed|failing)\b|\S+: [^\n]*(?:command not found|No such file or directory)).*",
+    re.MULTILINE,
+)
+
+
+def readable(text: str) -> str:
+    """Some tools wrap their output in JSON, which puts all its lines on one."""
+    if not text.startswith(("{", "[", '"')) or text.count("\n") > max(text.count("\\n"), 4):
+        return text
+    try:
+        return _unwrapped(json.loads(text))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _unwrapped(value: Any) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_unwrapped(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return "\n".join(map(_unwrapped, value))
+    return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value)
+
+
+def _end_of(output: str) -> str:
+    return _COLOUR.sub("", output[-_SEARCHED_CHARACTERS:])
+
+
+def failing_line(output: str) -> str:
+    """The first that reports a failure, and says more than a bare "FAIL" if there is one that does."""
+    lines = [line.strip() for line in _FAILURE.findall(_end_of(output))]
+    return next((line for line in lines if len(line.split()) > 1), lines[0] if lines else "")
+
+
+def last_line(output: str) -> str:
+    """The last that has a letter or a digit."""
+    return next((line.strip() for line in reversed(_end_of(output).splitlines()) if re.search(r"[^\W_]", line)), "")

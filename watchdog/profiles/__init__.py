@@ -1,0 +1,46 @@
+"""All that the watchdog knows of single agents: one profile for each, and a cautious one for any other."""
+
+from collections.abc import Mapping, Set
+
+from ..messages import Prompt
+from .aider import AIDER
+from .cautious import CAUTIOUS
+from .claude import CLAUDE_CODE
+from .cline import CLINE
+from .codex import CODEX
+from .mini import MINI_SWE_AGENT
+from .opencode import OPENCODE
+from .pi import PI
+from .profile import Profile, compiled
+from .qwen import QWEN_CODE
+
+PROFILES = (MINI_SWE_AGENT, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, CLAUDE_CODE, AIDER, CAUTIOUS)
+"""Where two fit a request equally well, the earlier is taken."""
+
+SESSION_HEADERS = tuple(profile.session_header for profile in PROFILES if profile.session_header)
+SUB_AGENT_HEADERS = tuple(profile.sub_agent_header for profile in PROFILES if profile.sub_agent_header)
+_SYSTEM_OPENING = 2000
+
+
+def profile_of(prompt: Prompt) -> Profile:
+    """By the tools that the request offers. One without tools goes by its earlier calls, or its system prompt."""
+    tools = dict(zip(prompt.tool_names, prompt.tool_parameters, strict=True)) or _tools_called_in(prompt)
+    if not tools:
+        opening = prompt.system[:_SYSTEM_OPENING]
+        return next((profile for profile in PROFILES if compiled(profile.system_prompt).search(opening)), CAUTIOUS)
+    best = max(PROFILES, key=lambda profile: _tools_in_common(profile, tools))
+    return best if _tools_in_common(best, tools) >= min(len(tools), 2) else CAUTIOUS
+
+
+def _tools_called_in(prompt: Prompt) -> dict[str, Set[str]]:
+    latest = {call.name: call for message in prompt.messages for call in message.calls}
+    return {name: call.parsed().keys() for name, call in latest.items()}
+
+
+def _tools_in_common(profile: Profile, tools: Mapping[str, Set[str]]) -> int:
+    """A tool with the same name and other parameters counts against it, as it shows another agent."""
+    count = 0
+    for name, parameters in tools.items():
+        if keys := profile.tool(name).keys:
+            count += 1 if parameters >= set(keys) else -1
+    return count
