@@ -6,6 +6,7 @@ from typing import Literal
 
 from .history import Handover
 from .messages import Message, Prompt, shared_length, size_of
+from .transcript import FIRST_MESSAGE
 
 Cause = Literal["system", "tools", "message", "options", "template", "slot", "compaction", "server", "undecided"]
 
@@ -49,12 +50,19 @@ def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
     if old.options != new.options:
         return "options", f"The thinking options changed: {_difference(old.options, new.options)}."
     if now.compactions > before.compactions:
-        return "compaction", "lcs compacted the earlier history."
+        return "compaction", _what_lcs_did(before.handover, now.handover)
     if now.handover is not None and now.handover.is_clear and now.handover != before.handover:
         return "compaction", "You cleared the earlier history."
     if now.handover != before.handover:
         return "message", "An earlier message was edited or removed, from before a compaction."
     return _message_change(before, now)
+
+
+def _what_lcs_did(before: Handover | None, now: Handover | None) -> str:
+    has_moved = now is not None and now.start != (before.start if before else FIRST_MESSAGE)
+    if now and has_moved and now.summary == (before.summary if before else ""):
+        return "lcs folded finished tasks into their answers."
+    return "lcs compacted the earlier history."
 
 
 def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], other: str | None) -> tuple[Cause, str]:

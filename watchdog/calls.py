@@ -84,7 +84,11 @@ def label(call: Call, profile: Profile, length: int = 100) -> str:
         return one_line("read " + "; ".join(spans), length)
     if command and not (files and command.startswith("apply_patch")):
         return one_line(command, length)
-    subject = ", ".join(dict.fromkeys(file.path for file in files))
+    subject = ", ".join(dict.fromkeys(_end_of(file.path, length * 2 // 3) for file in files))
     if not subject:
         subject = " ".join(str(value) for value in call.parsed().values() if isinstance(value, str))
     return one_line(f"{'apply_patch' if command else call.name} {subject}", length)
+
+
+def _end_of(path: str, length: int) -> str:
+    return path if len(path) <= length else "…" + path[-length:]

@@ -1,13 +1,17 @@
-"""Plans a handover, and has its summary written: in pieces, if the history is too large to summarise at once."""
+"""The second rung: plans a handover, and has its summary written, in pieces if the history is too large for one."""
 
+import math
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
-from .handover import Brief, handed_over
+from .fold import folds
+from .handover import handed_over, without_a_new_summary
 from .history import History
 from .messages import size_of
 from .model import Model, last_passing
-from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, as_user_turn, summarise
+from .need import Need, Offer
+from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, as_user_turn, instruction, summarise
+from .tasks import possible_starts
 from .window import Window
 
 
@@ -17,7 +21,8 @@ class Plan:
 
     start: int
     """The index of the first message that stays as it is."""
-    brief: Brief
+    used: int
+    """The request now."""
     size: int
     """The request afterwards, with a summary of full length."""
     smallest: int
@@ -27,22 +32,47 @@ class Plan:
     hides_a_reply: bool
     """If not, there is nothing to summarise."""
 
+    @property
+    def gain_by_the_next_turn(self) -> int:
+        return self.used - self.size + self.newest
 
-async def plan(history: History, used: int, brief: Brief, window: Window, model: Model) -> Plan:
-    starts = _possible_starts(history)
+
+async def summarise_the_oldest_part(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Raises NoSummary. Where none can be had, a request that does not fit is compacted without one."""
+    window, chosen = need.window, await plan(history, need.window, model)
+    is_worth_it = _is_worth_a_summary(chosen, need)
+    if is_worth_it and need.may_summarise:
+        async for offer in _summarised(history, chosen.start, instruction(window, need.focus), window, model):
+            yield offer
+    elif chosen.used > window.limit and need.state != "off":
+        for offer in folds(history, window, window.limit) if need.may_fold else []:
+            yield offer
+        if is_worth_it:
+            summary, anchor = without_a_new_summary(history), history.transcript.newest_mark
+            yield Offer(handed_over(history, chosen.start, summary, window.handover_bytes, anchor), math.inf, "digest")
+
+
+def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:
+    window, used = need.window, chosen.used
+    if not chosen.hides_a_reply:
+        return False
+    if need.is_manual:
+        return True
+    if used > window.limit:
+        return chosen.smallest <= window.limit or used - chosen.smallest >= window.five_points
+    if used < window.threshold and chosen.size > window.compact_from:
+        return False  # it would be for the sake of a long reply, and still not leave that enough room
+    return used - chosen.size >= window.five_points
+
+
+async def plan(history: History, window: Window, model: Model) -> Plan:
+    starts = possible_starts(history.transcript, history.start)
 
     def trial(start: int) -> History:
-        return handed_over(history, start, "", brief, history.transcript.newest_mark)
+        return handed_over(history, start, "", window.handover_bytes, history.transcript.newest_mark)
 
-    # A large system prompt leaves the handover less room.
-    usual = brief.budget
-    for budget, must_stay_under in [(usual, window.rearm_below - window.tail), (usual // 2, window.limit), (0, 0)]:
-        brief = replace(brief, budget=budget)
-        shortest = trial(starts[0]).view()
-        handover_alone = await model.count(shortest[:1])
-        if handover_alone + window.summary <= must_stay_under:
-            break
-    smallest = await model.count(shortest)
+    shortest = trial(starts[0]).view()
+    used, smallest, handover_alone = [await model.count(view) for view in (history.view(), shortest, shortest[:1])]
     target = min(window.rearm_below, window.compact_from)
     room = min(window.tail, (used - handover_alone) / 2, target - handover_alone - window.summary)
 
@@ -55,7 +85,7 @@ async def plan(history: History, used: int, brief: Brief, window: Window, model:
     start = await last_passing(starts, tail_fits) or starts[0]
     size = smallest if start == starts[0] else await model.count(trial(start).view())
     hides_a_reply = any(history.start <= reply < start for reply in history.transcript.replies)
-    return Plan(start, brief, size + window.summary, smallest, smallest - handover_alone, hides_a_reply)
+    return Plan(start, used, size + window.summary, smallest, smallest - handover_alone, hides_a_reply)
 
 
 def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
@@ -64,23 +94,8 @@ def _holds_a_large_old_output(history: History, start: int, window: Window) -> b
     return any(history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output for at in old)
 
 
-def _possible_starts(history: History) -> list[int]:
-    """Where the messages that stay may begin, newest first. They hold every unread output, and each output's call."""
-    transcript = history.transcript
-    starts = []
-    for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
-        following = transcript.after(mark)
-        turns = [at for at in following if transcript.messages[at].role != "tool" and transcript.kind(at) != "output"]
-        has_unread_output = mark == transcript.newest_mark and len(turns) < len(following)
-        starts += [reply] if has_unread_output else [reply, *turns[:1]]
-    return [start for start in reversed(starts) if start >= history.start] or [history.start]
-
-
-async def summarise_in_pieces(
-    history: History, chosen: Plan, asked: str, window: Window, model: Model
-) -> AsyncIterator[tuple[History, bool]]:
-    """Yields after every summary, so that none is lost, and says which is the last. Raises NoSummary."""
-    transcript = history.transcript
+async def _summarised(history: History, start: int, asked: str, window: Window, model: Model) -> AsyncIterator[Offer]:
+    transcript, room = history.transcript, window.handover_bytes
 
     async def room_after(end: int) -> int:
         view = history.view(end)
@@ -92,14 +107,15 @@ async def summarise_in_pieces(
         return await room_after(end) >= 2 * window.summary
 
     end = transcript.newest_reply + 1
-    if chosen.start < end and await room_after(end) < window.summary:
+    if start < end and await room_after(end) < window.summary:
         end -= 1  # the newest reply stays in view anyway, and the summary needs its room
     while history.start < transcript.newest_reply and await room_after(end) < SMALLEST_SUMMARY:
         ends = [reply for reply in transcript.replies if reply > history.start]
         piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
         summary = await summarise(history.view(piece_end), asked, window, model)
-        history = handed_over(history, piece_end, summary, chosen.brief, transcript.place(piece_end - 1).mark)
-        yield history, False
+        history = handed_over(history, piece_end, summary, room, transcript.place(piece_end - 1).mark)
+        yield Offer(history, math.inf, is_a_piece=True)
 
     summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
-    yield handed_over(history, max(chosen.start, history.start), summary, chosen.brief, transcript.newest_mark), True
+    history = handed_over(history, max(start, history.start), summary, room, transcript.newest_mark)
+    yield Offer(history, math.inf, "summary")

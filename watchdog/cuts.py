@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
+from . import prompts
 from .messages import Call, Message, byte_length, first_bytes, last_bytes
 from .outputs import readable
 from .parts import split_off_reminders
@@ -11,6 +13,9 @@ from .profiles.profile import Profile, compiled
 
 LINES = 30
 SMALLEST_CUT = 256
+SHORTEST_PASTE, FEWEST_PASTED_LINES = 1000, 10
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) ")
+_BLOCK = re.compile(r"^```.*?^```$|(?:[^\n]+\n?)+", re.DOTALL | re.MULTILINE)
 _LINE_NUMBER = re.compile(r"\s*(\d+)(?:: |\t|→| \| )")
 
 
@@ -19,13 +24,13 @@ def cut_output(text: str, max_bytes: int, profile: Profile, read: Call | None, a
     framed, reminders = split_off_reminders(text, profile)
     output = readable(framed).removesuffix("\n")
     lines = output.split("\n")
-    size = f"this result has {len(lines)} lines ({byte_length(text)} bytes)"
+    size = f"{len(lines)} lines ({byte_length(text)} bytes)"
     if read:
         head, extent = _head(lines, max_bytes)
         end = ""  # the agent's own note on where to go on would send the model past the hidden lines
         is_bare = output == framed.removesuffix("\n") and not compiled(profile.tool(read.name).framing).match(output)
         if extent.endswith("lines") and (following := _line_after(head, read, is_bare=is_bare)):
-            advice = f"The next is line {following}. {advice}"
+            advice = f"{prompts.NEXT_LINE.format(number=following)} {advice}"
     else:
         head, extent = _head(lines, max_bytes // 2)
         rest = output[len(head) :].removeprefix("\n")
@@ -37,7 +42,7 @@ def cut_output(text: str, max_bytes: int, profile: Profile, read: Call | None, a
         extent += (
             f" and the last {whole_lines} lines" if end == last_lines else f" and the last {byte_length(end)} bytes"
         )
-    note = f"[Only the first {extent} are shown, to fit the context window: {size}. {advice}]"
+    note = prompts.CUT.format(extent=extent, size=size, advice=advice)
     return "\n\n".join(filter(None, [head, note, end, both_ends(reminders, max_bytes)]))
 
 
@@ -61,32 +66,55 @@ def both_ends(text: str, max_bytes: int, advice: str = "") -> str:
     """The text without its middle, if that makes it shorter."""
     head, end = first_bytes(text, max_bytes // 2), last_bytes(text, max_bytes // 2)
     missing = len(text) - len(head) - len(end)
-    note = f"{missing} characters are left out here, to fit the context window. {advice}".strip()
+    note = prompts.MIDDLE_LEFT_OUT.format(count=missing, advice=advice).strip()
     return min(text, f"{head}\n[… {note}]\n{end}", key=len)
 
 
+def without_pastes(message: str) -> str:
+    """A long block of lines that is no list keeps its ends, and any question in it."""
+    return _BLOCK.sub(lambda block: _without_its_middle(block[0]), message)
+
+
+def _without_its_middle(block: str) -> str:
+    lines = block.split("\n")
+    is_a_list = sum(bool(_LIST_ITEM.match(line)) for line in lines) > len(lines) / 2
+    if is_a_list or len(block) < SHORTEST_PASTE or len(lines) < FEWEST_PASTED_LINES:
+        return block
+    middle = lines[2:-3]
+    questions = [line for line in middle if line.rstrip().endswith(("?", "\uff1f"))][:5]
+    note = prompts.PASTE_LEFT_OUT.format(count=len(middle) - len(questions))
+    return "\n".join([*lines[:2], note, *questions, *lines[-3:]])
+
+
 def shortened(message: Message, max_bytes: int, advice: str = "") -> Message:
-    """The message with its text, its reasoning and the arguments of each call cut to about that size."""
+    """The message cut to about that size. A reply gets no note, as a model imitates its own replies."""
     if message.size <= max_bytes:
         return message
-    return replace(
-        message,
-        text=both_ends(message.text, max_bytes, advice),
-        reasoning=both_ends(message.reasoning, max_bytes),
-        calls=tuple(_shortened_call(call, max_bytes, advice) for call in message.calls),
-        edited=True,
-    )
+    if message.role != "assistant":
+        return message.with_text(both_ends(message.text, max_bytes, advice))
+    text, reasoning = (_ends(part, max_bytes) for part in (message.text, message.reasoning))
+    calls = tuple(without_large_arguments(call, max_bytes) for call in message.calls)
+    return replace(message, text=text, reasoning=reasoning, calls=calls, edited=True)
 
 
-def _shortened_call(call: Call, max_bytes: int, advice: str) -> Call:
-    """Its arguments stay a JSON object, and the short ones, such as a path, stay as they are."""
+def _ends(text: str, max_bytes: int) -> str:
+    return min(text, f"{first_bytes(text, max_bytes // 2)}\n\n{last_bytes(text, max_bytes // 2)}", key=len)
+
+
+def without_large_arguments(call: Call, max_bytes: int) -> Call:
+    """They go whole: a call that copies this one then fails, where half a file's text would be written."""
     if byte_length(call.arguments) <= max_bytes:
         return call
-    arguments = {}
+    small, room = {}, 4 * max_bytes  # it may also be their number that makes them large
     for key, value in call.parsed().items():
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        arguments[key] = value if byte_length(text) <= max_bytes else both_ends(text, max_bytes, advice)
-    written = json.dumps(arguments, ensure_ascii=False)
-    if byte_length(written) > 4 * max_bytes:  # it is the number of arguments that makes them large
-        written = json.dumps({"arguments": both_ends(call.arguments, max_bytes, advice)}, ensure_ascii=False)
-    return call._replace(arguments=min(call.arguments, written, key=len))
+        size = byte_length(json.dumps({key: value}, ensure_ascii=False))
+        if size <= min(max_bytes, room):
+            small[key], room = value, room - size
+    return call if small == call.parsed() else call._replace(arguments=json.dumps(small, ensure_ascii=False))
+
+
+def halving(size: int) -> Iterator[int]:
+    while size > SMALLEST_CUT:
+        yield size
+        size //= 2
+    yield SMALLEST_CUT

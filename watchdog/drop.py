@@ -1,73 +1,88 @@
-"""The ladder's first step: old outputs go, and each leaves a line. It needs no model, and keeps every reply."""
+"""Takes the outputs and the large arguments out of old steps. Each leaves a line, and every reply stays."""
 
+import json
+from dataclasses import replace
+
+from . import prompts
 from .calls import label
-from .fitting import Fitting
-from .handover import Brief, has_pins, pinned, rewritten
+from .cuts import without_large_arguments
 from .history import History
+from .messages import Message
 from .outputs import readable
 from .parts import split_off_reminders
-from .prompts import DROPPED, DROPPED_BUT_RECALLABLE, PINNED
-from .steps import step_at
+from .steps import Step, step_at, steps_of
 
-BYTES_PER_TOKEN = 3
-
-
-async def drop_old_outputs(job: Fitting) -> None:
-    """Only if that is enough, since a summary afterwards would have neither the cache nor the outputs to go by."""
-    if job.wishes.drop_first and job.is_due and not job.wishes.manual:
-        await _drop_to_get_under(job, job.window.enough_after_a_drop)
+LARGE_ARGUMENT = 400
 
 
-async def drop_if_there_is_no_summary(job: Fitting) -> None:
-    if job.wishes.drop_first and job.is_due and not job.fits and not job.methods:
-        await _drop_to_get_under(job, job.window.limit)
-
-
-async def _drop_to_get_under(job: Fitting, target: float) -> None:
-    """All at once but the most recent: the server reads again from the first that goes, however many do."""
-    for spared in (job.window.tail * BYTES_PER_TOKEN, 0):
-        history = _without_old_outputs(job.history, spared, job.brief)
-        if history is not job.history and await job.size_of(history := _with_pins(history, job.brief)) <= target:
-            before = job.used
-            await job.adopt(history, "drop")
-            job.gain = before - job.used
-            return
-
-
-def _without_old_outputs(history: History, spared: int, brief: Brief) -> History:
+def without_old_bulk(history: History, spared: int) -> History:
     """The newest `spared` bytes stay as they are, and so does all that the model has not read yet."""
     transcript = history.transcript
-    stubs = {}
-    for at in reversed(range(history.start, len(transcript))):
-        shown = history.shown(at)
-        spared -= shown.size
-        is_old = spared < 0 and at < transcript.newest_reply
-        if is_old and transcript.kind(at) == "output" and not history.is_edited(at, "drop"):
-            stub = _stub(history, at, brief)
-            if shown.media or len(stub) * 2 < len(shown.text):
-                stubs[at] = shown.with_text(stub)
-    return history.with_edits("drop", stubs) if stubs else history
+    old = range(history.start, min(history.start_of_the_newest(spared), transcript.newest_reply))
+    steps = list(steps_of(history, history.start, len(transcript)))
+    kept = _of_the_file_in_hand(steps, old, spared) | _of_what_was_said(steps)
+
+    smaller: dict[int, Message] = {}
+    for at in old:
+        if at in kept or history.messages[at].role == "assistant":
+            continue
+        step, shown = step_at(history, at), history.shown(at)
+        text = _stub_or_output(history, at, step)
+        if step and step.call.id and (hidden := _large_arguments(step)):
+            text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden)
+            reply = at - transcript.place(at).offset
+            smaller[reply] = _without_the_bulk_of(step, smaller.get(reply, history.shown(reply)))
+        smaller[at] = replace(shown, text=text, media=() if transcript.kind(at) == "output" else shown.media)
+    changed = {at: message for at, message in smaller.items() if message != history.shown(at)}
+    return history.with_edits("drop", changed) if changed else history
 
 
-def _stub(history: History, at: int, brief: Brief) -> str:
-    """What the output was. Whatever the agent or the user added after it stays."""
-    message, step = history.whole(at), step_at(history, at)
-    output, wrappers = split_off_reminders(message.text, history.transcript.profile)
-    line_count = readable(output).strip().count("\n") + 1
-    what = f"{line_count} lines" if line_count > 1 else f"{len(output)} characters"
-    if message.media:
-        what = "an attachment"
+def _of_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
+    """The results of the latest steps on the file that was last changed, as far as they are small."""
+    changed = [file.path for step in steps for file in step.files if "changed" in file.use]
+    kept = set()
+    for step in reversed(steps) if changed else []:
+        if step.result and step.at in old and any(file.path == changed[-1] for file in step.files):
+            size = step.result.size + len(step.call.arguments)
+            if size <= room:
+                kept.add(step.at)
+                room -= size
+    return kept
+
+
+def _of_what_was_said(steps: list[Step]) -> set[int]:
+    """The results of calls whose arguments are the plan, or went to the user."""
+    plans = [step.at for step in steps if step.role == "plan"]
+    return {*plans[-1:], *(step.at for step in steps if step.role in ("task", "proposal", "answer", "question"))}
+
+
+def _stub_or_output(history: History, at: int, step: Step | None) -> str:
+    """What the output was, unless it is hardly longer than that. Whatever the agent added after it stays."""
+    message = history.whole(at)
+    if history.transcript.kind(at) != "output":
+        return history.shown(at).text if not history.is_edited(at, "drop") else message.text
+    output, reminders = split_off_reminders(message.text, history.transcript.profile)
+    what = "an attachment" if message.media else _extent(readable(output))
     if step:
         what = f"{what} from {label(step.call, step.profile, 60)}: {step.ending()}".removesuffix(": ")
-    stub = (DROPPED_BUT_RECALLABLE if brief.can_recall else DROPPED).format(what=what)
-    return f"{stub}\n{wrappers}" if wrappers else stub
+    stub = (prompts.DROPPED_BUT_RECALLABLE if history.recall_hint else prompts.DROPPED).format(what=what)
+    if not message.media and len(stub) * 2 >= len(output):
+        return message.text
+    return f"{stub}\n{reminders.strip()}" if reminders else stub
 
 
-def _with_pins(history: History, brief: Brief) -> History:
-    """They are in the handover, or else after the first dropped output. That changes only if they have."""
-    if history.summary:
-        return history if has_pins(history, brief) else rewritten(history, brief)
-    first = min(at for at in history.edits if at >= history.start and history.is_edited(at, "drop"))
-    shown = history.shown(first)
-    text = "\n\n".join([shown.text.partition(f"\n\n{PINNED}")[0], *pinned(brief)])
-    return history if text == shown.text else history.with_edit("drop", first, shown.with_text(text))
+def _extent(text: str) -> str:
+    count = text.strip().count("\n") + 1
+    return f"{count} lines" if count > 1 else f"{len(text)} characters"
+
+
+def _large_arguments(step: Step) -> str:
+    left = without_large_arguments(step.call, LARGE_ARGUMENT).parsed()
+    large = {key: value for key, value in step.call.parsed().items() if key not in left}
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in large.items()}
+    return ", ".join(f"{key[:40]} ({_extent(text)})" for key, text in list(texts.items())[:4])
+
+
+def _without_the_bulk_of(step: Step, reply: Message) -> Message:
+    calls = [without_large_arguments(call, LARGE_ARGUMENT) if call.id == step.call.id else call for call in reply.calls]
+    return replace(reply, calls=tuple(calls))

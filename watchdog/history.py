@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from .messages import Message, utf8
+from .prompts import RECALL_HINT
 from .transcript import Place, Transcript
 
 EditKind = Literal["drop", "cut", "shorten", "recall"]
@@ -47,7 +48,7 @@ def _edited(message: Message, edits: Iterable[Edit]) -> Message:
 
 @dataclass(frozen=True)
 class Handover:
-    """One message that stands for all before `start`. A clear is a handover without a summary."""
+    """One message that stands for all before `start`. A clear is one that keeps nothing."""
 
     anchor: str
     """It holds while the reply with this mark is there: the newest one that the summary knows of."""
@@ -58,10 +59,12 @@ class Handover:
     text: str
     basis: str
     """Names the words and rules that `text` was written from. Empty if an earlier release wrote it."""
+    head: int | None = None
+    """How many characters of `text` the next fold leaves as they are. None for a clear, and before format 3."""
 
     @property
     def is_clear(self) -> bool:
-        return self.origin is not None and not self.summary
+        return self.origin is not None and not self.summary and self.head is None
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,11 @@ class History:
     """The index of the first message since the last clear."""
     edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
     """By the index of their message, oldest first."""
+    pins: tuple[str, ...] = ()
+
+    @property
+    def recall_hint(self) -> str:
+        return RECALL_HINT if self.transcript.has_a_shell else ""
 
     @property
     def messages(self) -> list[Message]:
@@ -89,7 +97,7 @@ class History:
         for edit in edits:
             if (at := self._target_of(edit)) is not None:
                 held[at] = (*held.get(at, ()), edit)
-        history = History(self.transcript, edits=held)
+        history = History(self.transcript, edits=held, pins=self.pins)
         for handover in handovers:
             if self.transcript.has(handover.anchor):
                 return history.with_handover(handover)
@@ -144,6 +152,13 @@ class History:
     def shown(self, at: int) -> Message:
         """One message as the model reads it."""
         return _edited(self.messages[at], self.edits.get(at, ()))
+
+    def start_of_the_newest(self, size: int) -> int:
+        """The index from which the messages that the model reads have at most that many bytes."""
+        at = len(self.messages)
+        while at > self.start and (size := size - self.shown(at - 1).size) >= 0:
+            at -= 1
+        return at
 
     def tail(self, end: int | None = None) -> list[Message]:
         """What the model reads after the handover, up to the index `end`."""

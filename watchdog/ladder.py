@@ -1,79 +1,62 @@
-"""The ladder: the steps that make a request smaller, in order. Each is taken only while it is needed."""
+"""The ladder: five ways to make a request smaller. Each is taken only while the request is too large."""
 
-from .compaction import Plan, summarise_in_pieces
-from .drop import drop_if_there_is_no_summary, drop_old_outputs
-from .fitting import Fitting
-from .handover import handed_over, without_a_new_summary
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+
+from .compaction import summarise_the_oldest_part
+from .fold import fold_and_drop
+from .history import History
+from .model import Model
+from .need import Method, Need, Offer, Rung
 from .read_guard import cut_new_outputs, cut_what_no_compaction_can_save
-from .shorten import hand_over_everything, shorten_old_bulk, shorten_the_handover, shorten_the_newest_message
-from .state import Outcome
-from .summary import NoSummary, instruction
+from .shorten import shorten_the_newest_message, shorten_what_is_old
+from .summary import NoSummary
+
+COMPACTIONS: tuple[Rung, ...] = (fold_and_drop, summarise_the_oldest_part)
+LADDER: tuple[Rung, ...] = (*COMPACTIONS, cut_new_outputs, shorten_what_is_old, shorten_the_newest_message)
 
 
-async def summarise(job: Fitting) -> None:
-    if not (job.is_due or job.wishes.manual) or job.methods:
-        return
-    plan, before = await job.plan(), job.used
-    if not _is_worth_a_summary(job, plan):
-        if job.used >= job.window.threshold:
-            job.gain = before - plan.size + plan.newest
-        return
-    if not job.wishes.may_summarise:
-        return
-    asked = instruction(job.window, job.wishes.focus)
-    try:
-        async for history, is_last in summarise_in_pieces(job.history, plan, asked, job.window, job.model):
-            if is_last:
-                await job.adopt(history, "summary")
-            else:
-                job.journal.keep(job.history, history, counts_as_compaction=False)
-                job.history = history
-        job.gain = before - job.used
-    except NoSummary as why:
-        job.summary_failed = True
-        job.journal.summary_failed(str(why))
-        job.used = await job.size_of(job.history)
+@dataclass(frozen=True)
+class Change:
+    """It has to be stored before it is used. Sizes are in tokens."""
+
+    history: History
+    method: Method | None
+    """None if it is no compaction, as it changes nothing that the model has read."""
+    before: int
+    after: int
 
 
-def _is_worth_a_summary(job: Fitting, plan: Plan) -> bool:
-    window = job.window
-    if not plan.hides_a_reply:
-        return False
-    if job.wishes.manual:
-        return True
-    if not job.fits:
-        return plan.smallest <= window.limit or job.used - plan.smallest >= window.five_points
-    if job.used < window.threshold and plan.size > window.compact_from:
-        return False  # it would be for the sake of a long reply, and still not leave that enough room
-    return job.used - plan.size >= window.five_points
+async def fit(history: History, need: Need, model: Model) -> AsyncIterator[Change | NoSummary]:
+    used, has_compacted = await model.count(history.view()), False
+    # An output that has to be cut in any case is cut first, so that no summary is written for its sake.
+    rungs = [cut_what_no_compaction_can_save, *LADDER]
+    while rungs:
+        rung = rungs.pop(0)
+        is_due = need.wants_a_compaction(used) and not has_compacted
+        if not (is_due if rung in COMPACTIONS else used > need.window.limit):
+            continue
+        taken = None
+        try:
+            async for offer in rung(history, need, model):
+                size = await model.count(offer.history.view())
+                if offer.is_a_piece:
+                    history = offer.history
+                    yield Change(history, None, used, size)
+                elif size <= offer.target or (size < used and not offer.only_if_enough):
+                    taken = Change(offer.history, _method_of(offer, history, need), used, size)
+                    if size <= offer.target:
+                        break
+        except NoSummary as failure:
+            yield failure
+            need, used = replace(need, may_summarise=False), await model.count(history.view())
+            rungs.insert(0, rung)
+        if taken:
+            yield taken
+            history, used = taken.history, taken.after
+            has_compacted |= rung in COMPACTIONS
 
 
-async def hand_over_without_a_summary(job: Fitting) -> None:
-    """The digest: for when no summary can be had, and the request does not fit without one."""
-    if job.fits or job.state == "off" or "summary" in job.methods:
-        return
-    plan = await job.plan()
-    if _is_worth_a_summary(job, plan):
-        summary = without_a_new_summary(job.history)
-        anchor = job.history.transcript.newest_mark
-        await job.adopt(handed_over(job.history, plan.start, summary, plan.brief, anchor), "digest")
-
-
-LADDER = (
-    cut_what_no_compaction_can_save,
-    drop_old_outputs,
-    summarise,
-    drop_if_there_is_no_summary,
-    hand_over_without_a_summary,
-    cut_new_outputs,
-    shorten_old_bulk,
-    shorten_the_handover,
-    shorten_the_newest_message,
-    hand_over_everything,
-)
-
-
-async def fit(job: Fitting) -> Outcome:
-    for step in LADDER:
-        await step(job)
-    return Outcome(job.used, job.gain, job.wishes.manual)
+def _method_of(offer: Offer, before: History, need: Need) -> Method | None:
+    rewrites = any(at < need.already_sent for at, _ in offer.history.edits_since(before))
+    return offer.method or ("shorten" if rewrites or offer.history.handover != before.handover else None)

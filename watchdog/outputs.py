@@ -44,5 +44,6 @@ def failing_line(output: str) -> str:
 
 
 def last_line(output: str) -> str:
-    """The last that has a letter or a digit."""
-    return next((line.strip() for line in reversed(_end_of(output).splitlines()) if re.search(r"[^\W_]", line)), "")
+    """The last that has a letter or a digit, and is more than a closing tag."""
+    lines = map(str.strip, reversed(_end_of(output).splitlines()))
+    return next((line for line in lines if re.search(r"[^\W_]", line) and not re.fullmatch(r"</\w+>", line)), "")

@@ -1,75 +1,55 @@
-"""Cuts new outputs that do not fit, the largest first."""
+"""The third rung: cuts new outputs that do not fit, the largest first."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from .calls import role_of
-from .cuts import SMALLEST_CUT, cut_output
-from .fitting import Fitting
+from .compaction import plan
+from .cuts import cut_output, halving
 from .history import History
+from .model import Model
+from .need import Need, Offer
+from .prompts import TOO_LARGE, TOO_MANY
 from .steps import call_behind
-
-_TOO_LARGE = "Do not request it whole again. Search it, or read a line range."
-_TOO_MANY = "The results of this turn did not fit together. Request fewer at a time, or read a line range."
+from .window import Window
 
 
-async def cut_what_no_compaction_can_save(job: Fitting) -> None:
-    """This comes first, so that no summary is written for the sake of an output that is cut in the end."""
-    if job.fits or not job.wishes.guard or not _new_outputs(job.history):
-        return
-    saving = job.used - (await job.plan()).size if job.is_due else 0
-
-    def can_stay(used: int) -> bool:
-        return used <= job.window.limit or used - saving < job.window.rearm_below
-
-    if can_stay(job.used):
-        return
-    history = job.history
-    for history in _ever_shorter(job, [_usual_size(job)]):
-        if can_stay(await job.size_of(history)):
-            break
-    await job.adopt(history)
-
-
-async def cut_new_outputs(job: Fitting) -> None:
+async def cut_new_outputs(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
     """To 30 lines each, and if that is still too much, to ever fewer bytes."""
-    if job.fits or not job.wishes.guard:
+    for shorter in _ever_shorter(history, need.window, halving(need.window.cut_bytes)) if need.may_cut else []:
+        yield Offer(shorter, need.window.limit)
+
+
+async def cut_what_no_compaction_can_save(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    window = need.window
+    if not need.may_cut or not _new_outputs(history):
         return
-    sizes = [_usual_size(job)]
-    while sizes[-1] // 2 >= SMALLEST_CUT:
-        sizes.append(sizes[-1] // 2)
-    history = job.history
-    for history in _ever_shorter(job, sizes):
-        if await job.size_of(history) <= job.window.limit:
-            break
-    await job.adopt(history)
-
-
-def _usual_size(job: Fitting) -> int:
-    return max(4096, job.window.tokens // 4)
+    used = await model.count(history.view())
+    saving = used - (await plan(history, window, model)).size if need.state != "off" else 0
+    can_stay = max(window.limit, window.rearm_below + saving - 1)
+    for shorter in _ever_shorter(history, window, [window.cut_bytes]) if used > can_stay else []:
+        yield Offer(shorter, can_stay)
 
 
 def _new_outputs(history: History) -> list[int]:
     """Largest first. A skill's text is no output, but it comes as a result, and can be as large."""
     transcript = history.transcript
     new = range(max(transcript.newest_reply + 1, history.start), len(transcript))
-    results = [at for at in new if any(part.kind == "output" or part.name for part in transcript.parts(at))]
+    results = [at for at in new if transcript.kind(at) == "output" or any(part.name for part in transcript.parts(at))]
     return sorted(results, key=lambda at: -history.shown(at).size)
 
 
-def _ever_shorter(job: Fitting, sizes: list[int]) -> Iterator[History]:
+def _ever_shorter(history: History, window: Window, sizes: Iterable[int]) -> Iterator[History]:
     """The history with one more cut each time."""
-    history = job.history
-    outputs = _new_outputs(history)
+    outputs, profile = _new_outputs(history), history.transcript.profile
+    shown = {at: history.shown(at) for at in outputs}
     cuts = {}
     for max_bytes in sizes:
         for at in outputs:
-            message = job.history.whole(at)
-            is_to_blame = len(outputs) == 1 or message.size > job.window.tokens * 2
-            advice = f"{_TOO_LARGE if is_to_blame else _TOO_MANY} {job.recall_hint}".strip()
-            call, profile = call_behind(history.transcript, at), history.transcript.profile
+            message, call = history.whole(at), call_behind(history.transcript, at)
+            is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
+            advice = f"{TOO_LARGE if is_to_blame else TOO_MANY} {history.recall_hint}".strip()
             read = call if call and role_of(call, profile) == "read" else None
             text = cut_output(message.text, max_bytes, profile, read, advice)
-            if len(text) < len(history.shown(at).text):
-                cuts[at] = message.with_text(text)
-                history = job.history.with_edits("cut", cuts)
-                yield history
+            if len(text) < len(shown[at].text):
+                shown[at] = cuts[at] = message.with_text(text)
+                yield history.with_edits("cut", cuts)

@@ -3,16 +3,15 @@
 import bisect
 import re
 
-from .calls import action_of, command_of, file_uses, label
+from .calls import command_of, file_uses, label
 from .history import History
-from .messages import Call, Prompt
+from .messages import Call
 from .outputs import readable
 from .parts import split_off_reminders
 from .profiles.profile import Profile, compiled
 from .prompts import NOTHING_RECALLED, OFFERED, RECALLED
 from .search import Match, Source, matches, passages
 from .steps import call_behind
-from .transcript import Transcript
 from .window import Window
 
 LONGEST_POINTER = 500
@@ -24,14 +23,6 @@ _RECALL = re.compile(r"""(?:^|[;&|(\n])[ \t]*(?:[\w.~/-]*/)?lcs\s+recall\b((?:"[
 _NO_OUTPUT_OF_ITS_OWN = re.compile(r"\d?>&?\s*\S+|\|[^;&\n]*|\bcd\s+\S+|[\s;&()]")
 _TERM = re.compile(r"`([^`\n]{4,60})`|\b([A-Za-z][\w.-]{3,60}\w)", re.ASCII)
 _NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
-
-
-def has_a_shell(prompt: Prompt, transcript: Transcript) -> bool:
-    names = list(prompt.tool_names)
-    if not names:
-        actions = (action_of(transcript.messages[at]) for at in transcript.replies[-8:])
-        names = [action[0] for action in actions if action]
-    return any(transcript.profile.tool(name).role == "shell" for name in names)
 
 
 def with_recalls(history: History, window: Window, system: str) -> History:

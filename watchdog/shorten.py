@@ -1,80 +1,65 @@
-"""The ladder's last steps, for when no compaction and no cut of an output makes a request fit."""
+"""The last two rungs, for when no compaction and no cut of an output makes a request fit."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import AsyncIterator, Iterator
 
-from .cuts import SMALLEST_CUT, shortened
-from .fitting import Fitting
-from .handover import Brief, handed_over, rewritten, without_a_new_summary
+from .cuts import SMALLEST_CUT, halving, shortened
+from .handover import handed_over, rewritten, without_a_new_summary
 from .history import History
-from .model import last_passing
+from .model import Model, last_passing
+from .need import Need, Offer
+from .prompts import REPLY_SHORTENED, TELL_THE_USER
 from .summary import MOST_BYTES_PER_TOKEN
+from .window import Window
 
-_TELL_THE_USER = "Tell the user that you have not seen all of it."
 
-
-async def shorten_old_bulk(job: Fitting) -> None:
-    """Call arguments, reasoning, old outputs and earlier messages: the longest first, to ever fewer bytes."""
-    if not await _is_the_older_part_to_blame(job):
+async def shorten_what_is_old(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Arguments, reasoning, old outputs and earlier messages, to ever fewer bytes; and then the handover."""
+    window, newest = need.window, _newest_message(history)
+    if not _may_shorten(history, need):
         return
-    history, newest = job.history, _newest_message(job.history)
-    bulk = [at for at in range(history.start, len(history.messages)) if at != newest and _may_be_shortened(job, at)]
-    for max_bytes in _halving(job.window.tokens * 2):
-        history = _with_shortened(job, bulk, max_bytes, job.recall_hint)
-        if await job.size_of(history) <= job.window.limit:
-            break
-    await job.adopt(history)
+    if newest is not None and await model.count([history.shown(newest)]) > window.limit:
+        return  # the newest message would not fit even alone
+    bulk = [at for at in range(history.start, len(history.messages)) if at != newest and _is_old(history, at)]
+    shorter = history
+    for max_bytes in halving(window.tokens * 2):
+        shorter = _with_shortened(history, bulk, max_bytes, history.recall_hint)
+        yield Offer(shorter, window.limit)
+    for offer in _ever_smaller_handovers(shorter, window):
+        yield offer
 
 
-async def shorten_the_handover(job: Fitting) -> None:
-    if await _is_the_older_part_to_blame(job):
-        await _adopt_a_smaller_handover(job, job.history)
-
-
-async def shorten_the_newest_message(job: Fitting) -> None:
+async def shorten_the_newest_message(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
     """It keeps both ends, and as much as leaves the model room to work on it."""
-    newest = _newest_message(job.history)
-    if not await _may_shorten(job) or newest is None:
+    window, newest = need.window, _newest_message(history)
+    if not _may_shorten(history, need):
         return
+    if newest is not None:
 
-    def cut_to(max_bytes: int) -> History:
-        return _with_shortened(job, [newest], max_bytes, f"{_TELL_THE_USER} {job.recall_hint}")
+        def cut_to(max_bytes: int) -> History:
+            return _with_shortened(history, [newest], max_bytes, f"{TELL_THE_USER} {history.recall_hint}")
 
-    async def leaves_room(max_bytes: int) -> bool:
-        return await job.size_of(cut_to(max_bytes)) < job.window.rearm_below
+        async def leaves_room(max_bytes: int) -> bool:
+            return await model.count(cut_to(max_bytes).view()) < window.rearm_below
 
-    async def fits(max_bytes: int) -> bool:
-        return await job.size_of(cut_to(max_bytes)) <= job.window.limit
+        async def fits(max_bytes: int) -> bool:
+            return await model.count(cut_to(max_bytes).view()) <= window.limit
 
-    sizes = range(SMALLEST_CUT, job.window.tokens * MOST_BYTES_PER_TOKEN, SMALLEST_CUT)
-    await job.adopt(cut_to(await last_passing(sizes, leaves_room) or await last_passing(sizes, fits) or SMALLEST_CUT))
+        sizes = range(SMALLEST_CUT, window.tokens * MOST_BYTES_PER_TOKEN, SMALLEST_CUT)
+        size = await last_passing(sizes, leaves_room) or await last_passing(sizes, fits) or SMALLEST_CUT
+        yield Offer(cut_to(size), window.limit)
+
+    # The newest exchange is too large by the number of its parts, or by its images.
+    summary, anchor = without_a_new_summary(history), history.transcript.newest_mark
+    hidden = handed_over(history, len(history.messages), summary, window.handover_bytes, anchor)
+    yield Offer(hidden, window.limit)
+    for offer in _ever_smaller_handovers(hidden, window):
+        yield offer
 
 
-async def hand_over_everything(job: Fitting) -> None:
-    """For a newest exchange that is too large by the number of its parts, or by its images."""
-    if await _may_shorten(job):
-        history, summary = job.history, without_a_new_summary(job.history)
-        hidden = handed_over(history, len(history.messages), summary, job.brief, history.transcript.newest_mark)
-        await _adopt_a_smaller_handover(job, hidden)
-
-
-async def _may_shorten(job: Fitting) -> bool:
+def _may_shorten(history: History, need: Need) -> bool:
     """With the read-guard off, an output that does not fit is left to the server."""
-    if job.fits or job.state == "off":
-        return False
-    if job.wishes.guard:
-        return True
-    history = job.history
     new = range(history.transcript.newest_reply + 1, len(history.messages))
-    return not any(history.transcript.kind(at) == "output" for at in new)
-
-
-async def _is_the_older_part_to_blame(job: Fitting) -> bool:
-    """It is not if the newest message would not fit even alone."""
-    if not await _may_shorten(job):
-        return False
-    newest = _newest_message(job.history)
-    return newest is None or await job.model.count([job.history.shown(newest)]) <= job.window.limit
+    return need.state != "off" and (need.may_cut or not any(history.transcript.kind(at) == "output" for at in new))
 
 
 def _newest_message(history: History) -> int | None:
@@ -83,44 +68,26 @@ def _newest_message(history: History) -> int | None:
     return latest if latest is not None and latest >= history.start else None
 
 
-def _may_be_shortened(job: Fitting, at: int) -> bool:
+def _is_old(history: History, at: int) -> bool:
     """New outputs have been cut already, with a better note."""
-    return job.history.transcript.kind(at) != "output" or at < job.history.transcript.newest_reply
+    return history.transcript.kind(at) != "output" or at < history.transcript.newest_reply
 
 
-def _with_shortened(job: Fitting, indexes: list[int], max_bytes: int, advice: str) -> History:
-    history, edited = job.history, {}
+def _with_shortened(history: History, indexes: list[int], max_bytes: int, advice: str) -> History:
+    edited = {}
     for at in indexes:
-        shorter = shortened(history.whole(at), max_bytes, advice)
-        if shorter.size < history.shown(at).size and not history.is_edited(at, "drop"):
+        source = history.shown(at) if history.is_edited(at, "drop") else history.whole(at)
+        if (shorter := shortened(source, max_bytes, advice)).size < history.shown(at).size:
             edited[at] = shorter
+    # A model imitates what it seems to have written, so the note on a reply goes into the message after it.
+    for at in [at + 1 for at in edited if history.messages[at].role == "assistant" and at + 1 < len(history.messages)]:
+        following = edited.get(at, history.shown(at))
+        if following.role != "assistant" and REPLY_SHORTENED not in following.text:
+            edited[at] = following.with_text(f"{REPLY_SHORTENED}\n{following.text}")
     return history.with_edits("shorten", edited) if edited else history
 
 
-async def _adopt_a_smaller_handover(job: Fitting, history: History) -> None:
-    if not history.handover or not history.handover.text:
-        return
-    for brief in _ever_smaller(job.brief, job.window.tokens * 2):
-        smaller = rewritten(history, brief)
-        if (size := await job.size_of(smaller)) <= job.window.limit:
-            break
-    if size < job.used:
-        await job.adopt(smaller, "shorten")
-
-
-def _ever_smaller(brief: Brief, message_bytes: int) -> Iterator[Brief]:
-    """First a message that could not fit in any case, then the lists, then the summary, and last the user's words."""
-    yield brief
-    brief = replace(brief, longest_message=message_bytes * 2)
-    for budget in (brief.budget, brief.budget // 2, brief.budget // 8):
-        yield replace(brief, budget=budget)
-    for max_bytes in _halving(message_bytes):
-        yield replace(brief, budget=max_bytes // 8, longest_message=max_bytes, longest_summary=max_bytes // 2)
-    yield replace(brief, budget=0, longest_message=SMALLEST_CUT, longest_summary=0, pins=())
-
-
-def _halving(size: int) -> Iterator[int]:
-    while size > SMALLEST_CUT:
-        yield size
-        size //= 2
-    yield SMALLEST_CUT
+def _ever_smaller_handovers(history: History, window: Window) -> Iterator[Offer]:
+    if history.handover and history.handover.text:
+        for room in [*halving(window.tokens * 4), 0]:
+            yield Offer(rewritten(history, room, is_strict=True), window.limit)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -37,6 +37,8 @@ class Step:
     was_cut: bool = False
     is_a_recall: bool = False
     """lcs answered it, and not the shell."""
+    waits_for: Call | None = None
+    """The command that it asks after."""
 
     @cached_property
     def role(self) -> ToolRole:
@@ -127,7 +129,7 @@ class Step:
 
     def line(self) -> str:
         ending = self.ending()
-        return f"{label(self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
+        return f"{label(self.waits_for or self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
 
     def _change(self) -> str:
         """Where an edit's two texts differ, so that the model can tell it from one that is still to make."""
@@ -195,10 +197,16 @@ def step_at(history: History, at: int) -> Step | None:
 def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
     """Those of the replies from the index `start` up to `end`."""
     transcript = history.transcript
+    started: dict[str, Call] = {}
     for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
         if start <= reply < end:
             answered = list(filter(None, (step_at(history, at) for at in transcript.after(mark))))
-            yield from answered
+            for step in answered:
+                if step.running_id:
+                    started.setdefault(step.running_id, step.call)
+                names = map(str, step.call.parsed().values()) if step.role == "wait" else []
+                command = next((started[name] for name in names if name in started), None)
+                yield replace(step, waits_for=command) if command else step
             unanswered = set(transcript.messages[reply].calls) - {step.call for step in answered}
             yield from (Step(call, None, transcript.profile, reply) for call in sorted(unanswered))
 

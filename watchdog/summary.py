@@ -5,7 +5,7 @@ import re
 from .cuts import SMALLEST_CUT, shortened
 from .messages import Message, first_bytes, shared_length
 from .model import Model, Reply
-from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, SUMMARY_START, UNREAD_RESULT
+from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
 from .window import Window
 
 SMALLEST_SUMMARY = 256
@@ -89,7 +89,7 @@ def _as_result(seen: list[Message], asked: str) -> list[Message] | None:
     if last.role == "tool":
         return [*before, last.with_text(f"{last.text}\n\n{asked}")]
     if last.role == "assistant" and before and before[-1].role == "tool":
-        return [*before[:-1], before[-1].with_text(f"{before[-1].text}\n\n[You answered:]\n{last.text}\n\n{asked}")]
+        return [*before[:-1], before[-1].with_text(f"{before[-1].text}\n\n{YOUR_ANSWER_WAS}\n{last.text}\n\n{asked}")]
     return None
 
 

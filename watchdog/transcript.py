@@ -8,8 +8,10 @@ import bisect
 import json
 import re
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
+from .calls import action_of
 from .messages import Call, Message, Prompt, digest
 from .parts import Part, parts_of
 from .profiles import profile_of
@@ -27,6 +29,9 @@ _WORD_AND_COUNTER = re.compile(r"[A-Za-z][a-z]*\d{0,4}")
 class Place(NamedTuple):
     mark: str
     offset: int
+
+
+FIRST_MESSAGE = Place(OPENING, 1)
 
 
 def is_unique(mark: str) -> bool:
@@ -54,9 +59,9 @@ def reply_name(reply: Message) -> str:
 
 
 class Transcript:
-    def __init__(self, messages: list[Message], profile: Profile, *, has_tools: bool) -> None:
-        self.messages, self.profile = list(messages), profile
-        self.has_tools = has_tools or any(message.calls for message in messages)
+    def __init__(self, messages: list[Message], profile: Profile, tool_names: tuple[str, ...] = ()) -> None:
+        self.messages, self.profile, self.tool_names = list(messages), profile, tool_names
+        self.has_tools = bool(tool_names) or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
         """The index of each of the model's replies."""
         self.marks = self._mark_the_replies()
@@ -65,7 +70,16 @@ class Transcript:
 
     @classmethod
     def of(cls, prompt: Prompt) -> "Transcript":
-        return cls(prompt.messages, profile_of(prompt), has_tools=bool(prompt.tools))
+        return cls(prompt.messages, profile_of(prompt), prompt.tool_names)
+
+    def with_messages(self, messages: list[Message]) -> "Transcript":
+        return Transcript(messages, self.profile, self.tool_names)
+
+    @cached_property
+    def has_a_shell(self) -> bool:
+        actions = (action_of(self.messages[at]) for at in self.replies[-8:])
+        names = self.tool_names or [action[0] for action in actions if action]
+        return any(self.profile.tool(name).role == "shell" for name in names)
 
     def _mark_the_replies(self) -> list[str]:
         marks: list[str] = []

@@ -1,4 +1,4 @@
-"""The context window, and every budget that is a share of it. All are in tokens."""
+"""The context window, and every budget that is a share of it. All are in tokens, unless their name says bytes."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,8 @@ class Window:
     """The threshold in percent; None when automatic compaction is off."""
     longest_reply: int = 0
     """Among the conversation's recent ones."""
+    preamble_bytes: int = 0
+    """The system prompt and the tools."""
     reply_room: int = 0
     """What must be left, for a reply that has run into the end of the window once."""
 
@@ -30,8 +32,8 @@ class Window:
         return min(self.threshold, max(self.tokens - self.longest_reply * 1.1, self.tokens / 4))
 
     @property
-    def enough_after_a_drop(self) -> float:
-        """Dropping old outputs has to leave a quarter of the window to work in."""
+    def enough_after_a_fold(self) -> float:
+        """Folding and dropping have to leave a quarter of the window to work in."""
         return min(self.compact_from, self.limit) - self.tokens / 4
 
     @property
@@ -56,6 +58,21 @@ class Window:
     def large_output(self) -> int:
         """In bytes: about a third of the tail."""
         return self.tail
+
+    @property
+    def handover_bytes(self) -> int:
+        """About a fifth of the room that the history has, at four bytes a token."""
+        return max(int(min(self.threshold, self.limit) - self.preamble_bytes / 4), 0) * 4 // 5
+
+    @property
+    def pin_bytes(self) -> int:
+        """An eighth of the window, at three bytes a token."""
+        return self.tokens * 3 // 8
+
+    @property
+    def cut_bytes(self) -> int:
+        """The most that is left of an output that the read-guard cuts."""
+        return max(4096, self.tokens // 4)
 
     def after_a_cut_reply(self, written: int, preamble: int) -> "Window":
         """Compact all that can be, and leave twice the room, unless that would leave the history next to none."""

@@ -4,7 +4,6 @@ import click
 
 from ..line import ASSUMED_WINDOW
 from ..text import excerpt, printable
-from ..watchdog.handover import Brief
 from ..watchdog.messages import byte_length
 from ..watchdog.window import Window
 from .common import chosen, conversation_option, opened_store
@@ -33,7 +32,7 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
             return
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}", so a pin would never be shown.')
-        room = Brief.usual_budget(Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None))
+        room = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None).pin_bytes
         if sum(map(byte_length, {*pins, text})) > room:
             raise click.ClickException(
                 f"Pins may take {room} bytes in this window. Shorten it, or `lcs unpin` another."

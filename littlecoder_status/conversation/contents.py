@@ -13,7 +13,6 @@ from ..text import excerpt
 from ..watchdog.calls import label
 from ..watchdog.history import History
 from ..watchdog.messages import Prompt, byte_length
-from ..watchdog.prompts import PINNED
 from ..watchdog.steps import call_behind
 from .counting import MEDIA_TOKENS
 
@@ -45,7 +44,7 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
     handover = history.handover
     handover_name = (handover.anchor, *handover.start) if handover and handover.text else None
     in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
-    dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop"]
+    dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop" and not edit.arguments]
     return Contents(parts, largest, handover_name, dropped)
 
 
@@ -71,9 +70,6 @@ def _pieces(prompt: Prompt, history: History) -> Iterator[Piece]:
         size = shown.size + int(len(shown.media) * MEDIA_TOKENS * BYTES_PER_TOKEN)
         if at < latest:
             size -= byte_length(shown.reasoning)  # most templates drop it at the user's next message
-        if history.is_edited(at, "drop") and (pins := shown.text.partition(PINNED)[2]):
-            size -= byte_length(pins)
-            yield Piece(byte_length(pins), "words", name="your pins")
         for part in parts[1:] if at not in history.edits else []:
             size -= byte_length(part.text)
             yield Piece(byte_length(part.text), part.kind, at)

@@ -15,6 +15,7 @@ from ..watchdog.messages import Prompt, digest
 from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
 from ..watchdog.transcript import OPENING, Transcript, is_unique, reply_name
 from .draft import Draft
+from .occasion import Occasion
 from .service import Service
 
 LIVE_SECONDS = 15 * 60
@@ -26,9 +27,14 @@ Found = tuple[Conversation, Reason]
 class Identity:
     conversation: Conversation
     reason: Reason
-    borrows: bool = False
-    """It is a side request with the conversation's history. It gets the known edits, and leaves no new ones."""
     reason_is_new: bool = False
+    borrows: bool = False
+
+    @property
+    def occasion(self) -> Occasion:
+        if self.conversation.visit.metered_only:
+            return Occasion.METERED
+        return Occasion.SIDE if self.borrows else Occasion.TURN
 
 
 def identify(service: Service, draft: Draft, transcript: Transcript) -> Identity:

@@ -10,9 +10,13 @@ from ..dialects.values import Json
 from ..probes.api import number
 from ..status import IDLE_WORK
 from ..upstream import Refusal
-from .ahead import watch_of_the_next_request
+from .ahead import next_turn
 from .contents import contents_of
+from .fit import fit
+from .occasion import Occasion
+from .served_model import ServedModel
 from .service import LastExchange, Service
+from .turn import Setback
 
 DELAY_SECONDS = 2.0
 
@@ -66,17 +70,17 @@ async def _own_slot(service: Service, last: LastExchange, tasks_before: dict[int
 
 
 async def _prepare(service: Service, last: LastExchange, slot: Json) -> None:
-    watch = replace(watch_of_the_next_request(service, last), idle_options=slot)
-    journal = watch.journal
+    turn = replace(next_turn(service, last, Occasion.IDLE), slot=slot)
+    journal = turn.journal
     try:
         with journal.showing(lambda: IDLE_WORK, at_once=True):
-            await watch.fit(last.server, on_wait=lambda: None)
-            usage = await watch.model(last.server, on_wait=lambda: None).read_ahead(watch.history.view())
+            await fit(turn, Setback())
+            usage = await ServedModel(turn).read_ahead(turn.history.view())
     except asyncio.CancelledError:
         journal.log("idle", "Stopped idle work, as a request came.")
         raise
     if usage.prompt is not None:
         if journal.refresh().last_turn.context_tokens is None:  # it has compacted
-            contents = contents_of(watch.draft.prompt, watch.history, usage.prompt, reply_tokens=0)
+            contents = contents_of(turn.draft.prompt, turn.history, usage.prompt, reply_tokens=0)
             service.store.set_contents(journal.conversation.id, contents, of_a_turn=False)
         journal.log("idle", f"Idle work: the server read {usage.input} tokens ahead of your next message.", usage.input)

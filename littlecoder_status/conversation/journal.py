@@ -11,17 +11,19 @@ from ..store.records import Activity, Conversation, Event, LastTurn, Response, R
 from ..text import excerpt, tokens
 from ..watchdog import state
 from ..watchdog.calls import label
-from ..watchdog.fitting import Method
 from ..watchdog.history import Edit, History
 from ..watchdog.meter import Usage
+from ..watchdog.need import Method
 from ..watchdog.steps import call_behind
 from ..watchdog.window import Window
+from .occasion import Occasion
 from .service import Service
 
 HEARTBEAT_SECONDS = 0.5
 ACTIVITY_LAPSES_SECONDS = 3
 _METHODS: dict[Method, str] = {
     "summary": ", with a summary",
+    "fold": ", by folding finished tasks into their answers",
     "drop": ", by dropping old outputs",
     "digest": ", without a new summary",
     "shorten": ", by shortening what was large in it",
@@ -29,9 +31,11 @@ _METHODS: dict[Method, str] = {
 
 
 class Journal:
-    def __init__(self, service: Service, conversation: Conversation) -> None:
+    def __init__(self, service: Service, conversation: Conversation, occasion: Occasion) -> None:
+        """A side request is counted, and changes nothing else."""
         self._service, self._store = service, service.store
-        self.conversation = conversation
+        self.conversation, self.occasion = conversation, occasion
+        self._is_side = occasion is Occasion.SIDE
         self.window = Window(1, None)
         """Set once the server has been asked."""
         self.is_estimating: Callable[[], bool] = lambda: False
@@ -66,11 +70,16 @@ class Journal:
             self._service.warn(text)
 
     def refusal(self, in_short: str, text: str) -> None:
+        if self._is_side:
+            self.log("side", f"A side request failed. {text}")
+            return
         self._store.set_refusal(self.conversation.id, in_short)
         self.log("refusal", text)
         self._service.warn(text)
 
     def response(self, kind: ResponseKind, usage: Usage, seconds: float, last_turn: LastTurn | None = None) -> None:
+        if self._is_side:
+            kind, last_turn = "side", None
         awaits_tools = last_turn.awaits_tools if last_turn else None
         response = Response(
             self.turn, kind, self.window.tokens, self.window.compact_at, usage, time.time(), seconds, awaits_tools
@@ -80,6 +89,8 @@ class Journal:
             self._service.show(self.refresh())
 
     def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
+        if self._is_side:
+            return
         edits = after.edits_since(before)
         handover = after.handover if after.handover != before.handover else None
         trims = len({at for at, edit in edits if edit.kind == "cut" and not before.is_edited(at, "cut")})
@@ -105,7 +116,7 @@ class Journal:
         elif edit.kind == "recall":
             where = f"as the result of {name}" if call else "with your question, for a name that was out of view"
             self.notice("recall", f"Recalled hidden text for the model, {where}.")
-        elif edit.kind == "shorten":
+        elif history.shown(at).size < message.size:  # if not, it only got the note on a shortened reply
             whose = {"words": "your message", "reply": "a reply of the model's", "output": f"the result of {name}"}
             what = whose.get(history.transcript.kind(at), "the agent's instructions")
             self.notice("shorten", f"Shortened {what} {sizes}, keeping both ends: the request did not fit the window.")
@@ -115,16 +126,16 @@ class Journal:
 
     def compacted(self, method: Method, reason: str, before: int, after: int) -> None:
         shares = f"from {self.share(before)} to {self.share(after)} of the window"
-        self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}: {reason}.")
-
-    def summary_failed(self, why: str) -> None:
-        self.notice("no summary", f"No usable summary ({why}). It will be asked for again.")
+        if self._is_side:
+            self.log("side", f"Shortened a side request {shares}.")
+        else:
+            self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}: {reason}.")
 
     def take(self, event: state.Event | None, usage: str = "") -> None:
         """Pass an event to the watchdog's state machine."""
         before = self.conversation.watchdog
         now = state.after(before, event)
-        if now == before:
+        if now == before or self._is_side:
             return
         self._store.set_state(self.conversation.id, now)
         self.conversation = replace(self.conversation, watchdog=now)
@@ -158,22 +169,3 @@ class Journal:
         finally:
             beating.cancel()
             show(None)
-
-
-class SideJournal(Journal):
-    """For a side request that borrows a conversation's history: it is counted, and changes nothing else."""
-
-    def response(self, kind: ResponseKind, usage: Usage, seconds: float, last_turn: LastTurn | None = None) -> None:
-        super().response("side", usage, seconds)
-
-    def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
-        pass
-
-    def compacted(self, method: Method, reason: str, before: int, after: int) -> None:
-        self.log("side", f"Shortened a side request from {self.share(before)} to {self.share(after)} of the window.")
-
-    def refusal(self, in_short: str, text: str) -> None:
-        self.log("side", f"A side request failed. {text}")
-
-    def take(self, event: state.Event | None, usage: str = "") -> None:
-        pass

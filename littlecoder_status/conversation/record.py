@@ -1,10 +1,10 @@
 """Takes the server's answer to a turn into the store."""
 
+import time
 from dataclasses import replace
 
 from ..dialects import MESSAGES
 from ..dialects.base import Reader
-from ..probes.server import Server
 from ..store.records import LastTurn
 from ..text import excerpt, hit_rate
 from ..watchdog.calls import action_of
@@ -12,21 +12,26 @@ from ..watchdog.messages import digest
 from ..watchdog.transcript import reply_name
 from . import double_count
 from .counting import looks_cut, prompt_key
-from .watch import Watch
+from .occasion import Occasion
+from .service import LastExchange
+from .turn import Turn
 
 
-def record_turn(watch: Watch, server: Server, reader: Reader, seconds: float) -> None:
-    journal, usage, reply = watch.journal, reader.usage, reader.reply
-    prompt, history, window = watch.draft.prompt, watch.history, watch.journal.window.tokens
-    if watch.draft.dialect is MESSAGES and not server.is_llamacpp:
-        double_count.correct(usage, watch)
+def record_turn(turn: Turn, reader: Reader) -> None:
+    if not (server := turn.server):
+        return
+    journal, usage, reply = turn.journal, reader.usage, reader.reply
+    prompt, history, window = turn.draft.prompt, turn.history, turn.journal.window.tokens
+    turn.before = journal.refresh()
+    if turn.draft.dialect is MESSAGES and not server.is_llamacpp:
+        double_count.correct(usage, turn)
     was_cut = server.cuts_prompts and looks_cut(prompt, history.view(), usage.prompt, window)
     if was_cut:
         sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {window}"
         journal.notice("cut", f"The server is cutting the prompt: {sizes}. Load the model with a larger one.")
-    if reader.model and not journal.conversation.serving.model and not watch.borrows:
+    if reader.model and not journal.conversation.serving.model and turn.occasion is not Occasion.SIDE:
         serving = replace(journal.conversation.serving, model=excerpt(reader.model, 200))
-        watch.service.store.set_serving(journal.conversation.id, serving)
+        turn.service.store.set_serving(journal.conversation.id, serving)
     last_turn = LastTurn(
         relayed=reply_name(reply.as_message()) if reader.finished else None,
         response_id=digest(reply.id) if reply.id else None,
@@ -37,4 +42,7 @@ def record_turn(watch: Watch, server: Server, reader: Reader, seconds: float) ->
         prompt_length=len(history.messages),
         prompt_tokens=usage.prompt or 0,
     )
-    journal.response("turn", usage, seconds, last_turn)
+    journal.response("turn", usage, time.monotonic() - turn.sent_at, last_turn)
+    if turn.occasion is Occasion.TURN and reader.finished:
+        turn.exchange = LastExchange(turn.before, turn.draft, history.transcript, reply, server, journal.window)
+        turn.memory.last_exchange = turn.exchange

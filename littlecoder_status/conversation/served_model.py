@@ -2,16 +2,14 @@
 
 import json
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import replace
 
 import httpx
 
 from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
-from ..probes.server import Server
 from ..status import COMPACTING
 from ..store.records import ResponseKind
 from ..text import excerpt
@@ -21,24 +19,21 @@ from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from .answer import read_to_the_end
-from .counting import TokenCounter
-from .draft import Draft
-from .journal import Journal
-from .service import Service
+from .counting import Reported, TokenCounter
+from .occasion import Occasion
+from .turn import Turn
 
 SILENCE_SECONDS = 600.0
 _BROKE_OFF = "the server broke off"
 
 
-@dataclass
 class ServedModel:
-    service: Service
-    draft: Draft
-    server: Server
-    counter: TokenCounter
-    journal: Journal
-    on_wait: Callable[[], None]
-    idle_options: Json | None = None
+    def __init__(self, turn: Turn, last: Reported | None = None) -> None:
+        assert turn.server
+        self._turn, self.service, self.server, self.journal = turn, turn.service, turn.server, turn.journal
+        self.draft = replace(turn.draft, mends=True)  # our own requests always are
+        vocabulary = turn.service.settings.vocabulary_path
+        self.counter = TokenCounter(self.draft, turn.server, turn.journal.window.tokens, last, vocabulary)
 
     async def count(self, view: list[Message]) -> int:
         return await self.counter.count(view)
@@ -47,8 +42,8 @@ class ServedModel:
         return await self.server.render(self.draft.as_chat(view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
-        self.on_wait()
-        is_idle = self.idle_options is not None  # then the line says that
+        self._turn.on_wait()
+        is_idle = self._turn.occasion is Occasion.IDLE  # then the line says that
         with nullcontext() if is_idle else self.journal.showing(lambda: COMPACTING, at_once=True):
             body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
             return (await self._ask(body | await self._no_thinking(view))).reply
@@ -71,8 +66,8 @@ class ServedModel:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
         dialect, started = self.draft.dialect, time.monotonic()
         reader = dialect.reader()
-        kind: ResponseKind = "summary" if self.idle_options is None else "idle"
-        body = body | (self.idle_options or {})
+        kind: ResponseKind = "idle" if self._turn.occasion is Occasion.IDLE else "summary"
+        body = body | self._turn.slot
         try:
             await self._send(body | dialect.extras(body, usage=True, progress=self.server.is_llamacpp), reader)
         except httpx.ReadTimeout:

@@ -9,8 +9,8 @@ import httpx
 from aiohttp import web
 
 from ..conversation.draft import Request
+from ..conversation.replay import as_the_model_gets_it
 from ..conversation.service import Service
-from ..conversation.turn import as_the_model_gets_it
 from ..dialects import CHAT, DIALECTS, dialect_for
 from ..dialects.values import MALFORMED
 from ..upstream import Refusal, Route, answer_headers

@@ -18,7 +18,9 @@ class Edits:
 
     def replay(self, conversation: str, transcript: Transcript) -> History:
         found = self._read("SELECT * FROM message_edits WHERE conversation = ? ORDER BY rowid", (conversation,))
-        return History(transcript).replay(self._handovers(conversation), map(_edit, found))
+        return History(transcript, pins=self.pins(conversation)).replay(
+            self._handovers(conversation), map(_edit, found)
+        )
 
     def _handovers(self, conversation: str) -> Iterator[Handover]:
         """Newest first, and one at a time: the newest is nearly always the one that holds."""
@@ -60,17 +62,17 @@ class Edits:
         texts = {(edit.anchor, *edit.place): edit.text for edit in map(_edit, self._read(query, (conversation,)))}
         return [texts[name] for name in names if name in texts]
 
-    def summaries(self, conversation: str) -> list[tuple[int, str]]:
+    def handover_texts(self, conversation: str) -> list[tuple[int, str]]:
         """The turn and the text of each handover, clears aside."""
         texts = []
         query = "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction' ORDER BY rowid"
         for turn, stored in self._read(query, (conversation,)):
             if (in_format_1 := json.loads(stored))["summary"]:
                 texts.append((turn, in_format_1["text"]))
-        query = "SELECT turn, summary, text FROM handovers WHERE conversation = ? AND turn IS NOT NULL ORDER BY rowid"
-        for turn, summary, text in self._read(query, (conversation,)):
-            if json.loads(summary):
-                texts.append((turn, json.loads(text)))
+        query = "SELECT * FROM handovers WHERE conversation = ? AND turn IS NOT NULL ORDER BY rowid"
+        for row in self._read(query, (conversation,)):
+            if not (handover := _handover(row)).is_clear:
+                texts.append((row["turn"], handover.text))
         return texts
 
     def clocks(self, conversation: str) -> dict[str, str]:
@@ -121,10 +123,12 @@ def _of_handover(handover: Handover) -> dict[str, Any]:
         "summary": json.dumps(handover.summary),
         "text": json.dumps(handover.text),
         "basis": handover.basis,
+        "head": handover.head,
     }
 
 
 def _handover(row: sqlite3.Row) -> Handover:
     start = Place(row["start_mark"], row["start_offset"])
     origin = None if row["origin_mark"] is None else Place(row["origin_mark"], row["origin_offset"])
-    return Handover(row["anchor"], start, origin, json.loads(row["summary"]), json.loads(row["text"]), row["basis"])
+    summary, text = json.loads(row["summary"]), json.loads(row["text"])
+    return Handover(row["anchor"], start, origin, summary, text, row["basis"], row["head"])

@@ -70,6 +70,7 @@ MIGRATIONS = [
     # conversation's next request; until then, its `profile` is null.
     [
         "ALTER TABLE conversations ADD COLUMN profile TEXT",
+        "ALTER TABLE handovers ADD COLUMN head INTEGER",
         "UPDATE handovers SET basis = ''",
     ],
 ]

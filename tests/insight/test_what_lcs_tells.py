@@ -52,7 +52,7 @@ def test_after_a_drop_each_line_that_the_model_got_is_shown(agent, server):
     stubs = [message["content"] for message in server.seen[-1].messages if "[Dropped" in str(message["content"])]
     shown = lcs("context").stdout
     assert shown.endswith("In the place of 2 old outputs, the model got:\n\n" + "\n".join(stubs) + "\n")
-    assert re.search(r"~2\d\d  words   your pins", shown)
+    assert "# Pinned by the user\npin 1 " in shown
 
 
 def test_a_compaction_just_after_a_restart_is_named_as_the_cause_of_its_miss(keep, proxy, server):

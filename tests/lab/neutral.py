@@ -32,4 +32,4 @@ def reads(*sizes):
 
 def history_of(messages, profile="cautious"):
     [chosen] = [known for known in PROFILES if known.name == profile]
-    return History(Transcript(messages, chosen, has_tools=False))
+    return History(Transcript(messages, chosen))

@@ -120,9 +120,10 @@ def test_files_are_listed_by_use_across_compactions(agent, server):
         ("grep", {"path": "searched"}, "x"),
     ).send()
     handover = run_until_compacted(agent, server, size=1500, times=2).messages[1]["content"]
-    assert "# Files read\nwhole.py\nsrc/file1.py" in handover
-    assert "# Files partly read\npart.py\ncut.py\n\n# Files perhaps changed\nnew.py" in handover
-    assert "\nsearched" not in handover
+    assert "\nRead: whole.py, src/file1.py" in handover
+    assert "\nPartly read: part.py, cut.py\n" in handover
+    assert "\nPerhaps changed: new.py\n" in handover
+    assert ", searched" not in handover
 
 
 def test_an_attachment_of_the_latest_message_survives(proxy, server):

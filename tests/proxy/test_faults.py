@@ -83,7 +83,7 @@ def test_a_resumed_history_of_ten_windows_is_compacted_in_pieces_that_fit(proxy,
     assert proxy.saying("No usable") == []
     assert all(any(f"f{n} 1 " in piece.text for piece in pieces) for n in range(1, 80))
     assert all("SCRIPTED SUMMARY" in piece.text for piece in pieces[1:])
-    assert all(part in server.seen[-1].text for part in ["The first task.", "Task 70.", "src/file1.py", "f80 1 "])
+    assert all(part in server.seen[-1].text for part in ["The first task.", "Task 70.", "src/file79.py", "f80 1 "])
     agent.read(10)
     assert server.seen[-1].cached == server.seen[-2].prompt
     assert totals() == server.totals()

@@ -133,8 +133,8 @@ def test_the_list_of_files_is_true(agent, server):
         ("read", {"path": "missing.py"}, "ENOENT: no such file"),
     )
     handover = handover_after(agent, server)
-    assert "# Files read\none.py\ntwo.py\nsrc/file1.py\nsrc/file2.py\n\n" in handover
-    assert "# Files perhaps changed\npatched.py\nappended.py\n\n" in handover
+    assert "\nRead: one.py, two.py, src/file1.py\n" in handover
+    assert "\nPerhaps changed: patched.py, appended.py\n" in handover
     assert '- edit refused.py: "Error: the text to replace was not found"' in handover
 
 

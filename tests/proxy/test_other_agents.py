@@ -21,7 +21,7 @@ def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
     handover = server.seen[-1].messages[1]["content"]
     assert "the latest message when this was written\nThe user added a new task: add tests" in handover
     assert "# User\n<returncode>" not in handover
-    assert "# Files read\nf0.py" in handover
+    assert "Read: f0.py" in handover
 
 
 def test_an_output_turn_is_cut_dropped_and_recalled(proxy, server, api):

@@ -1,16 +1,15 @@
 """The watchdog is pure, so these tests need no server: a model here counts four bytes as a token."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
-from littlecoder_status.watchdog.fitting import Fitting, Wishes
-from littlecoder_status.watchdog.handover import Brief
-from littlecoder_status.watchdog.history import History
+from lab.neutral import history_of
+from littlecoder_status.watchdog import ladder
 from littlecoder_status.watchdog.messages import size_of
 from littlecoder_status.watchdog.model import Reply
-from littlecoder_status.watchdog.profiles import CAUTIOUS
-from littlecoder_status.watchdog.transcript import Transcript
+from littlecoder_status.watchdog.need import Need
 from littlecoder_status.watchdog.window import Window
 
 
@@ -29,32 +28,24 @@ class Model:
         return self.reply
 
 
-class Journal:
-    def keep(self, before, after, *, counts_as_compaction):
-        pass
-
-    def compacted(self, method, reason, before, after):
-        pass
-
-    def summary_failed(self, why):
-        self.why = why
-
-
 @pytest.fixture
 def model():
     return Model()
 
 
 @pytest.fixture
-def climb(model):
-    """Takes steps of the ladder in a window of 4,000 tokens, and gives the result."""
+def fitted(model):
+    """Gives the history that the ladder makes of these messages. `after` is what it made of fewer of them."""
 
-    async def take(messages, steps, state, wishes):
-        window, history = Window(4000, 80), History(Transcript(messages, CAUTIOUS, has_tools=True))
-        job = Fitting(history, window, state, Brief(Brief.usual_budget(window)), wishes, model, Journal())
-        job.used = await job.size_of(history)
-        for step in steps:
-            await step(job)
-        return job
+    async def climb(history, need):
+        async for change in ladder.fit(history, need, model):
+            history = getattr(change, "history", history)
+        return history
 
-    return lambda messages, *steps, state="armed", **wishes: asyncio.run(take(messages, steps, state, Wishes(**wishes)))
+    def fitted(messages, window=4000, profile="cautious", after=None, pins=(), **need):
+        history = replace(history_of(messages, profile), pins=pins)
+        if after:
+            history = history.replay(filter(None, [after.handover]), [e for es in after.edits.values() for e in es])
+        return asyncio.run(climb(history, Need(Window(window, 80), **need)))
+
+    return fitted

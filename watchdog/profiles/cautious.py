@@ -12,6 +12,7 @@ CAUTIOUS = Profile(
         Tool(r"(?i:todos?|\w*(?:todo\w*write|write_?todo)\w*|(?:update|set|write|manage)_?(?:plan|todo)\w*)", "plan"),
         Tool(r"(?i:task_?(?:create|update)|(?:create|add|update)_?task)", "task"),
         Tool(r"(?i:exit_?plan\w*)", "proposal"),
+        Tool("attempt_completion|final_answer|finish", "answer"),
         Tool(r"(?i:(?:(?:use|load|activate|get|read)_?)?skills?)", "skill"),
         Tool(r"(?i:sh|\w*(?:bash|shell|terminal)\w*|(?:exec|execute|run)(?:_\w*commands?|_cmd)?)", "shell"),
         Tool(r"(?i:.*(?:edit|write|create|replace|patch|insert|delete).*)", "edit"),

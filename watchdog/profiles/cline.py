@@ -24,6 +24,7 @@ CLINE = Profile(
         Tool("apply_patch", "edit", done=_DONE, failed=_FAILED, framing=_FRAMING),
         Tool("run_commands", "shell", ("commands",), done=_DONE, failed=_FAILED, framing=_FRAMING),
         Tool("ask_question", "question", ("question",)),
+        Tool("submit_and_exit|attempt_completion", "answer"),
         Tool("skills", "skill"),
         Tool("read_file", "read"),
         Tool("write_to_file|replace_in_file", "edit", done=r"\] Result:\s*The content was successfully saved"),

@@ -16,6 +16,7 @@ ToolRole = Literal[
     "plan",  # writes the whole list of what is to do
     "task",  # adds one entry to that list, or changes one
     "proposal",  # puts a plan to the user
+    "answer",  # gives the user the result of a task
     "skill",
     "other",
 ]

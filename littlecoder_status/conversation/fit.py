@@ -1,0 +1,117 @@
+"""Decides what a request needs, gives it to the ladder, and takes up each change."""
+
+from dataclasses import replace
+
+from ..line import ASSUMED
+from ..probes.overflow import Overflow
+from ..watchdog import ladder, state
+from ..watchdog.compaction import plan
+from ..watchdog.need import Method, Need
+from ..watchdog.summary import NoSummary
+from .counting import TokenCounter, last_prompt, most_tokens
+from .occasion import Occasion
+from .outgoing import start_mending
+from .refusals import NoRoom
+from .served_model import ServedModel
+from .turn import Setback, Turn
+
+ESTIMATE_MARGIN = 1.1
+LONGEST_WAIT_FOR_A_SUMMARY = 8
+SMALLEST_HISTORY = 256
+NEARLY_FULL = 0.6
+"""From this share of the window on, an estimate may hide an overflow."""
+
+
+async def fit(turn: Turn, setback: Setback) -> None:
+    """Raises Refusal if nothing can be done."""
+    journal, window, prompt = turn.journal, turn.journal.window, turn.draft.prompt
+    last = last_prompt(journal.conversation.last_turn, prompt, turn.history)
+    turn.most_tokens = most_tokens(prompt, turn.history.view(), last)
+    need = _need_of(turn, already_sent=journal.conversation.last_turn.prompt_length if last else 0)
+    limit_in_doubt = turn.limit_must_fit and turn.most_tokens + (prompt.output_limit or 0) > window.tokens
+    must_count = setback.overflow or setback.cut_reply is not None or need.is_manual or limit_in_doubt
+    if not must_count and state.is_quiet(need.state, turn.most_tokens, window):
+        journal.take("usage fell", f"under {window.percent(turn.most_tokens)}")
+        return
+
+    model = ServedModel(turn, last)
+    counter = model.counter
+    journal.is_estimating = lambda: counter.estimated
+    is_refused = setback.overflow is not None and await _learn_from(turn, setback.overflow, counter)
+    if setback.cut_reply is not None:
+        window = window.after_a_cut_reply(setback.cut_reply, await counter.preamble())
+        need = replace(need, window=window, state="armed")
+    used = await counter.count(turn.history.view())
+    if used > window.limit and need.state != "off" and await counter.preamble() + SMALLEST_HISTORY > window.limit:
+        # No cut could help. A request that the server may still take goes as it is.
+        is_sure = is_refused or model.server.cuts_prompts or not counter.estimated
+        if is_sure and used >= window.tokens and journal.conversation.serving.n_ctx_source != ASSUMED:
+            raise NoRoom(prompt, await counter.preamble(), journal.conversation)
+        return
+
+    outcome = await _climb(turn, need, model)
+    needs_a_margin = counter.estimated and turn.limit_must_fit
+    turn.most_tokens = round(outcome.used * ESTIMATE_MARGIN) if needs_a_margin else outcome.used
+    journal.take(state.event_of(outcome, journal.window), journal.share(outcome.used))
+
+
+def _need_of(turn: Turn, already_sent: int) -> Need:
+    conversation, settings, is_side = turn.journal.conversation, turn.service.settings, turn.occasion is Occasion.SIDE
+    must_summarise = turn.occasion is Occasion.AGENTS_SUMMARY
+    may_summarise = must_summarise or (not is_side and turn.journal.turn >= turn.memory.next_summary_turn)
+    return Need(
+        turn.journal.window,
+        state="paused" if is_side and conversation.watchdog == "armed" else conversation.watchdog,
+        is_manual=must_summarise or (conversation.pending == "compact" and may_summarise),
+        focus=conversation.focus,
+        may_fold=settings.compact_with == "auto",
+        may_summarise=may_summarise,
+        may_cut=not settings.no_read_guard,
+        already_sent=already_sent,
+    )
+
+
+async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
+    journal, memory = turn.journal, turn.memory
+    methods: list[Method] = []
+    gain, summary_failed = None, False
+    async for change in ladder.fit(turn.history, need, model):
+        if isinstance(change, NoSummary):
+            journal.notice("no summary", f"No usable summary ({change}). It will be asked for again.")
+            # At once the first time; a model that keeps failing is asked ever less often.
+            memory.next_summary_turn = journal.turn + min(2**memory.failed_summaries, LONGEST_WAIT_FOR_A_SUMMARY)
+            memory.failed_summaries += 1
+            summary_failed = True
+            continue
+        turn.go_on_with(change.history, counts_as_compaction=change.method is not None and not methods)
+        if change.method:
+            journal.compacted(change.method, need.reason(change.before), change.before, change.after)
+            start_mending(turn)
+            methods.append(change.method)
+        if change.method in ("fold", "drop", "summary"):
+            gain = change.before - change.after
+
+    if "summary" in methods:
+        memory.failed_summaries = 0
+    if need.is_manual and not summary_failed:
+        turn.service.store.command_done(journal.conversation.id, "compact")
+        if "summary" not in methods:
+            journal.notice("skip", "Did not compact: there are no earlier turns to summarise.")
+    used = await model.count(turn.history.view())
+    if gain is None and not summary_failed and used >= need.window.threshold and need.wants_a_compaction(used):
+        gain = (await plan(turn.history, need.window, model)).gain_by_the_next_turn
+    return state.Outcome(used, gain, need.is_manual)
+
+
+async def _learn_from(turn: Turn, overflow: Overflow, counter: TokenCounter) -> bool:
+    """Correct the count by the server's refusal. False if that does not show this request to be too large."""
+    window, view = turn.journal.window.tokens, turn.history.view()
+    if not overflow.is_certain:
+        is_nearly_full = await counter.count(view) >= window * NEARLY_FULL
+        if not (is_nearly_full and counter.estimated):
+            return False
+    if overflow.tokens and overflow.tokens < window:
+        turn.memory.limit_must_fit = True
+    turn.journal.log("overflow", "The server could not take the request, so lcs makes it fit and sends it again.")
+    await counter.correct(view, overflow.tokens or window + overflow.excess)
+    return True

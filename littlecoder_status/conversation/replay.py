@@ -1,0 +1,54 @@
+"""Gives a request what the model has seen before: the same clocks, the same handover and the same edits."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ..dialects.values import Json
+from ..watchdog.clock import Clocks
+from ..watchdog.handover import basis_of, is_outdated, rewritten
+from ..watchdog.history import History
+from ..watchdog.recall import with_recalls
+from ..watchdog.transcript import Transcript
+from .draft import Draft, Request
+from .identify import find
+from .occasion import Occasion
+from .service import Service
+from .turn import Turn
+
+
+def steady(turn: Turn) -> None:
+    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
+    clocks = Clocks(edits.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
+    system = clocks.steady(turn.draft.prompt, turn.history.transcript)
+    edits.add_clocks(conversation, clocks.learned)
+    turn.draft = turn.draft.with_system(system)
+
+
+def replay(turn: Turn) -> None:
+    """Take up the stored edits, and a clear that the user has asked for; and answer any recall."""
+    journal, store, conversation = turn.journal, turn.service.store, turn.journal.conversation
+    turn.history = store.edits.replay(conversation.id, turn.history.transcript)
+    if (handover := turn.history.handover) and not handover.basis:  # an earlier release wrote it
+        handover = replace(handover, basis=basis_of(turn.history))
+        turn.history = replace(turn.history, handover=handover)
+        if turn.occasion is not Occasion.SIDE:
+            store.edits.set_basis(conversation.id, handover)
+    if conversation.pending == "clear" and turn.occasion is not Occasion.SIDE:
+        turn.go_on_with(turn.history.cleared())
+        store.command_done(conversation.id, "clear")
+        rearmed = "" if conversation.watchdog == "off" else ", and rearmed automatic compaction"
+        journal.notice("clear", f"Cleared the history before your last message{rearmed}.")
+    elif is_outdated(turn.history):
+        turn.go_on_with(rewritten(turn.history, journal.window.handover_bytes))
+        journal.log("handover", "Wrote the handover again, as the agent changed the words or rules behind it.")
+    if turn.occasion is not Occasion.SIDE:
+        turn.go_on_with(with_recalls(turn.history, journal.window, turn.draft.prompt.system))
+
+
+def as_the_model_gets_it(service: Service, request: Request) -> Json:
+    """The body with the edits that are known for it, for a route that only counts. Raises one of MALFORMED."""
+    draft = Draft.of(request)
+    transcript = Transcript.of(draft.prompt)
+    found = find(service, draft, transcript)
+    history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
+    return draft.with_system(draft.prompt.system).finished(history)[0]

@@ -1,0 +1,185 @@
+"""What a handover could keep of the turns that it hides, in their order, and what each thing is worth."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+
+from . import prompts
+from .budget import Form, Keep, Rank
+from .calls import label, one_line
+from .clock import without_times
+from .cuts import SMALLEST_CUT, both_ends, halving, without_pastes
+from .history import History
+from .messages import byte_length, first_bytes, last_bytes
+from .parts import Part
+from .steps import Step, steps_of
+from .tasks import answers_in, start_of_the_task_in_hand
+from .unfinished import is_open, plan_of, still_running
+
+RECENT_ANSWERS = 3
+MOST_TURNS_IN_A_MESSAGE = 4
+# In bytes.
+GIST, QUESTION, LONGEST_PLAN, LONGEST_TYPED, LONGEST_PATH = 600, 240, 3000, 6000, 300
+# How many files of each use, and how many lines of steps, the ever larger forms of the task in hand have.
+STEPS_IN_HAND = ((Rank.GIST, 12, 1), (Rank.STEPS, 100, 12), (Rank.OLD, 100, 60))
+FILES_OF_A_FOLDED_TASK = 6
+SHORTEST_SHARED_FOLDER = 20
+
+
+def essential(what: str, heading: str, text: str, least: Rank = Rank.ESSENTIAL) -> Keep:
+    """It is shortened only on the last rungs, and then no more than it must be."""
+    sizes = [size for size in reversed(list(halving(min(byte_length(text), 2**20)))) if size < byte_length(text)]
+    shorter = [f"{heading}{prompts.SHORTENED}\n{both_ends(text, size)}" for size in sizes]
+    whole = f"{heading}\n{text}"
+    smallest, *larger = [*(form for form in shorter if len(form) < len(whole)), whole]
+    return Keep(what, (Form(least, smallest), *(Form(Rank.ESSENTIAL, form) for form in larger)))
+
+
+def _keep(what: str, heading: str, whole: str, *forms: tuple[Rank, str]) -> Keep:
+    written = [Form(rank, f"{heading}{'' if text == whole else prompts.SHORTENED}\n{text}") for rank, text in forms]
+    return Keep(what, tuple(written))
+
+
+class HiddenTurns:
+    def __init__(self, history: History) -> None:
+        self._history, self._transcript = history, history.transcript
+        self._steps = list(steps_of(history, history.origin, history.start))
+        self._in_hand = start_of_the_task_in_hand(self._transcript)
+        self._answers = answers_in(self._transcript)
+        self._recent = (self._answers[-RECENT_ANSWERS - 1 : -RECENT_ANSWERS] or [-1])[0] + 1
+        """The index from which the last three tasks run."""
+        self._latest = self._transcript.latest_words()
+        spoken = (at for at in range(history.origin, history.start) if self._transcript.text_of("words", at))
+        self._first = next(spoken, None)
+
+    def in_order(self, begin: int) -> Iterator[Keep]:
+        """From the index `begin` on. Rules that stand before it are not repeated."""
+        steps_at: dict[int, list[Step]] = {}
+        for step in self._steps:
+            steps_at.setdefault(step.at, []).append(step)
+        answers, rules_seen, steps = set(self._answers), set[str](), list[Step]()
+        for at in range(self._history.origin, self._history.start):
+            parts = [part for part in self._transcript.parts(at) if part.kind != "rules" or _is_new(part, rules_seen)]
+            if at < begin:
+                continue
+            steps += [step for step in steps_at.get(at, []) if step.role not in ("plan", "task", "proposal", "answer")]
+            said = list(self._said_at(at, parts, is_answer=at in answers))
+            if said and steps:
+                yield self._of_steps(steps)
+                steps = []
+            yield from said
+            yield from (_of_rules(part) for part in parts if part.kind == "rules")
+        if steps:
+            yield self._of_steps(steps)
+
+    def unfinished(self) -> Iterator[Keep]:
+        plan = plan_of(self._steps)
+        if any(map(is_open, plan)):
+            lines = plan if byte_length("\n".join(plan)) <= GIST else list(filter(is_open, plan))
+            text = both_ends("\n".join(lines), LONGEST_PLAN)
+            yield _keep("plan", prompts.PLAN, text, (Rank.GIST, both_ends(text, GIST)), (Rank.RECENT, text))
+        if running := still_running(self._steps, self._history):
+            yield essential("running command", prompts.RUNNING, "\n".join(running[-FILES_OF_A_FOLDED_TASK:]))
+
+    def _said_at(self, at: int, parts: list[Part], *, is_answer: bool) -> Iterator[Keep]:
+        """What the user and the model said to each other."""
+        message, following = self._transcript.messages[at], self._transcript.after(self._transcript.place(at).mark)
+        if words := "\n".join(part.text for part in parts if part.kind == "words"):
+            yield self._of_words(at, words)
+        elif message.role == "user" and message.media and not parts:
+            yield self._of_words(at, "")
+        elif self._transcript.kind(at) == "handover":
+            forms = [(Rank.RECENT, both_ends(message.text, size)) for size in halving(message.size)]
+            yield _keep("handover", prompts.EARLIER_HANDOVER, message.text, *reversed(forms))
+        elif message.role == "assistant":
+            reply = "\n".join(self._transcript.text_of("words", later) for later in following).strip()
+            text = message.text.rpartition("</think>")[2].strip()
+            if text and (is_answer or (reply and message.calls)):
+                yield self._of_answer(at, prompts.ANSWER, text, reply)
+            for call in message.calls:
+                if self._transcript.profile.tool(call.name).role in ("proposal", "answer"):
+                    texts = [value for value in call.parsed().values() if isinstance(value, str)]
+                    yield self._of_answer(at, prompts.PROPOSAL, max(texts, key=len, default=""), reply)
+
+    def _of_words(self, at: int, text: str) -> Keep:
+        transcript, heading = self._transcript, prompts.USER + (prompts.LATEST if at == self._latest else "")
+        if (call := transcript.call_of(at)) and transcript.kind(at) == "words":
+            if transcript.profile.tool(call.name).role == "question":
+                heading += prompts.ANSWERING.format(question=one_line(call.arguments, 200))
+            else:
+                heading += prompts.REFUSING.format(call=label(call, transcript.profile, 60))
+        if transcript.messages[at].media:
+            heading += prompts.ATTACHMENT
+        # Words in a row, with no reply between them, are one message to the user.
+        is_with_the_latest = (
+            self._latest is not None and transcript.place(at).mark == transcript.place(self._latest).mark
+        )
+        if is_with_the_latest and (self._latest or 0) - at < MOST_TURNS_IN_A_MESSAGE:
+            return essential("message", heading, text, Rank.ALWAYS if at == self._latest else Rank.ESSENTIAL)
+        typed = both_ends(without_pastes(text), LONGEST_TYPED)
+        if at >= self._in_hand or at == self._first:
+            ranks = Rank.GIST, Rank.RECENT, Rank.STEPS
+        else:
+            ranks = Rank.GIST if at >= self._recent else Rank.WORDS, Rank.WORDS, Rank.BULK
+        return _keep("message", heading, text, *zip(ranks, [both_ends(typed, SMALLEST_CUT), typed, text], strict=True))
+
+    def _of_answer(self, at: int, heading: str, text: str, reply: str) -> Keep:
+        """`reply` is what the user said to it. A short one, such as "yes", means nothing without its question."""
+        if at >= self._recent:
+            return _keep("answer", heading, text, (Rank.GIST, both_ends(text, GIST)), (Rank.RECENT, text))
+        end = text if byte_length(text) <= QUESTION else "…" + last_bytes(text, QUESTION)
+        question = Rank.WORDS if len(reply) < QUESTION // 4 else Rank.OLD, end
+        return _keep("answer", heading, text, question, (Rank.OLD, both_ends(text, GIST)), (Rank.BULK, text))
+
+    def _of_steps(self, steps: list[Step]) -> Keep:
+        heading = prompts.STEPS.format(count=len(steps))
+        if steps[-1].at < self._in_hand:
+            acts = [step for step in steps if step.role in ("shell", "wait", "edit") and not step.only_read]
+            last = [prompts.LAST_STEP.format(line=step.line()) for step in acts[-1:]]
+            text = "\n".join([heading, *_files(steps, FILES_OF_A_FOLDED_TASK), *last])
+            return Keep("list of calls", (Form(Rank.STEPS if steps[-1].at >= self._recent else Rank.OLD, text),))
+        lines = [step.line() for step in steps[-STEPS_IN_HAND[-1][2] * 4 :] if not step.only_read]
+        forms = []
+        for rank, most_files, most_lines in STEPS_IN_HAND:
+            left_out = [prompts.EARLIER_CALLS] if len(lines) > most_lines else []
+            shown = [f"- {line}" for line in lines[-most_lines:]]
+            forms.append(Form(rank, "\n".join([heading, *_files(steps, most_files), *left_out, *shown])))
+        return Keep("list of calls", tuple(forms))
+
+
+def _is_new(rules: Part, seen: set[str]) -> bool:
+    text = without_times(rules.text)
+    is_new = text not in seen
+    seen.add(text)
+    return is_new
+
+
+def _of_rules(part: Part) -> Keep:
+    """A skill can be loaded again, so its name is worth more than the start of other rules."""
+    if part.name:
+        heading, name = prompts.SKILL.format(name=one_line(part.name, 60)), f"the skill {one_line(part.name, 60)}"
+    else:
+        heading, name = prompts.RULES, f'rules that begin "{one_line(part.text, 60)}"'
+    named = Form(Rank.GIST if part.name else Rank.STEPS, prompts.RULES_LEFT_OUT.format(what=name))
+    whole = Form(Rank.RULES, f"{heading}\n{part.text}")
+    return Keep("set of rules", (named, whole) if len(named.text) < len(whole.text) else (whole,))
+
+
+def _files(steps: list[Step], most: int) -> list[str]:
+    """A line for each use, with the newest `most` files. Each file stands under the most that is known of it."""
+    uses = dict.fromkeys(file[:2] for step in steps for file in step.files)
+    better = {"partly read": "read", "perhaps changed": "changed"}
+    lines = []
+    for use, title in prompts.FILES.items():
+        paths = [path for path, its_use in uses if its_use == use and (path, better.get(use)) not in uses]
+        earlier = [prompts.MORE_FILES.format(count=len(paths) - most)] if len(paths) > most else []
+        folder = posixpath.dirname(os.path.commonprefix(paths[-most:])) if len(paths) > 1 else ""
+        if len(folder) < SHORTEST_SHARED_FOLDER:
+            folder = ""
+        names = [
+            first_bytes(path.removeprefix(f"{folder}/") if folder else path, LONGEST_PATH) for path in paths[-most:]
+        ]
+        if names:
+            where = prompts.IN_FOLDER.format(folder=first_bytes(folder, LONGEST_PATH)) if folder else ""
+            lines.append(f"{title}: {', '.join([*earlier, *names])}{where}")
+    return lines
