@@ -1,6 +1,5 @@
 """What a handover could keep of the turns that it hides, in their order, and what each thing is worth."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 
@@ -173,9 +172,7 @@ def _files(steps: list[Step], most: int) -> list[str]:
     for use, title in prompts.FILES.items():
         paths = [path for path, its_use in uses if its_use == use and (path, better.get(use)) not in uses]
         earlier = [prompts.MORE_FILES.format(count=len(paths) - most)] if len(paths) > most else []
-        folder = posixpath.dirname(os.path.commonprefix(paths[-most:])) if len(paths) > 1 else ""
-        if len(folder) < SHORTEST_SHARED_FOLDER:
-            folder = ""
+        folder = _shared_folder(paths[-most:])
         names = [
             first_bytes(path.removeprefix(f"{folder}/") if folder else path, LONGEST_PATH) for path in paths[-most:]
         ]
@@ -183,3 +180,10 @@ def _files(steps: list[Step], most: int) -> list[str]:
             where = prompts.IN_FOLDER.format(folder=first_bytes(folder, LONGEST_PATH)) if folder else ""
             lines.append(f"{title}: {', '.join([*earlier, *names])}{where}")
     return lines
+
+
+def _shared_folder(paths: list[str]) -> str:
+    """Empty unless naming it once saves room."""
+    is_comparable = len(paths) > 1 and len({posixpath.isabs(path) for path in paths}) == 1
+    folder = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if is_comparable else ""
+    return folder if len(folder) >= SHORTEST_SHARED_FOLDER else ""

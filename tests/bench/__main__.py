@@ -13,7 +13,7 @@ from lab.product import LCS, users_variables
 
 BENCHMARKS = ["latency", "stream", "memory", "status", "statusline", "amplification", "idle", "soak", "recorded"]
 ONLY_BY_NAME = ["retention"]
-OPTIONS = {"retention": ["upstream", "model"], "recorded": ["recordings", "prompts", "only", "lcs"]}
+OPTIONS = {"retention": ["upstream", "model", "only"], "recorded": ["recordings", "prompts", "only", "lcs"]}
 
 
 def arguments():
@@ -23,7 +23,9 @@ def arguments():
     parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
     parser.add_argument("--model", help="for retention: its name, if the server has several")
     parser.add_argument("--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there")
-    parser.add_argument("--only", metavar="REGEX", default="", help='for recorded: replay what matches, as "pi.* 32k$"')
+    parser.add_argument(
+        "--only", metavar="REGEX", default="", help='for recorded and retention: run what matches, as "pi.* 32k$"'
+    )
     parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
     given = parser.parse_intermixed_args()
     given.recordings = None

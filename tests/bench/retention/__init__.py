@@ -1,6 +1,6 @@
 """What a real model still knows of its run after a compaction. The method is in docs/retention.md."""
 
-import subprocess
+import re
 import sys
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -13,23 +13,12 @@ from lab.product import LCS
 from .model import Model
 from .replay import RUNS, replay
 
-FIRST_RELEASE = "3284304"
-TOPICS = ["constraints", "plan", "steps", "output", "next step", "repeated"]
+TOPICS = ["constraints", "plan", "steps", "output", "next step", "repeated", "follow-up", "new task"]
 
 
-def first_release():
-    """Its `lcs`, installed from this repository's history."""
-    folder, root = install.CACHE / FIRST_RELEASE, Path(__file__).parents[3]
-    if not (folder / "bin/lcs").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", f"git+{root.as_uri()}@{FIRST_RELEASE}"], check=True)
-    return str(folder / "bin/lcs")
-
-
-def measure(folder, upstream=None, model=None):
+def measure(folder, upstream, model, only):
     conditions = {
         "endless": (None, {}),
-        FIRST_RELEASE: (first_release(), {}),
         "summary": (LCS, {"LITTLE_CODER_COMPACT_WITH": "summary"}),
         "auto": (LCS, {}),
     }
@@ -38,9 +27,11 @@ def measure(folder, upstream=None, model=None):
         if not upstream:
             flags = ["-m", install.model(capable=True), "-t", 2, "-fa", "off"]
             flags += ["--chat-template-file", Path(__file__).with_name("template.jinja")]
-            upstream = stack.enter_context(closing(Llama(8192, *flags))).url
+            upstream = stack.enter_context(closing(Llama(16384, *flags))).url
         for name, run in RUNS.items():
             for condition, (command, settings) in conditions.items():
+                if not re.search(only, f"{name} {condition}"):
+                    continue
                 state = {"LITTLE_CODER_STATE_DIR": str(folder / name / condition)}
                 score = replay(run, Model(upstream, model), command, settings | state)
                 print(f"       {name} ({run['use']}), {condition}: {dict(score)}", file=sys.stderr, flush=True)
@@ -51,5 +42,7 @@ def measure(folder, upstream=None, model=None):
 
 
 def meets_the_target(score, endless):
-    keeps_up = all(score[topic] >= endless[topic] for topic in ("constraints", "plan", "steps"))
+    keeps_up = all(
+        score[topic] >= endless[topic] for topic in ("constraints", "plan", "steps", "follow-up", "new task")
+    )
     return keeps_up and score["output"] >= endless["output"] / 2 and not score["repeated"]

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from contextlib import ExitStack, closing
+from itertools import pairwise
 from pathlib import Path
 
 from lab.agent import Agent, tool
@@ -38,7 +39,10 @@ def replay(run, model, command, settings):
                 agent.send(timeout=3600)
             agent.messages += messages_of(event, f"call_{number}xKq7Pm2Z")
         agent.headers = {"x-real": "1"}
-        return score_of_the_next_step(agent, run) + score_of_the_answers(agent, run)
+        score = score_of_the_next_step(agent, run) if "next step" in run else Counter()
+        prompts = [seen.messages for seen in server.of_kind("turn")]
+        score["compactions"] = sum(now[: len(before)] != before for before, now in pairwise(prompts))
+        return score + score_of_the_answers(agent, run)
 
 
 def is_for_the_model(seen):
@@ -48,15 +52,20 @@ def is_for_the_model(seen):
 def messages_of(event, call_id):
     if "user" in event:
         return [{"role": "user", "content": event["user"]}]
+    if "answer" in event:
+        return [CHAT.message(Say(event["answer"]))]
     reply = CHAT.message(Say(event["says"], [(call_id, event["tool"], event["arguments"])]))
     return [reply, {"role": "tool", "tool_call_id": call_id, "content": event["result"]}]
 
 
-def answer_to(agent, **options):
+def reply_to(agent, **options):
     agent.options |= options
-    message = agent.send(timeout=3600).json()["choices"][0]["message"]
-    calls = [" ".join(call["function"].values()) for call in message.get("tool_calls", [])]
-    return " ".join([message["content"] or "", *calls])
+    return agent.send(timeout=3600).json()["choices"][0]["message"]
+
+
+def text_in(reply):
+    calls = [" ".join(call["function"].values()) for call in reply.get("tool_calls", [])]
+    return " ".join([reply["content"] or "", *calls])
 
 
 def holds(pattern, answer):
@@ -64,7 +73,7 @@ def holds(pattern, answer):
 
 
 def score_of_the_next_step(agent, run):
-    answer = answer_to(agent, max_tokens=64)
+    answer = text_in(reply_to(agent, max_tokens=64))
     return Counter({"next step": holds(run["next step"], answer), "repeated": holds(run["finished steps"], answer)})
 
 
@@ -72,6 +81,11 @@ def score_of_the_answers(agent, run):
     """Each question is asked on its own, straight after the run."""
     score, history = Counter(), agent.messages
     for question in run["questions"]:
-        agent.messages = [*history, {"role": "user", "content": question["asks"] + IN_BRIEF}]
-        score[question["on"]] += holds(question["right"], answer_to(agent, max_tokens=64, tool_choice="none"))
+        is_as_typed = question["on"] in ("follow-up", "new task")
+        agent.messages = [*history, {"role": "user", "content": question["asks"] + ("" if is_as_typed else IN_BRIEF)}]
+        reply = reply_to(agent, max_tokens=64, tool_choice="auto" if is_as_typed else "none")
+        if question["on"] == "new task":
+            score["new task"] += bool(reply.get("tool_calls")) or "<tool_call>" in text_in(reply)
+        else:
+            score[question["on"]] += holds(question["right"], text_in(reply))
     return score
