@@ -10,6 +10,10 @@ from .watchdog.meter import Progress
 
 COMPACTING = "compacting"
 IDLE_WORK = "idle work"
+KEEP_CHECKPOINTS = (
+    "Start llama-server with --ctx-checkpoints 128, so that checkpoints last from one compaction to the next. "
+    "If it has --checkpoint-min-step, giving that 1024 does nearly as well, and takes no more memory."
+)
 PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
 
 

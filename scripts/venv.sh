@@ -11,4 +11,5 @@ if ! cmp -s pyproject.toml ".venv/installed-$extra"; then
     .venv/bin/python -m pip install --quiet --editable ".[$extra]"
     cp pyproject.toml ".venv/installed-$extra"
 fi
+unset PYTHONDONTWRITEBYTECODE  # or each of the tests' many processes would compile the project anew
 export PATH="$PWD/.venv/bin:$PATH"

@@ -5,14 +5,17 @@ from itertools import zip_longest
 from typing import Literal
 
 from .history import Handover
-from .messages import Message, Prompt, shared_length, size_of
+from .messages import Message, Prompt, byte_length, shared_length, size_of
 from .transcript import FIRST_MESSAGE
 
-Cause = Literal["system", "tools", "message", "options", "template", "slot", "compaction", "server", "undecided"]
+Cause = Literal[
+    "system", "tools", "message", "options", "template", "slot", "compaction", "checkpoint", "server", "undecided"
+]
 
 # Templates end a prompt with a few tokens that the next prompt need not repeat.
 SLACK_TOKENS, SLACK_CHARACTERS = 16, 64
 QUOTE_LENGTH = 60
+FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,21 @@ def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool)
         known -= now.tokens * size_of(view[newest + 1 :]) // (now.prompt.preamble_size + size_of(view))
     lost = min(earlier_tokens, known) - cached
     return lost if lost > SLACK_TOKENS else 0
+
+
+def tokens_lost_before_the_change(before: Sent, now: Sent, cached: int) -> int:
+    """What the server read again although both prompts begin with it. It is estimated, so only a large loss counts."""
+    old, new = before.prompt, now.prompt
+    if (old.system, old.tools, old.options) != (new.system, new.tools, new.options):
+        return 0
+    shared = new.preamble_size
+    for was, message in zip(old.messages, new.messages, strict=False):
+        if _content(was) != _content(message):
+            shared += shared_length(was.text, message.text)
+            break
+        shared += message.size - byte_length(message.reasoning)
+    lost = now.tokens * shared // (new.preamble_size + size_of(new.messages)) - cached
+    return lost if lost > max(FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT, cached // 3) else 0
 
 
 def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:

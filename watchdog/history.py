@@ -78,6 +78,8 @@ class History:
     edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
     """By the index of their message, oldest first."""
     pins: tuple[str, ...] = ()
+    notes: Mapping[int, str] = field(default_factory=dict)
+    """On changes in the system prompt, by the index of the message that carries each."""
 
     @property
     def recall_hint(self) -> str:
@@ -166,6 +168,11 @@ class History:
         for at in self.edits:
             if self.start <= at < self.start + len(tail):
                 tail[at - self.start] = self.shown(at)
+        for at, note in self.notes.items():
+            if self.start <= at < self.start + len(tail):
+                message = tail[at - self.start]
+                texts = [message.text, note] if message.role == "tool" else [note, message.text]
+                tail[at - self.start] = message.with_text("\n\n".join(texts))
         return tail
 
     def view(self, end: int | None = None) -> list[Message]:

@@ -58,6 +58,13 @@ TOO_LARGE = "Do not request it whole again. Search it, or read a line range."
 TOO_MANY = "The results of this turn did not fit together. Request fewer at a time, or read a line range."
 TELL_THE_USER = "Tell the user that you have not seen all of it."
 
+# A change in the system prompt
+SYSTEM_CHANGED = "[Your system prompt has changed. From here on, this change overrides what it says above.]"
+NO_LONGER_HOLDS = "[These lines no longer hold:]"
+NOW_HOLDS = "[These lines hold now, as a part of the system prompt:]"
+PASSAGE = 'All from "{first}" to "{last}"'
+END_OF_THE_CHANGE = "[End of the change to the system prompt.]"
+
 # Recall
 RECALLED = "[Hidden lines that match, best first:]"
 NOTHING_RECALLED = "[No hidden line matches. Give `lcs recall` other words, such as a name or a part of a message.]"

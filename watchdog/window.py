@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+FEWEST_TOKENS_TO_ASK_FOR = 2
+"""Older llama-servers abort if a hybrid model gets the same prompt again after writing only one token."""
+
 
 @dataclass(frozen=True)
 class Window:
@@ -85,6 +88,6 @@ class Window:
     def output_limit(self, asked: int, highest: int, used: int, *, must_fit: bool) -> int:
         """Undo an agent's lowering of its limit, within the room left; lower it only for a server that insists."""
         room = self.tokens - used
-        if must_fit and 0 < room < asked:
+        if must_fit and FEWEST_TOKENS_TO_ASK_FOR <= room < asked:
             return room
         return asked if self.compact_at is None else max(asked, min(highest, room))

@@ -8,7 +8,14 @@ from ..probes.server import Server
 from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.records import Conversation, Event
 from ..text import about, excerpt, printable, tokens
-from ..watchdog.cache_miss import Cause, Sent, cause_despite_growth, change_between, tokens_lost
+from ..watchdog.cache_miss import (
+    Cause,
+    Sent,
+    cause_despite_growth,
+    change_between,
+    tokens_lost,
+    tokens_lost_before_the_change,
+)
 from ..watchdog.history import History
 from ..watchdog.messages import byte_length, size_of
 from ..watchdog.meter import Usage
@@ -27,7 +34,7 @@ class Diagnosis:
         self._service, self._draft, self._server, self._before = service, draft, server, before
         self._memory = service.memory(before.id)
 
-    async def run(self, history: History, usage: Usage) -> None:
+    async def run(self, history: History, usage: Usage, read_ahead: list[Usage]) -> None:
         if not usage.prompt:
             return
         contents = contents_of(self._draft.prompt, history, usage.prompt, usage.output or 0)
@@ -41,7 +48,7 @@ class Diagnosis:
         for path, size in repeated_reads(history.transcript, self._before.last_turn.prompt_length):
             self._record("reread", excerpt(path, 200), round(size / BYTES_PER_TOKEN))
         if usage.cache_read is not None:
-            self._memory.miss_told = await self._explain_any_miss(earlier, now, usage)
+            self._memory.miss_told = await self._explain_any_miss(earlier, now, _as_one(read_ahead, usage))
 
     def _weigh_the_start(self, now: Sent) -> None:
         prompt, window = now.prompt, self._before.serving.n_ctx or 0
@@ -66,6 +73,8 @@ class Diagnosis:
             return None
         cause, text = change or await self._cause_without_a_change(earlier, now)
         seconds = usage.prompt_ms / 1000 * lost / usage.input if usage.prompt_ms and usage.input else None
+        if earlier and cause in ("compaction", "message", "server") and (blame := self._blame(earlier, now, cached)):
+            cause, text = "checkpoint", f"{text} {blame}"
         self._record(f"miss:{cause}", text, lost, seconds)
         if cause == "compaction" or (lost < COSTLY_TOKENS and (seconds or 0) < COSTLY_SECONDS):
             return None
@@ -73,6 +82,14 @@ class Diagnosis:
             cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
             self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
         return cause
+
+    def _blame(self, earlier: Sent, now: Sent, cached: int) -> str:
+        """What to add if a missing checkpoint made the miss larger than the change."""
+        is_hybrid, lost = self._memory.needs_checkpoints, tokens_lost_before_the_change(earlier, now, cached)
+        if not lost or not self._server.is_llamacpp or is_hybrid is False or not (is_hybrid or cached):
+            return ""
+        model = "This model" if is_hybrid else "Most likely this is a hybrid model, which"
+        return f"{model} resumes only at a checkpoint, and had none for about {tokens(lost)} tokens before the change."
 
     def _change_in_the_store(self) -> tuple[Cause, str] | None:
         """For the first request after a restart. Only a compaction or a clear makes a known context unknown."""
@@ -95,3 +112,10 @@ class Diagnosis:
     def _record(self, kind: str, text: str, count: int, seconds: float | None = None) -> None:
         event = Event(self._before.turns + 1, kind, printable(text), count, seconds, time.time())
         self._service.store.add_event(self._before.id, event)
+
+
+def _as_one(read_ahead: list[Usage], usage: Usage) -> Usage:
+    """What the turn would have cost if the server had not read a part of it beforehand."""
+    fresh, cached = sum(ahead.input or 0 for ahead in read_ahead), usage.cache_read or 0
+    milliseconds = usage.prompt_ms and usage.prompt_ms + sum(ahead.prompt_ms or 0 for ahead in read_ahead)
+    return replace(usage, input=(usage.input or 0) + fresh, cache_read=max(cached - fresh, 0), prompt_ms=milliseconds)

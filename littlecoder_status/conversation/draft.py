@@ -29,13 +29,16 @@ class Draft:
     request: Request
     body: Json
     prompt: Prompt
+    agents_system: str
+    """The system prompt that the agent means. The model may have an earlier one, with notes on what changed."""
     mends: bool = True
 
     @classmethod
     def of(cls, request: Request) -> "Draft":
         """Raises one of MALFORMED for a shape that we do not know."""
         body = request.dialect.steadied(request.body)
-        return cls(request, body, request.dialect.read(body))
+        prompt = request.dialect.read(body)
+        return cls(request, body, prompt, prompt.system)
 
     @property
     def dialect(self) -> Dialect:

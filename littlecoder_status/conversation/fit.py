@@ -13,6 +13,7 @@ from .occasion import Occasion
 from .outgoing import start_mending
 from .refusals import NoRoom
 from .served_model import ServedModel
+from .steady import adopt_the_system_prompt
 from .turn import Setback, Turn
 
 ESTIMATE_MARGIN = 1.1
@@ -49,6 +50,11 @@ async def fit(turn: Turn, setback: Setback) -> None:
             raise NoRoom(prompt, await counter.preamble(), journal.conversation)
         return
 
+    if (turn.history.notes or turn.draft.agents_system != prompt.system) and need.wants_a_compaction(used):
+        adopt_the_system_prompt(turn)
+        await fit(turn, setback)
+        return
+
     outcome = await _climb(turn, need, model)
     needs_a_margin = counter.estimated and turn.limit_must_fit
     turn.most_tokens = round(outcome.used * ESTIMATE_MARGIN) if needs_a_margin else outcome.used
@@ -74,7 +80,7 @@ def _need_of(turn: Turn, already_sent: int) -> Need:
 async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
     journal, memory = turn.journal, turn.memory
     methods: list[Method] = []
-    gain, summary_failed = None, False
+    before, gain, summary_failed = turn.history, None, False
     async for change in ladder.fit(turn.history, need, model):
         if isinstance(change, NoSummary):
             journal.notice("no summary", f"No usable summary ({change}). It will be asked for again.")
@@ -100,6 +106,8 @@ async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
     used = await model.count(turn.history.view())
     if gain is None and not summary_failed and used >= need.window.threshold and need.wants_a_compaction(used):
         gain = (await plan(turn.history, need.window, model)).gain_by_the_next_turn
+    if methods:
+        await model.place_checkpoints(before, turn.history)
     return state.Outcome(used, gain, need.is_manual)
 
 

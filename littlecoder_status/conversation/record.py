@@ -23,6 +23,7 @@ def record_turn(turn: Turn, reader: Reader) -> None:
     journal, usage, reply = turn.journal, reader.usage, reader.reply
     prompt, history, window = turn.draft.prompt, turn.history, turn.journal.window.tokens
     turn.before = journal.refresh()
+    turn.learn_from(reader)
     if turn.draft.dialect is MESSAGES and not server.is_llamacpp:
         double_count.correct(usage, turn)
     was_cut = server.cuts_prompts and looks_cut(prompt, history.view(), usage.prompt, window)

@@ -1,10 +1,8 @@
-"""Gives a request what the model has seen before: the same clocks, the same handover and the same edits."""
+"""Gives a request what the model has seen before: the same system prompt, the same handover and the same edits."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from ..dialects.values import Json
-from ..watchdog.clock import Clocks
 from ..watchdog.handover import basis_of, is_outdated, rewritten
 from ..watchdog.history import History
 from ..watchdog.recall import with_recalls
@@ -13,15 +11,8 @@ from .draft import Draft, Request
 from .identify import find
 from .occasion import Occasion
 from .service import Service
+from .steady import steady_the_system_prompt
 from .turn import Turn
-
-
-def steady(turn: Turn) -> None:
-    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
-    clocks = Clocks(edits.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
-    system = clocks.steady(turn.draft.prompt, turn.history.transcript)
-    edits.add_clocks(conversation, clocks.learned)
-    turn.draft = turn.draft.with_system(system)
 
 
 def replay(turn: Turn) -> None:
@@ -41,6 +32,7 @@ def replay(turn: Turn) -> None:
     elif is_outdated(turn.history):
         turn.go_on_with(rewritten(turn.history, journal.window.handover_bytes))
         journal.log("handover", "Wrote the handover again, as the agent changed the words or rules behind it.")
+    steady_the_system_prompt(turn)
     if turn.occasion is not Occasion.SIDE:
         turn.go_on_with(with_recalls(turn.history, journal.window, turn.draft.prompt.system))
 
@@ -51,4 +43,7 @@ def as_the_model_gets_it(service: Service, request: Request) -> Json:
     transcript = Transcript.of(draft.prompt)
     found = find(service, draft, transcript)
     history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
+    stored = service.store.edits.system_prompt(found[0].id) if found and not service.settings.no_steady_prompt else None
+    if stored and stored.current == draft.prompt.system and (notes := stored.notes_in(transcript)):
+        return draft.with_system(stored.forwarded).finished(replace(history, notes=notes))[0]
     return draft.with_system(draft.prompt.system).finished(history)[0]

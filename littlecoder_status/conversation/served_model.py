@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import httpx
@@ -15,9 +15,12 @@ from ..store.records import ResponseKind
 from ..text import excerpt
 from ..upstream import Loading, Unreachable
 from ..watchdog.cache_miss import SLACK_CHARACTERS
+from ..watchdog.checkpoints import views_to_read_ahead
+from ..watchdog.history import History
 from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
+from ..watchdog.window import FEWEST_TOKENS_TO_ASK_FOR
 from .answer import read_to_the_end
 from .counting import Reported, TokenCounter
 from .occasion import Occasion
@@ -43,14 +46,34 @@ class ServedModel:
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         self._turn.on_wait()
-        is_idle = self._turn.occasion is Occasion.IDLE  # then the line says that
-        with nullcontext() if is_idle else self.journal.showing(lambda: COMPACTING, at_once=True):
+        with self._showing_that_it_compacts():
             body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
-            return (await self._ask(body | await self._no_thinking(view))).reply
+            return (await self._ask(body | await self._no_thinking(view), "summary")).reply
 
     async def read_ahead(self, view: list[Message]) -> Usage:
-        """Have the server take the prompt into its cache."""
-        return (await self._ask(self.draft.dialect.for_summary(self.draft.with_view(view), output_limit=1))).usage
+        """Have llama-server take the prompt into its cache. A checkpoint then lies just inside its last message."""
+        body = self.draft.dialect.for_summary(self.draft.with_view(view), FEWEST_TOKENS_TO_ASK_FOR)
+        options = {"add_generation_prompt": False, "ignore_eos": True}
+        return (await self._ask(body | self.draft.dialect.llamacpp_options(body, options), "checkpoint")).usage
+
+    async def place_checkpoints(self, before: History, after: History) -> None:
+        """The request that follows has that much less to read, so on the whole this costs next to nothing."""
+        if not self.server.is_llamacpp or self._turn.occasion not in (Occasion.TURN, Occasion.IDLE):
+            return
+        for view in views_to_read_ahead(before, after):
+            if self._turn.memory.needs_checkpoints is not False and await self._begins(after.view(), view):
+                self._turn.on_wait()
+                with self._showing_that_it_compacts():
+                    self._turn.read_ahead.append(await self.read_ahead(view))
+
+    async def _begins(self, whole: list[Message], part: list[Message]) -> bool:
+        """Some templates write a turn otherwise when a user's message follows it."""
+        rendered, beginning = await self.render(whole), await self.render(part)
+        return bool(rendered and beginning and rendered.startswith(beginning[:-SLACK_CHARACTERS]))
+
+    def _showing_that_it_compacts(self) -> AbstractContextManager[None]:
+        is_idle = self._turn.occasion is Occasion.IDLE  # then the line says that
+        return nullcontext() if is_idle else self.journal.showing(lambda: COMPACTING, at_once=True)
 
     async def _no_thinking(self, view: list[Message]) -> Json:
         """Some templates say at their start whether to think, and there a change would lose the cache."""
@@ -62,11 +85,11 @@ class ServedModel:
         keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-SLACK_CHARACTERS])
         return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {})
 
-    async def _ask(self, body: Json) -> Reader:
+    async def _ask(self, body: Json, kind: ResponseKind) -> Reader:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
         dialect, started = self.draft.dialect, time.monotonic()
         reader = dialect.reader()
-        kind: ResponseKind = "idle" if self._turn.occasion is Occasion.IDLE else "summary"
+        kind = "idle" if self._turn.occasion is Occasion.IDLE else kind
         body = body | self._turn.slot
         try:
             await self._send(body | dialect.extras(body, usage=True, progress=self.server.is_llamacpp), reader)
@@ -81,6 +104,7 @@ class ServedModel:
                 reader.usage.take_the_cache_out_of_the_input()
             if reader.usage.prompt is not None:
                 self.journal.response(kind, reader.usage, time.monotonic() - started)
+        self._turn.learn_from(reader)
         if "Loading model" in (reader.reply.error or ""):
             raise Loading(f"{self.service.upstream.root} answered: Loading model. Try again when it has finished.")
         return reader

@@ -66,6 +66,8 @@ class Memory:
     next_summary_turn: int = 0
     limit_must_fit: bool = False
     """The server has refused a prompt that fits, for the sake of its output limit."""
+    needs_checkpoints: bool | None = None
+    """The model is a hybrid one, or has a sliding window. None until the server has shown it."""
     told: set[str] = field(default_factory=set)
     """The notices that are given only once."""
 

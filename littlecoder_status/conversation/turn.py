@@ -9,6 +9,7 @@ from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..store.records import Conversation
 from ..watchdog.history import History
+from ..watchdog.meter import Usage
 from .draft import Draft
 from .journal import Journal
 from .occasion import Occasion
@@ -56,6 +57,8 @@ class Turn:
     sent_at: float = 0
     retries: int = 0
     has_wasted_a_reply: bool = False
+    read_ahead: list[Usage] = field(default_factory=list)
+    """What the server read of this prompt beforehand, for the sake of checkpoints."""
     recorded: Reader | None = None
     before: Conversation | None = None
     """The conversation as it was before the response was recorded."""
@@ -72,6 +75,10 @@ class Turn:
     @property
     def limit_must_fit(self) -> bool:
         return self.memory.limit_must_fit or (self.server is not None and self.server.limit_must_fit)
+
+    def learn_from(self, reader: Reader) -> None:
+        if reader.made_a_checkpoint is not None:
+            self.memory.needs_checkpoints = reader.made_a_checkpoint
 
     def go_on_with(self, history: History, *, counts_as_compaction: bool = False) -> None:
         """Each change is stored before it is used."""

@@ -20,9 +20,10 @@ from .journal import Journal
 from .occasion import Occasion
 from .outgoing import outgoing_of, start_mending
 from .record import record_turn
-from .replay import replay, steady
+from .replay import replay
 from .service import Service
 from .serving import ask_the_server
+from .steady import steady_the_clocks
 from .turn import Outgoing, Setback, Turn
 
 
@@ -48,7 +49,7 @@ def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> Tu
         turn.number, turn.asks_for_a_summary = service.requests, identity.reason == "side request: summary"
         if turn.occasion is not Occasion.METERED:
             turn.draft = replace(draft, mends=identity.conversation.mends)
-            steady(turn)
+            steady_the_clocks(turn)
         service.in_flight[identity.conversation.id] += 1
         return turn
     return None
@@ -114,4 +115,6 @@ async def reflect(turn: Turn) -> None:
         with turn.service.surviving():
             if turn.exchange and turn.service.requests == turn.number:
                 idle.schedule(turn.service, turn.exchange)
-            await Diagnosis(turn.service, turn.draft, turn.server, turn.before).run(turn.history, turn.recorded.usage)
+            await Diagnosis(turn.service, turn.draft, turn.server, turn.before).run(
+                turn.history, turn.recorded.usage, turn.read_ahead
+            )

@@ -22,6 +22,8 @@ class Reader(ABC):
         self.reply = Reply()
         self.model: str | None = None
         self.progress: Progress | None = None
+        self.made_a_checkpoint: bool | None = None
+        """Only llama-server's progress shows it, and only for a model that needs checkpoints."""
         self.finished = False
         self.status = 200
 
@@ -110,6 +112,10 @@ class Dialect(ABC):
     def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
         """The options to add for these to be reported."""
         return {}
+
+    def llamacpp_options(self, body: Json, options: Json) -> Json:
+        """What to add to the body, so that llama-server gets these options of its own."""
+        return options
 
     def with_output_limit(self, body: Json, limit: int) -> Json:
         return body | {key: limit for key in self.limit_keys if count(body.get(key))}

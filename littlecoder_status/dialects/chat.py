@@ -10,6 +10,7 @@ from . import sse
 from .base import Dialect, Reader, SecondTry
 from .values import Json, content_of, count, media_in, split_prompt, string, text_in, without
 
+_TOKENS_AFTER_A_CHECKPOINT = 4
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -34,8 +35,15 @@ class ChatReader(Reader):
             self._read_choice(choices[0])
         self.progress = _progress(value["prompt_progress"]) if value.get("prompt_progress") else None
         if self.progress:
+            self._look_for_a_checkpoint(self.progress)
             return "return_progress"
         return "stream_options" if usage and not choices else None
+
+    def _look_for_a_checkpoint(self, progress: Progress) -> None:
+        if progress.done > 0 and progress.total - progress.done == _TOKENS_AFTER_A_CHECKPOINT:
+            self.made_a_checkpoint = True
+        elif progress.done == progress.total > 4 * _TOKENS_AFTER_A_CHECKPOINT and not self.made_a_checkpoint:
+            self.made_a_checkpoint = False
 
     def _read_choice(self, choice: Json) -> None:
         part = choice.get("delta") or choice.get("message") or {}

@@ -129,6 +129,9 @@ class Messages(Dialect):
             asked["tool_choice"] = {"type": "none"}
         return asked | {"stream": True}
 
+    def llamacpp_options(self, body: Json, options: Json) -> Json:
+        return {"extra_params": (body.get("extra_params") or {}) | options}
+
     def with_output_limit(self, body: Json, limit: int) -> Json:
         """vLLM refuses a thinking budget that is not under the limit."""
         thinking = body.get("thinking")

@@ -1,5 +1,6 @@
 """Checks a set-up against the real server and the real store."""
 
+import secrets
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from dataclasses import dataclass
@@ -7,17 +8,21 @@ from typing import Literal
 
 import httpx
 
+from ..conversation.answer import read_to_the_end
 from ..dialects import CHAT
+from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..line import ASSUMED
 from ..probes import tokenizer
 from ..probes.api import LOAD_SECONDS, objects
 from ..probes.server import Server
 from ..settings import Settings
+from ..status import KEEP_CHECKPOINTS
 from ..store.database import Database, StoreError
 from ..text import excerpt
 from ..upstream import Unreachable, Upstream, choose_window
 from ..watchdog.meter import Usage
+from ..watchdog.window import FEWEST_TOKENS_TO_ASK_FOR
 
 _PROMPT = "This is lcs doctor, checking that the prompt cache works. " * 16
 
@@ -61,14 +66,18 @@ async def check_server(settings: Settings, model: str | None, key: str | None) -
         async with aclosing(Upstream(settings.upstream)) as upstream:
             await upstream.check()
             server = await upstream.probe(credentials, model)
-            request = {"model": model or await _only_model(server), "max_tokens": 1}
-            request |= {"messages": [{"role": "user", "content": _PROMPT}]}
+            request = {"model": model or await _only_model(server), "max_tokens": FEWEST_TOKENS_TO_ASK_FOR}
+            request |= {"messages": [{"role": "user", "content": f"{secrets.token_hex(4)} {_PROMPT}"}]}
+            if server.is_llamacpp:
+                request |= {"ignore_eos": True, "return_progress": True, "stream": True}
             first, second = await _ask(server, request), await _ask(server, request)
             yield Check("ok", "server", f"{settings.upstream} answers")
             server = await upstream.probe(credentials, model)  # the request may have loaded the model
             yield _check_window(settings, server)
-            yield _check_counting(settings, await server.count(request), first.prompt)
-            yield _check_cache(second)
+            yield _check_counting(settings, await server.count(request), first.usage.prompt)
+            yield _check_cache(second.usage)
+            if first.made_a_checkpoint:
+                yield Check("note", "cache", f"This model resumes only at a checkpoint. {KEEP_CHECKPOINTS}")
     except (Unreachable, Failed) as error:
         yield Check("FAIL", "server", str(error))
 
@@ -80,7 +89,7 @@ async def _only_model(server: Server) -> str:
     return str(listed[0].get("id")) if listed else "default"
 
 
-async def _ask(server: Server, request: Json) -> Usage:
+async def _ask(server: Server, request: Json) -> Reader:
     api, reader = server.api, CHAT.reader()
     try:
         url = f"{api.root}/v1{CHAT.path}"
@@ -91,8 +100,8 @@ async def _ask(server: Server, request: Json) -> Usage:
         remedies = {401: "Give its key with --api-key.", 503: "It may still be loading: try again."}
         remedy = remedies.get(answer.status_code, "Check --upstream and --model, and the server's log.")
         raise Failed(f"A small chat request got {answer.status_code}: {excerpt(answer.text, 160)}. {remedy}")
-    reader.whole(answer.content)
-    return reader.usage
+    await read_to_the_end(answer, reader)
+    return reader
 
 
 def _check_window(settings: Settings, server: Server) -> Check:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from ..store.records import Event, Response
 
-_WAITED_FOR = ("turn", "summary", "wasted")
+_WAITED_FOR = ("turn", "summary", "checkpoint", "wasted")
 
 
 def time_spent(responses: list[Response], events: list[Event]) -> dict[str, float]:

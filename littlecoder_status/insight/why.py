@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ..status import PAUSE_REMEDY, status_of
+from ..status import KEEP_CHECKPOINTS, PAUSE_REMEDY, status_of
 from ..store.records import Conversation, Event, Response
 from ..text import RED, about, context_colour, tokens
 from ..watchdog.meter import Usage
 from ..watchdog.profiles import PROFILES
 
 REMEDIES = {
-    "system": "Keep dates, counters and file lists out of the system prompt; put what changes in the newest message.",
+    "system": "Keep what changes out of the system prompt. lcs holds it steady only against small changes.",
     "tools": "Keep one set of tools for the session: start MCP servers first, and avoid modes that swap tools.",
     "message": "Switch off the agent's own pruning and compaction. A rewind also causes this.",
     "options": "Choose the model and the thinking level before you start, and keep them.",
     "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
     "slot": "Give llama-server more slots (-np) or a larger --cache-ram, or send side work to another server.",
     "compaction": "None is needed. A larger window or a higher LITTLE_CODER_COMPACT_AT_PERCENT makes it rarer.",
+    "checkpoint": KEEP_CHECKPOINTS,
     "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
     "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
 }

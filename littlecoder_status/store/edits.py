@@ -1,4 +1,4 @@
-"""What the store holds to send a conversation's prompt the same way again: handovers, edits, clocks and pins."""
+"""What the store holds to send a conversation's prompt the same way again: handovers, edits and the like."""
 
 import json
 import sqlite3
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..watchdog.history import Edit, Handover, History
+from ..watchdog.system_prompt import SteadyPrompt
 from ..watchdog.transcript import Place, Transcript
 from .database import Connection, insert_for, update
 
@@ -82,6 +83,15 @@ class Edits:
         if clocks:
             self._write(*(insert_for(conversation, "clocks", {"name": name, "times": clocks[name]}) for name in clocks))
 
+    def system_prompt(self, conversation: str) -> SteadyPrompt | None:
+        found = self._read("SELECT content FROM system_prompts WHERE conversation = ?", (conversation,))
+        return _steady_prompt(json.loads(found[0][0])) if found else None
+
+    def set_system_prompt(self, conversation: str, steady: SteadyPrompt) -> None:
+        current = None if steady.current == steady.forwarded else steady.current
+        content = {"forwarded": steady.forwarded, "current": current, "setup": steady.setup, "notes": steady.notes}
+        self._write(insert_for(conversation, "system_prompts", {"content": json.dumps(content)}))
+
     def pins(self, conversation: str) -> tuple[str, ...]:
         found = self._read("SELECT text FROM pins WHERE conversation = ? ORDER BY rowid", (conversation,))
         return tuple(json.loads(text) for [text] in found)
@@ -111,6 +121,11 @@ def _edit(row: sqlite3.Row) -> Edit:
     place, content = Place(row["mark"], row["offset"]), json.loads(row["content"])
     arguments = tuple(content["arguments"])
     return Edit(row["kind"], place, row["anchor"], row["original"], content["text"], content["reasoning"], arguments)
+
+
+def _steady_prompt(content: dict[str, Any]) -> SteadyPrompt:
+    notes = tuple((Place(*place), note) for place, note in content["notes"])
+    return SteadyPrompt(content["forwarded"], content["current"] or content["forwarded"], content["setup"], notes)
 
 
 def _of_handover(handover: Handover) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from ..watchdog.meter import Usage
 from ..watchdog.state import State
 
 Command = Literal["compact", "clear"]
-ResponseKind = Literal["turn", "summary", "wasted", "idle", "side"]
+ResponseKind = Literal["turn", "summary", "checkpoint", "wasted", "idle", "side"]
 """A wasted reply is one that ran into the end of the window. Side requests are not in the totals."""
 
 

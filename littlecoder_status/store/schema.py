@@ -71,11 +71,12 @@ MIGRATIONS = [
     [
         "ALTER TABLE conversations ADD COLUMN profile TEXT",
         "ALTER TABLE handovers ADD COLUMN head INTEGER",
+        "CREATE TABLE system_prompts (conversation TEXT PRIMARY KEY, content TEXT)",
         "UPDATE handovers SET basis = ''",
     ],
 ]
 VERSION = len(MIGRATIONS)
 
 # The tables that have a `conversation` column.
-NEEDED_TO_GO_ON = ("edits", "traces", "handovers", "message_edits", "clocks", "pins")
+NEEDED_TO_GO_ON = ("edits", "traces", "handovers", "message_edits", "clocks", "system_prompts", "pins")
 ONLY_FOR_INSIGHT = ("responses", "events")

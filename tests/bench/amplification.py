@@ -9,11 +9,18 @@ from lab.product import LCS
 from lab.scripted import SUMMARY, Scripted
 
 READ_PER_SECOND, WRITTEN_PER_SECOND = 1000, 40
+MOST_FOR_A_HYBRID = 1.25
 
 
-def sixty_reads(folder, window, command, variables, **settings):
+def seconds_on_compacting(server, tokens_read_once):
+    own = [seen for seen in server.seen if seen.kind != "turn"]
+    read_again = server.totals()["input"] - tokens_read_once
+    return read_again / READ_PER_SECOND + server.totals(own)["output"] / WRITTEN_PER_SECOND
+
+
+def sixty_reads(folder, window, command, variables, hybrid=False, **settings):
     """The amplification, the seconds spent on compacting, and the number of summaries."""
-    with closing(Llama(window)) as llama, closing(Scripted(llama)) as server:
+    with closing(Llama(window, hybrid=hybrid)) as llama, closing(Scripted(llama)) as server:
         server.script.extend(workload.reads(workload.modules(folder)))
         server.summary = Say(SUMMARY)
         server.reply = lambda seen: Say(SUMMARY) if seen.kind == "plain" else Scripted.reply(server, seen)
@@ -22,9 +29,8 @@ def sixty_reads(folder, window, command, variables, **settings):
         assert done.stdout.strip() == "All done.", done.stderr
         assert server.refused == []
         once, read = workload.tokens_read_once(server), server.totals()["input"]
-        summaries = [seen for seen in server.seen if seen.kind != "turn"]
-        seconds = (read - once) / READ_PER_SECOND + server.totals(summaries)["output"] / WRITTEN_PER_SECOND
-        return read / once, seconds, len(summaries)
+        summaries = server.of_kind("summary") + server.of_kind("plain")
+        return read / once, seconds_on_compacting(server, once), len(summaries)
 
 
 def described(amplification, seconds, summaries):
@@ -46,3 +52,10 @@ def measure(folder):
         )
         summary = sixty_reads(folder, window, wrapped, {"LITTLE_CODER_COMPACT_WITH": "summary"})
         yield f"{window}, summary: {described(*summary)} (at 16k, 1.10)", summary[0] <= 1.10 or not has_targets
+        for mode, plain in [("auto", auto), ("summary", summary)]:
+            hybrid = sixty_reads(folder, window, wrapped, {"LITTLE_CODER_COMPACT_WITH": mode}, hybrid=True)
+            ratio = hybrid[1] / plain[1]
+            yield (
+                f"{window}, {mode}, hybrid: {described(*hybrid)}; {ratio:.2f}x the plain model ({MOST_FOR_A_HYBRID}x)",
+                ratio <= MOST_FOR_A_HYBRID,
+            )

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import pairwise
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, Say, events_in
+from lab.apis import APIS, CHAT, Say, events_in
 from lab.llama import Llama
 from lab.product import Served, eventually, lcs
 from lab.scripted import SUMMARY, Scripted
@@ -14,14 +14,14 @@ THOUGHT = "I should look at the next file before I change anything. " * 3
 ANSWER = Say(filler(800, "answer"), thought=THOUGHT)
 
 
-def wait_after_a_pause(llama, reads, no_idle_work):
+def wait_after_a_pause(llama, api, reads, no_idle_work):
     """The number of requests, and their fresh tokens."""
     with (
         closing(Scripted(llama)) as server,
         closing(Served(server.url, LITTLE_CODER_NO_IDLE_WORK=no_idle_work)) as served,
     ):
         server.summary = Say(SUMMARY)
-        agent = Agent(served.url).add_user("Go.")
+        agent = Agent(served.url, api).add_user("Go.")
         for _ in range(reads):
             agent.add_reads(500, thought=THOUGHT)
         server.script.append(ANSWER)
@@ -55,13 +55,20 @@ def delay_during_idle_work(llama):
 
 
 def measure(_):
-    with closing(Llama(16384, "--cache-ram", 0)) as llama:
-        for name, reads, must_compact in [("over the threshold", 19, True), ("under it", 7, False)]:
-            (requests, fresh, compacted), baseline = (wait_after_a_pause(llama, reads, off) for off in "01")
+    for model in ("plain", "hybrid"):
+        with closing(Llama(16384, "--cache-ram", 0, hybrid=model == "hybrid")) as llama:
+            for figure, met in measure_on(llama):
+                yield f"{model} model, {figure}", met
+
+
+def measure_on(llama):
+    for name, reads, must_compact in [("over the threshold", 19, True), ("under it", 7, False)]:
+        for api in APIS:
+            (requests, fresh, compacted), baseline = (wait_after_a_pause(llama, api, reads, off) for off in "01")
             yield (
-                f"a message after a pause, {name}: {requests} request, {fresh} fresh tokens; "
+                f"{api.name}, a message after a pause, {name}: {requests} request, {fresh} fresh tokens; "
                 f"without idle work {baseline[0]} and {baseline[1]} (target 1, under 100)",
                 requests == 1 and fresh < 100 and compacted == must_compact,
             )
-        delay, batch = delay_during_idle_work(llama)
-        yield f"a request during idle work waits {delay:.2f} s longer; one batch takes {batch:.2f} s", delay <= batch
+    delay, batch = delay_during_idle_work(llama)
+    yield f"a request during idle work waits {delay:.2f} s longer; one batch takes {batch:.2f} s", delay <= batch

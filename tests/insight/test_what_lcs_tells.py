@@ -31,7 +31,7 @@ def test_the_parts_add_up_and_the_largest_is_named(proxy, server, api, state):
     assert re.search(
         r"(?s)\[S+T*W+R*O+\.+\].*largest items:\n +~2\.\dk  output  read src/file1.py", lcs("context").stdout
     )
-    assert not any(b"f1 20 " in path.read_bytes() or b"rule 2 " in path.read_bytes() for path in state.iterdir())
+    assert not any(b"f1 20 " in path.read_bytes() for path in state.iterdir())
 
 
 def test_the_handover_is_the_one_that_the_model_got(agent, server):

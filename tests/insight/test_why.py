@@ -87,7 +87,7 @@ def four_clean_turns(url, api=CHAT, size=100):
 def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provoke):
     engine = keep(Llama(8192, "--cache-ram", 0) if real else StandIn(8192))
     server = keep(Scripted(engine))
-    agent = four_clean_turns(keep(Proxy(server.url)).url, api)
+    agent = four_clean_turns(keep(Proxy(server.url, LITTLE_CODER_NO_STEADY_PROMPT="1")).url, api)
     assert lcs("why").stdout.endswith("\n\nNo cache misses.\n")
     provoke(agent, engine)
     agent.read(20)

@@ -54,9 +54,9 @@ class Chat:
     def as_chat(self, body):
         return body
 
-    def one_token(self, body):
+    def only_to_read(self, body):
         kept = {k: v for k, v in body.items() if k not in ("stream_options", "max_completion_tokens")}
-        return kept | {"stream": False, "max_tokens": 1}
+        return kept | {"stream": False, "max_tokens": 2}
 
     def counts(self, answer):
         return answer["timings"]["prompt_n"], answer["timings"]["cache_n"]
@@ -152,8 +152,8 @@ class Messages:
         tools = [{"type": "function", "function": function} for function in functions]
         return {"messages": messages, "tools": tools, "chat_template_kwargs": body.get("chat_template_kwargs")}
 
-    def one_token(self, body):
-        return body | {"stream": False, "max_tokens": 1}
+    def only_to_read(self, body):
+        return body | {"stream": False, "max_tokens": 2}
 
     def counts(self, answer):
         return answer["usage"]["input_tokens"], answer["usage"]["cache_read_input_tokens"]
@@ -261,8 +261,8 @@ class Responses:
             key = "content" if kind == "message" else "reasoning_content"
             reply[key] = (reply.get(key) or "") + text_of(item.get("content"))
 
-    def one_token(self, body):
-        return body | {"stream": False, "max_output_tokens": 1}
+    def only_to_read(self, body):
+        return body | {"stream": False, "max_output_tokens": 2}
 
     def counts(self, answer):
         cached = answer["usage"]["input_tokens_details"]["cached_tokens"]

@@ -11,6 +11,8 @@ import httpx
 from . import install
 
 TEMPLATE = Path(__file__).with_name("strict.jinja")
+ADVISED_FLAGS = ("--ctx-checkpoints", "128")
+"""For a hybrid model."""
 
 
 def free_port():
@@ -19,7 +21,8 @@ def free_port():
 
 
 class Llama:
-    def __init__(self, window, *flags):
+    def __init__(self, window, *flags, hybrid=False):
+        self.is_hybrid = hybrid
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._client = httpx.Client(timeout=600, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
@@ -27,7 +30,7 @@ class Llama:
 
     def start(self, window, *flags):
         self.window = window
-        model = ["-m", install.model(), "-c", window] if window else []
+        model = ["-m", install.hybrid_model() if self.is_hybrid else install.model(), "-c", window] if window else []
         command = [install.llama_server(), *model, "-np", 1, "-t", 1, "--offline", "--chat-template-file", TEMPLATE]
         command += ["--host", "127.0.0.1", "--port", self.port, *flags]
         with tempfile.TemporaryFile() as log:
@@ -55,9 +58,9 @@ class Llama:
 
     def forget(self):
         """Fill the slot with something else, behind the proxy's back."""
-        self.ask("POST", "/completion", {"prompt": "?", "n_predict": 1})
+        self.ask("POST", "/completion", {"prompt": "?", "n_predict": 2})
 
     def read(self, api, body):
         """Have the prompt really read. Returns (200, (fresh, cached)), or the server's refusal."""
-        status, answer = self.ask("POST", api.path, api.one_token(body))
+        status, answer = self.ask("POST", api.path, api.only_to_read(body))
         return status, api.counts(answer) if status == 200 else answer

@@ -45,6 +45,42 @@ def write_gguf(path, source):
         add(config[key])
     _add_vocabulary(out, source)
     _add_weights(out, source, config)
+    _finish(out)
+
+
+def write_hybrid_gguf(path):
+    """An LFM2 of random weights, with the tiny model's tokenizer: a layer of convolution, and one of attention."""
+    config, width = _json(TINY, "config.json"), 64
+    out = gguf.GGUFWriter(path, "lfm2")
+    for key, value in [
+        ("context_length", 2**18),
+        ("block_count", 2),
+        ("embedding_length", width),
+        ("feed_forward_length", width),
+        ("attention.head_count", 1),
+        ("shortconv.l_cache", 3),
+    ]:
+        out.add_uint32(f"lfm2.{key}", value)
+    out.add_head_count_kv([0, 1])
+    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    out.add_bos_token_id(config["bos_token_id"])
+    out.add_eos_token_id(config["eos_token_id"])
+    _add_vocabulary(out, TINY)
+    norms = ["token_embd_norm", "blk.1.attn_q_norm", "blk.1.attn_k_norm"]
+    rows = {"token_embd": config["vocab_size"], "blk.0.shortconv.in_proj": 3 * width, "blk.0.shortconv.out_proj": width}
+    rows |= {f"blk.1.attn_{part}": width for part in ("q", "k", "v", "output")}
+    for layer in (0, 1):
+        norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]
+        rows |= {f"blk.{layer}.ffn_{part}": width for part in ("gate", "up", "down")}
+    chance = numpy.random.default_rng(1)
+    for name in norms:
+        out.add_tensor(f"{name}.weight", numpy.ones(width, numpy.float32))
+    for name, shape in [("blk.0.shortconv.conv", (width, 3)), *((name, (n, width)) for name, n in rows.items())]:
+        out.add_tensor(f"{name}.weight", chance.standard_normal(shape, numpy.float32) / 10)
+    _finish(out)
+
+
+def _finish(out):
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()

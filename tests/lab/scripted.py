@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .apis import APIS, Say, text_of
+from .apis import APIS, Say, event, text_of
 
 SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
 NEXT_MESSAGE = "…"
@@ -42,8 +42,8 @@ class Seen:
         asking = [message for message in self.messages[-2:] if message["role"] != "assistant"][-1:]
         if any(SUMMARY_REQUEST in text_of(message.get("content")) for message in asking):
             return "summary"
-        if text_of(self.messages[-1].get("content")).endswith(NEXT_MESSAGE) and self.limit == 1:
-            return "idle"
+        if (self.body.get("extra_params") or self.body).get("add_generation_prompt") is False:
+            return "idle" if text_of(self.messages[-1].get("content")).endswith(NEXT_MESSAGE) else "checkpoint"
         return "turn" if self.body.get("tools") else "plain"
 
     @property
@@ -81,6 +81,11 @@ class Scripted(ThreadingHTTPServer):
         return [seen for seen in self.seen if seen.kind == kind]
 
     @property
+    def kinds(self):
+        """Of the requests that ask for text, in their order."""
+        return [seen.kind for seen in self.seen if seen.kind != "checkpoint"]
+
+    @property
     def refused(self):
         return [seen for seen in self.seen if seen.status >= 400]
 
@@ -92,6 +97,8 @@ class Scripted(ThreadingHTTPServer):
     def reply(self, seen):
         if seen.kind == "summary":
             return self.summary
+        if seen.kind in ("idle", "checkpoint"):
+            return Say("x", length=seen.limit)
         return self.script.popleft() if self.script and seen.kind == self.scripted_kind else Say("All done.")
 
 
@@ -132,8 +139,15 @@ class Handler(BaseHTTPRequestHandler):
             say = self._within_the_limits(say, seen, room=self.server.engine.window - sum(counts))
         seen.fresh, seen.cached, seen.output = *counts, say.tokens
         if seen.body.get("stream"):
-            return self.send_events(seen.api.stream(seen.body, say, *counts))
+            return self.send_events([*self._progress(seen), *seen.api.stream(seen.body, say, *counts)])
         return self.send_json(200, seen.api.whole(say, *counts))
+
+    def _progress(self, seen):
+        """The last events of llama-server's reading, for a request of lcs's own. They show a hybrid model."""
+        if seen.kind == "checkpoint" and seen.body.get("return_progress"):
+            for left in [4, 0] if getattr(self.server.engine, "is_hybrid", False) else [0]:
+                read = {"total": seen.prompt, "cache": seen.cached, "processed": seen.prompt - left}
+                yield event({"choices": [], "prompt_progress": read})
 
     def _within_the_limits(self, say, seen, room):
         """A reply that is cut is tried again at the next request, as a real model would."""

@@ -166,7 +166,7 @@ def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):
     assert "next request" in lcs("compact").stdout
     agent.read(300)
     agent.read(300)
-    assert [seen.kind for seen in server.seen] == ["turn", "turn", "turn", "summary", "turn", "turn"]
+    assert server.kinds == ["turn", "turn", "turn", "summary", "turn", "turn"]
     assert status()["watchdog"] == "armed"
 
 

@@ -120,7 +120,7 @@ def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, 
 
 
 def test_the_store_is_private_and_holds_no_key_and_no_whole_prompt(proxy, server, state):
-    agent = Agent(proxy.url, CHAT, system="SECRET SYSTEM PROMPT", headers={"authorization": "Bearer SECRET-KEY"})
+    agent = Agent(proxy.url, CHAT, headers={"authorization": "Bearer SECRET-KEY"})
     compacted(agent, server)
     for path in state.iterdir():
         assert path.stat().st_mode & 0o777 == 0o600

@@ -93,7 +93,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
         next(chunks)
         finish.set()
         assert b"All done." in b"".join(chunks)
-    assert [seen.kind for seen in server.seen[2:]] == ["summary", "turn"]
+    assert server.kinds[2:] == ["summary", "turn"]
     assert status()["watchdog"] == "armed"
     assert totals() == server.totals()
 

@@ -138,7 +138,7 @@ def test_the_same_request_twice_at_once_gets_one_summary(agent, server):
     on_the_brink(agent)
     with ThreadPoolExecutor() as pool:
         assert all("All done." in answer.text for answer in pool.map(lambda _: agent.send(), range(2)))
-    assert [seen.kind for seen in server.seen[1:]] == ["summary", "turn", "turn"]
+    assert server.kinds[1:] == ["summary", "turn", "turn"]
     assert server.seen[-1].raw == server.seen[-2].raw
     agent.read(10)
     assert totals() == server.totals()

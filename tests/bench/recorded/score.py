@@ -9,7 +9,7 @@ from lab.apis import parsed, text_of
 READ_PER_SECOND, WRITTEN_PER_SECOND = 1000, 40
 IN_VIEW = 0.8
 """A text is in view if this share of its lines is."""
-OK_WITH_A_FAILURE = re.compile(r"-> ok: .*(?:FAIL|\berror\b|\bfailed\b|panic)", re.IGNORECASE)
+OK_WITH_A_FAILURE = re.compile(r"(?:-> ok|exit code 0): .*(?:FAIL|\berror\b|(?<!0 )\bfailed\b|panic)", re.IGNORECASE)
 SED_SCRIPT = re.compile(r"\d*,?\d*s([/|#]).*\1.*\1g?|\d+(?:,\d+)?[pd]|/.*/[pd]|\+\d+")
 FILE_LISTS = re.compile(r"^# Files [\w ]+\n((?:.+\n)*)|^(?:Changed|Read|Partly read): (.*)", re.MULTILINE)
 
@@ -33,6 +33,8 @@ class Score:
         for summary in [seen for seen in requests if seen.kind == "summary"]:
             self.figures["summaries"] += 1
             self.figures["seconds"] += summary.fresh / READ_PER_SECOND + summary.output / WRITTEN_PER_SECOND
+        for ahead in [seen for seen in requests if seen.kind == "checkpoint"]:
+            self.figures["seconds"] += ahead.fresh / READ_PER_SECOND + ahead.output / WRITTEN_PER_SECOND
         if was_compacted:
             self._take_compaction(history, sent, shown)
         for old_text in filter(str.strip, old_texts(reply)):

@@ -14,6 +14,7 @@ from .model import Model
 from .replay import RUNS, replay
 
 TOPICS = ["constraints", "plan", "steps", "output", "next step", "repeated", "follow-up", "new task"]
+AS_GOOD_AS_ENDLESS = ["constraints", "plan", "steps", "follow-up", "new task"]
 
 
 def measure(folder, upstream, model, only):
@@ -38,11 +39,10 @@ def measure(folder, upstream, model, only):
                 scores[condition].update(score)
     for condition, score in scores.items():
         figures = ", ".join(f"{topic} {score[topic]}" for topic in TOPICS)
-        yield f"retention, {condition}: {figures}", condition != "auto" or meets_the_target(score, scores["endless"])
+        if score:
+            yield f"retention, {condition}: {figures}", condition != "auto" or keeps_up(score, scores["endless"])
 
 
-def meets_the_target(score, endless):
-    keeps_up = all(
-        score[topic] >= endless[topic] for topic in ("constraints", "plan", "steps", "follow-up", "new task")
-    )
-    return keeps_up and score["output"] >= endless["output"] / 2 and not score["repeated"]
+def keeps_up(score, endless):
+    is_as_good = all(score[topic] >= endless[topic] for topic in AS_GOOD_AS_ENDLESS)
+    return is_as_good and score["output"] >= endless["output"] / 2 and not score["repeated"]

@@ -1,0 +1,47 @@
+"""Keeps the start of a prompt the same from one request to the next: its clocks, and its system prompt."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ..watchdog.clock import Clocks
+from ..watchdog.system_prompt import SteadyPrompt
+from .occasion import Occasion
+from .turn import Turn
+
+
+def steady_the_clocks(turn: Turn) -> None:
+    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
+    clocks = Clocks(edits.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
+    system = clocks.steady(turn.draft.prompt, turn.history.transcript)
+    edits.add_clocks(conversation, clocks.learned)
+    turn.draft = replace(turn.draft.with_system(system), agents_system=system)
+
+
+def steady_the_system_prompt(turn: Turn) -> None:
+    if turn.service.settings.no_steady_prompt:
+        return
+    journal, edits, transcript = turn.journal, turn.service.store.edits, turn.history.transcript
+    prompt, stored = (
+        replace(turn.draft.prompt, system=turn.draft.agents_system),
+        edits.system_prompt(journal.conversation.id),
+    )
+    steady = stored.following(prompt, transcript, journal.window.tokens) if stored else SteadyPrompt.of(prompt)
+    if steady != stored and turn.occasion is Occasion.SIDE:
+        return
+    notes = steady.notes_in(transcript) or {}
+    if any(at < turn.history.start for at in notes):  # a clear has hidden one
+        steady, notes = steady.adopted(), {}
+    if steady != stored:
+        edits.set_system_prompt(journal.conversation.id, steady)
+    if stored and len(steady.notes) > len(stored.notes):
+        journal.log("system prompt", "Kept the system prompt as it was, and told the model what has changed in it.")
+    turn.draft, turn.history = turn.draft.with_system(steady.forwarded), replace(turn.history, notes=notes)
+
+
+def adopt_the_system_prompt(turn: Turn) -> None:
+    """For when a compaction is about to cost the cache anyway."""
+    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
+    if turn.occasion is not Occasion.SIDE and (stored := edits.system_prompt(conversation)):
+        edits.set_system_prompt(conversation, stored.adopted())
+        turn.journal.log("system prompt", "Took up the agent's current system prompt, with a compaction.")
+    turn.draft, turn.history = turn.draft.with_system(turn.draft.agents_system), replace(turn.history, notes={})

@@ -1,0 +1,24 @@
+"""Where the next compaction will begin to change the prompt.
+
+A hybrid model resumes only at a checkpoint, and llama-server makes one just before the end of each prompt. So a
+request that ends at such a place leaves a checkpoint there.
+"""
+
+from .history import History
+from .messages import Message
+
+
+def views_to_read_ahead(before: History, after: History) -> list[list[Message]]:
+    """Beginnings of the new view, shortest first. Each goes past what is cached, as a shorter one would lose that."""
+    old, new = (
+        history.handover.text[: history.handover.head] if history.handover else "" for history in (before, after)
+    )
+    views = []
+    if new and not (old and new.startswith(old)):
+        views.append([Message("user", new.partition("\n")[0])])  # for a summary, which keeps only the system prompt
+    if new and new != old:
+        views.append([Message("user", new)])  # for a fold
+    dropped = [at for at in after.edits if at >= after.start and after.is_edited(at, "drop")]
+    if dropped and (new != old or max(dropped) in dict(after.edits_since(before))):
+        views.append(after.view(after.transcript.after(after.transcript.place(max(dropped)).mark).stop))  # for a drop
+    return views
