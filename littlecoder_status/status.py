@@ -9,6 +9,7 @@ from .text import about, tokens
 from .watchdog.meter import Progress
 
 COMPACTING = "compacting"
+READING_AHEAD = "reading"
 IDLE_WORK = "idle work"
 KEEP_CHECKPOINTS = (
     "Start llama-server with --ctx-checkpoints 128, so that checkpoints last from one compaction to the next. "

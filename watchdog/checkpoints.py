@@ -5,10 +5,19 @@ request that ends at such a place leaves a checkpoint there.
 """
 
 from .history import History
-from .messages import Message
+from .messages import Message, size_of
+
+LONG_OPENING = 1500
+"""In bytes. A shorter one needs no help, as the server also makes a checkpoint 516 tokens before a prompt's end."""
 
 
-def views_to_read_ahead(before: History, after: History) -> list[list[Message]]:
+def views_at_the_start(history: History) -> list[list[Message]]:
+    """For a conversation's first request: the first fold will keep only the system prompt."""
+    is_long = not history.transcript.replies and size_of(history.view()) > LONG_OPENING
+    return [[Message("user", history.view()[0].text[:20])]] if is_long else []
+
+
+def views_after_a_compaction(before: History, after: History) -> list[list[Message]]:
     """Beginnings of the new view, shortest first. Each goes past what is cached, as a shorter one would lose that."""
     old, new = (
         history.handover.text[: history.handover.head] if history.handover else "" for history in (before, after)

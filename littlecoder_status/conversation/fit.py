@@ -5,6 +5,7 @@ from dataclasses import replace
 from ..line import ASSUMED
 from ..probes.overflow import Overflow
 from ..watchdog import ladder, state
+from ..watchdog.checkpoints import views_after_a_compaction
 from ..watchdog.compaction import plan
 from ..watchdog.need import Method, Need
 from ..watchdog.summary import NoSummary
@@ -107,7 +108,7 @@ async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
     if gain is None and not summary_failed and used >= need.window.threshold and need.wants_a_compaction(used):
         gain = (await plan(turn.history, need.window, model)).gain_by_the_next_turn
     if methods:
-        await model.place_checkpoints(before, turn.history)
+        await model.place_checkpoints(views_after_a_compaction(before, turn.history))
     return state.Outcome(used, gain, need.is_manual)
 
 

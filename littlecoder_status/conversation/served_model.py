@@ -10,13 +10,11 @@ import httpx
 from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
-from ..status import COMPACTING
+from ..status import COMPACTING, READING_AHEAD
 from ..store.records import ResponseKind
 from ..text import excerpt
 from ..upstream import Loading, Unreachable
 from ..watchdog.cache_miss import SLACK_CHARACTERS
-from ..watchdog.checkpoints import views_to_read_ahead
-from ..watchdog.history import History
 from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
@@ -46,7 +44,7 @@ class ServedModel:
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         self._turn.on_wait()
-        with self._showing_that_it_compacts():
+        with self._showing(COMPACTING):
             body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
             return (await self._ask(body | await self._no_thinking(view), "summary")).reply
 
@@ -56,14 +54,14 @@ class ServedModel:
         options = {"add_generation_prompt": False, "ignore_eos": True}
         return (await self._ask(body | self.draft.dialect.llamacpp_options(body, options), "checkpoint")).usage
 
-    async def place_checkpoints(self, before: History, after: History) -> None:
+    async def place_checkpoints(self, beginnings: list[list[Message]]) -> None:
         """The request that follows has that much less to read, so on the whole this costs next to nothing."""
         if not self.server.is_llamacpp or self._turn.occasion not in (Occasion.TURN, Occasion.IDLE):
             return
-        for view in views_to_read_ahead(before, after):
-            if self._turn.memory.needs_checkpoints is not False and await self._begins(after.view(), view):
+        for view in beginnings:
+            if self._turn.memory.needs_checkpoints is not False and await self._begins(self._turn.history.view(), view):
                 self._turn.on_wait()
-                with self._showing_that_it_compacts():
+                with self._showing(READING_AHEAD):
                     self._turn.read_ahead.append(await self.read_ahead(view))
 
     async def _begins(self, whole: list[Message], part: list[Message]) -> bool:
@@ -71,9 +69,9 @@ class ServedModel:
         rendered, beginning = await self.render(whole), await self.render(part)
         return bool(rendered and beginning and rendered.startswith(beginning[:-SLACK_CHARACTERS]))
 
-    def _showing_that_it_compacts(self) -> AbstractContextManager[None]:
+    def _showing(self, activity: str) -> AbstractContextManager[None]:
         is_idle = self._turn.occasion is Occasion.IDLE  # then the line says that
-        return nullcontext() if is_idle else self.journal.showing(lambda: COMPACTING, at_once=True)
+        return nullcontext() if is_idle else self.journal.showing(lambda: activity, at_once=True)
 
     async def _no_thinking(self, view: list[Message]) -> Json:
         """Some templates say at their start whether to think, and there a change would lose the cache."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..dialects.base import Reader
 from ..dialects.values import MALFORMED
 from ..upstream import Refusal
+from ..watchdog.checkpoints import views_at_the_start
 from ..watchdog.history import History
 from ..watchdog.transcript import Transcript
 from . import idle
@@ -21,6 +22,7 @@ from .occasion import Occasion
 from .outgoing import outgoing_of, start_mending
 from .record import record_turn
 from .replay import replay
+from .served_model import ServedModel
 from .service import Service
 from .serving import ask_the_server
 from .steady import steady_the_clocks
@@ -76,6 +78,8 @@ async def _replay_and_fit(turn: Turn, setback: Setback) -> None:
                 start_mending(turn)
             replay(turn)
             await fit(turn, setback)
+            if turn.journal.turn == 1 and turn.draft.prompt.tools and not turn.retries:
+                await ServedModel(turn).place_checkpoints(views_at_the_start(turn.history))
 
 
 async def try_again(turn: Turn, setback: Setback, reader: Reader) -> bool:

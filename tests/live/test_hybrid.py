@@ -3,7 +3,7 @@
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, Say
+from lab.apis import CHAT, MESSAGES, Say
 from lab.llama import Llama
 from lab.product import Proxy, lcs, status, totals
 from lab.scripted import Scripted
@@ -20,7 +20,8 @@ def server(keep):
 
 def fresh_tokens_of_a_run(keep, hybrid):
     server = keep(Scripted(keep(Llama(8192, hybrid=hybrid))))
-    agent = Agent(keep(Proxy(server.url)).url, system=filler(1000, "rule")).add_user("Go.")
+    agent = Agent(keep(Proxy(server.url)).url, system=filler(1000, "rule"))
+    agent.ask(filler(600, "task"))
     for _ in range(32):
         agent.read(450)
     assert status()["compactions"] >= 3
@@ -37,14 +38,15 @@ def test_drops_cost_about_as_much_as_on_a_plain_model_which_soon_gets_no_checkpo
 
 @pytest.mark.idle
 @pytest.mark.every_api
-def test_a_message_after_a_pause_costs_next_to_nothing(agent, server, proxy):
+def test_a_message_after_a_pause_costs_next_to_nothing(agent, server, proxy, api):
     answer = Say(filler(800, "answer"), thought=THOUGHT)
     server.script.append(answer)
     agent.add_user("Go.").add_reads(500, thought=THOUGHT).read(500, thought=THOUGHT)
     proxy.finish_idle_work()
     agent.messages += [CHAT.message(answer), {"role": "user", "content": "Now add a test for it."}]
     agent.send()
-    assert server.seen[-1].fresh < 100
+    # Older servers pass no option of their own on from the Messages API, and then leave a whole batch to read.
+    assert server.seen[-1].fresh < (600 if api is MESSAGES else 100)
 
 
 def test_the_server_lives_through_the_doctor_who_names_the_flag(keep):

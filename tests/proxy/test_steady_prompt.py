@@ -70,7 +70,7 @@ def test_switched_off_it_forwards_each_prompt_and_stores_none(keep, server, stat
     agent.system = BASE + card("editing")
     agent.ask("Edit it.")
     assert server.seen[-1].body["messages"] == agent.body["messages"]
-    assert not any(b"Skill: " in path.read_bytes() for path in state.iterdir())
+    assert not any(b"rule 20 " in path.read_bytes() for path in state.iterdir())
 
 
 @pytest.mark.parametrize("occasion", ["a compaction", "a large change", "other tools", "a rewind"])
