@@ -30,10 +30,11 @@ def describe_progress(progress: Progress | None) -> str | None:
 
 
 def _note(conversation: Conversation, *, live: bool) -> str | None:
-    """A refusal and idle work are always shown; the rest only on a line that is kept up to date."""
-    activity = activity_of(conversation)
-    if activity and (live or activity == IDLE_WORK):
+    """The way out of a pause is shown only on a line that is kept up to date: `lcs status` has a sentence for it."""
+    if activity := activity_of(conversation):
         return None if activity == COMPACTING else activity
+    if conversation.pending == "compact":
+        return "compaction pending"
     if conversation.refusal:
         return f"{conversation.refusal}; see lcs why"
     return "/new, lcs clear or a larger window" if live and conversation.watchdog == "paused" else None

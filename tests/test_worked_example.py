@@ -8,7 +8,7 @@ import pytest
 
 from lab.agent import Agent, tool
 from lab.apis import Say
-from lab.product import Proxy, lcs, status
+from lab.product import Proxy, ask_to_compact, lcs, status
 
 PAGE = Path(__file__).parent.parent / "docs/example.md"
 SETTINGS = "\n".join(
@@ -52,7 +52,7 @@ def test_the_example_is_what_the_model_gets(keep, server, way):
     agent = Agent(proxy.url, tools=[tool("bash", "command")]).add_user("Make the tests pass. Do not touch vendor/.")
     agent.add_calls(("bash", {"command": "pytest -v"}, TESTS)).send()
     if way == "summary":
-        lcs("compact")
+        ask_to_compact()
     agent.add_calls(("bash", {"command": "cat client.ini"}, SETTINGS))
     agent.add_calls(("bash", {"command": "sed -i s/=.5$/=60/ client.ini"}, "(no output)")).send()
     assert status()["compactions"] == 1
@@ -60,3 +60,16 @@ def test_the_example_is_what_the_model_gets(keep, server, way):
     check(way, written(server.seen[-1].messages))
     agent.add_calls(("bash", {"command": "lcs recall whimbrel port"}, "lcs: command not found")).send()
     check("recall", written(server.seen[-1].messages[-2:]))
+
+
+def test_the_example_of_a_fold_is_what_the_model_gets(keep, server):
+    server.engine.window = 1600
+    proxy = keep(Proxy(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="45"))
+    agent = Agent(proxy.url, tools=[tool("bash", "command")]).add_user("Why do the tests fail?")
+    agent.add_calls(("bash", {"command": "pytest -v"}, TESTS), ("bash", {"command": "cat client.ini"}, SETTINGS))
+    agent.add_calls(("bash", {"command": "pytest -v --last-failed"}, TESTS))
+    answer = "A download takes longer than read_timeout. I can:\n1. raise the timeout\n2. use a nearer mirror"
+    agent.add_user("do 1", after=answer).send()
+    check("fold", written(server.seen[-1].messages))
+    assert "Finished tasks were folded" in lcs("context").stdout
+    assert "by folding finished tasks" in lcs("log").stdout

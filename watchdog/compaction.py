@@ -48,8 +48,14 @@ async def summarise_the_oldest_part(history: History, need: Need, model: Model) 
         for offer in folds(history, window, window.limit) if need.may_fold else []:
             yield offer
         if is_worth_it:
-            summary, anchor = without_a_new_summary(history), history.transcript.newest_mark
-            yield Offer(handed_over(history, chosen.start, summary, window.handover_bytes, anchor), math.inf, "digest")
+            summary = without_a_new_summary(history)
+            yield Offer(handed_over(history, chosen.start, summary, window.handover_bytes), math.inf, "digest")
+
+
+async def fresh_summary(history: History, window: Window, model: Model) -> str:
+    """Of the whole history, and with no change to it. Raises NoSummary."""
+    offers = [offer async for offer in _summarised(history, len(history.messages), instruction(window), window, model)]
+    return offers[-1].history.summary
 
 
 def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:
@@ -69,7 +75,7 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
     starts = possible_starts(history.transcript, history.start)
 
     def trial(start: int) -> History:
-        return handed_over(history, start, "", window.handover_bytes, history.transcript.newest_mark)
+        return handed_over(history, start, "", window.handover_bytes)
 
     shortest = trial(starts[0]).view()
     used, smallest, handover_alone = [await model.count(view) for view in (history.view(), shortest, shortest[:1])]
@@ -113,9 +119,9 @@ async def _summarised(history: History, start: int, asked: str, window: Window, 
         ends = [reply for reply in transcript.replies if reply > history.start]
         piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
         summary = await summarise(history.view(piece_end), asked, window, model)
-        history = handed_over(history, piece_end, summary, room, transcript.place(piece_end - 1).mark)
+        history = handed_over(history, piece_end, summary, room)
         yield Offer(history, math.inf, is_a_piece=True)
 
     summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
-    history = handed_over(history, max(start, history.start), summary, room, transcript.newest_mark)
+    history = handed_over(history, max(start, history.start), summary, room)
     yield Offer(history, math.inf, "summary")

@@ -18,7 +18,7 @@ from .messages import digest
 def folded(history: History, start: int, room: int) -> History:
     """The turns before the index `start` join the handover, whose head stays as it is. `room` is in bytes."""
     earlier = history.handover
-    hidden = _hidden_before(history, start, history.summary, history.transcript.newest_mark)
+    hidden = _hidden_before(history, start, history.summary)
     if earlier is None or earlier.head is None:
         written = _written(hidden, room)
     else:
@@ -29,16 +29,45 @@ def folded(history: History, start: int, room: int) -> History:
     return history if is_the_same else written
 
 
-def handed_over(history: History, start: int, summary: str, room: int, anchor: str) -> History:
+def handed_over(history: History, start: int, summary: str, room: int) -> History:
     """All before the index `start` goes behind a new handover."""
-    return _written(_hidden_before(history, start, summary, anchor), room)
+    return _written(_hidden_before(history, start, summary), room)
 
 
 def rewritten(history: History, room: int, *, is_strict: bool = False) -> History:
-    """The same handover, written again. If the room is strict, even what is essential has to fit into it."""
-    if history.handover and history.handover.is_clear:
-        return replace(history, handover=replace(history.handover, text=both_ends(history.handover.text, room)))
-    return _written(history, room, is_strict=is_strict)
+    """The same handover, written again. If the room is strict, even what is essential has to fit, on this branch."""
+    assert history.handover
+    handover = replace(history.handover, anchor=history.newest_anchor) if is_strict else history.handover
+    if handover.is_clear:
+        return replace(history, handover=replace(handover, text=both_ends(handover.text, room)))
+    return _written(replace(history, handover=handover), room, is_strict=is_strict)
+
+
+def with_summary(handover: Handover, summary: str) -> Handover:
+    """With the user's correction. One whose summary had to be shortened is written again at its next request."""
+    old, new = (f"{prompts.SUMMARY}\n{text}" for text in (handover.summary, summary))
+    before, found, after = handover.text.rpartition(old)
+    if not found:
+        return replace(handover, summary=summary, basis=digest(summary))
+    head = handover.head and handover.head + len(new) - len(old)
+    return replace(handover, summary=summary, text=before + new + after, head=head)
+
+
+def for_another_conversation(history: History, summary: str, room: int) -> str:
+    """The whole history as a text to start from. Its reader can recall nothing."""
+    handover = handed_over(history, len(history.messages), summary, room).handover
+    assert handover
+    body = handover.text.removeprefix(prompts.COMPACTED).rpartition(prompts.RESUME)[0]
+    return f"{prompts.CARRIED_OVER}{body}{prompts.CARRY_ON}"
+
+
+def from_what_is_stored(handover: Handover | None, pins: tuple[str, ...]) -> str:
+    """The same without the history. The end of a handover is left out, as its pins and its plan may be out of date."""
+    head = handover.text[: handover.head].removeprefix(prompts.COMPACTED).strip() if handover else ""
+    pinned = [f"{prompts.PINNED}\n{pin}" for pin in pins]
+    return SEPARATOR.join(
+        filter(None, [prompts.CARRIED_OVER, head, prompts.REST_IS_MISSING, *pinned, prompts.CARRY_ON])
+    )
 
 
 def without_a_new_summary(history: History) -> str:
@@ -61,14 +90,14 @@ def basis_of(history: History) -> str:
     return digest(*sorted(words | {without_times(part.text) for part in parts if part.kind == "rules"}))
 
 
-def _hidden_before(history: History, start: int, summary: str, anchor: str) -> History:
+def _hidden_before(history: History, start: int, summary: str) -> History:
     if start < len(history.messages):
         place = history.transcript.place(start)
     else:
         last = history.transcript.place(start - 1)
         place = last._replace(offset=last.offset + 1)
     origin = history.handover.origin if history.handover else None
-    return history.with_handover(Handover(anchor, place, origin, summary, "", ""))
+    return history.with_handover(Handover(history.newest_anchor, place, origin, summary, "", ""))
 
 
 def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_strict: bool = False) -> History:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .branch import Branch, mark_in
 from .messages import Message, utf8
 from .prompts import RECALL_HINT
 from .transcript import Place, Transcript
@@ -23,7 +24,7 @@ class Edit:
     kind: EditKind
     place: Place
     anchor: str
-    """It holds while the reply with this mark is there."""
+    """It holds on a branch that contains this."""
     original: int
     """The checksum of the message that it was made for."""
     text: str
@@ -51,7 +52,7 @@ class Handover:
     """One message that stands for all before `start`. A clear is one that keeps nothing."""
 
     anchor: str
-    """It holds while the reply with this mark is there: the newest one that the summary knows of."""
+    """It holds on a branch that contains this: the newest reply when it was made."""
     start: Place
     origin: Place | None
     """Where the conversation was last cleared: nothing before it is carried along."""
@@ -90,25 +91,25 @@ class History:
         return self.transcript.messages
 
     @property
+    def newest_anchor(self) -> str:
+        return Branch(self.transcript).newest_anchor
+
+    @property
     def summary(self) -> str:
         return self.handover.summary if self.handover else ""
 
-    def replay(self, handovers: Iterable[Handover], edits: Iterable[Edit]) -> "History":
-        """Take up what is stored and still holds. Handovers come newest first, and edits oldest first."""
+    def with_stored(self, edits: Iterable[Edit]) -> "History":
+        """Take up those of the branch's edits that still find their message. They come oldest first."""
         held: dict[int, tuple[Edit, ...]] = {}
         for edit in edits:
             if (at := self._target_of(edit)) is not None:
                 held[at] = (*held.get(at, ()), edit)
-        history = History(self.transcript, edits=held, pins=self.pins)
-        for handover in handovers:
-            if self.transcript.has(handover.anchor):
-                return history.with_handover(handover)
-        return history
+        return replace(self, edits=held)
 
     def _target_of(self, edit: Edit) -> int | None:
         transcript = self.transcript
         at = transcript.find(edit.place)
-        if at is None or at == len(transcript) or transcript.place(at) != edit.place or not transcript.has(edit.anchor):
+        if at is None or at == len(transcript) or transcript.place(at) != edit.place:
             return None
         message = transcript.messages[at]
         if len(message.calls) != len(edit.arguments):
@@ -123,7 +124,7 @@ class History:
         transcript = self.transcript
         start = transcript.find(handover.start)
         if start is None:  # the agent has dropped that turn
-            start = transcript.after(handover.anchor).start - 1
+            start = transcript.index_of(mark_in(handover.anchor))
         while 0 < start < len(transcript) and self.messages[start].role == "tool":
             start += 1
         origin = transcript.find(handover.origin) if handover.origin else None
@@ -133,7 +134,7 @@ class History:
         return self.with_edits(kind, {at: message})
 
     def with_edits(self, kind: EditKind, messages: Mapping[int, Message]) -> "History":
-        edits, anchor = dict(self.edits), self.transcript.newest_mark
+        edits, anchor = dict(self.edits), self.newest_anchor
         for at, message in sorted(messages.items()):
             place, original = self.transcript.place(at), checksum(self.messages[at])
             arguments = tuple(call.arguments for call in message.calls)
@@ -188,4 +189,5 @@ class History:
             return self
         start = self.transcript.place(max(latest, self.start))
         text = self.messages[latest].text if latest < self.start else ""
-        return self.with_handover(Handover(start.mark, start, self.transcript.place(latest), "", text, basis=""))
+        origin = self.transcript.place(latest)
+        return self.with_handover(Handover(self.newest_anchor, start, origin, "", text, basis=""))

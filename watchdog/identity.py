@@ -5,10 +5,11 @@ conversations may hold the same replies. Then the turns between the replies have
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from .branch import Branch
 from .clock import without_times
 from .messages import Prompt, digest, utf8
 from .profiles import PROFILES
@@ -23,6 +24,7 @@ Reason = Literal[
     "same opening",
     "continues reply",
     "shares replies",
+    "fork of another conversation",
     "stored by the first release",
     "side request: title",
     "side request: summary",
@@ -67,6 +69,8 @@ class Candidate:
     relayed: str | None
     """Names the reply that the server gave to that request."""
     traces: Mapping[str, Trace]
+    tips: Set[str] = frozenset()
+    """Of all its branches. The traces are only those of the latest."""
     same_times: int = 0
     """How many of the request's messages it got with the same times of day, which traces leave out."""
     has_other_profile: bool = False
@@ -105,9 +109,14 @@ def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
     # What follows the newest reply is left out: after a rewind, it is expected to differ.
     answered = [OPENING, *transcript.marks[:-1]]
     shared = [mark for mark in answered if mark in candidate.traces]
+    branch, contradictions = Branch(transcript), 0
+    for mark in shared:
+        trace, stored = trace_after(transcript, mark), candidate.traces[mark]
+        is_another_branch = trace.words != stored.words and branch.tip(mark) in candidate.tips
+        contradictions += trace.contradicts(stored) and not is_another_branch
     return _Evidence(
         shared_replies=sum(mark != OPENING for mark in shared),
-        contradictions=sum(trace_after(transcript, mark).contradicts(candidate.traces[mark]) for mark in shared),
+        contradictions=contradictions,
         echoes_relayed=reply_name(transcript.messages[transcript.newest_reply]) == candidate.relayed,
         continues=answered[-1] == candidate.newest_mark,
     )

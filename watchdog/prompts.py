@@ -44,6 +44,12 @@ RESUME = (
     "Go on with the user's latest message. The tool calls above were made: do not repeat them without need. "
     "What is not shown is not known, so do not guess it."
 )
+CARRIED_OVER = "[This work was begun in another conversation. Here is what the user and you did there.]"
+REST_IS_MISSING = "[The latest turns of that conversation are missing here.]"
+CARRY_ON = (
+    "Carry this work on. The tool calls above were made: do not repeat them without need. "
+    "What is not shown is not known, so look it up or ask."
+)
 
 # In the place of what is hidden
 RECALL_HINT = "To get hidden lines back, run `lcs recall WORDS` in the shell."

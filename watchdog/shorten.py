@@ -49,8 +49,7 @@ async def shorten_the_newest_message(history: History, need: Need, model: Model)
         yield Offer(cut_to(size), window.limit)
 
     # The newest exchange is too large by the number of its parts, or by its images.
-    summary, anchor = without_a_new_summary(history), history.transcript.newest_mark
-    hidden = handed_over(history, len(history.messages), summary, window.handover_bytes, anchor)
+    hidden = handed_over(history, len(history.messages), without_a_new_summary(history), window.handover_bytes)
     yield Offer(hidden, window.limit)
     for offer in _ever_smaller_handovers(hidden, window):
         yield offer

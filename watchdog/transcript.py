@@ -107,6 +107,9 @@ class Transcript:
     def has(self, mark: str) -> bool:
         return mark in self._reply_at
 
+    def index_of(self, mark: str) -> int:
+        return self._reply_at[mark]
+
     def after(self, mark: str) -> range:
         """The indexes of the messages between that reply and the next."""
         reply = self._reply_at[mark]

@@ -18,6 +18,8 @@ MODULES = {
     "why": "why",
     "compact": "conversation",
     "clear": "conversation",
+    "summary": "summary",
+    "handover": "summary",
     "pin": "memory",
     "unpin": "memory",
     "recall": "memory",

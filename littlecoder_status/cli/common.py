@@ -4,22 +4,24 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import click
 
-from ..line import render
-from ..paths import store_path
-from ..status import status_of
+from ..line import Status, render
+from ..paths import expanded, store_path
+from ..run_folder import RunFolder
 from ..store import Store
 from ..store.database import Database
 from ..store.records import Conversation
 from ..text import colour_allowed, printable
 
 NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
+NO_REQUEST_YET = "lcs has seen no request of this session yet. Send a message first, or name a conversation."
 
 conversation_argument = click.argument("name", metavar="[CONVERSATION]", required=False)
 conversation_option = click.option(
-    "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: the one that was last active."
+    "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: this run's, or this folder's latest."
 )
 json_object_option = click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
 upstream_option = click.option(
@@ -33,12 +35,37 @@ def opened_store() -> Iterator[Store]:
         yield Store(database)
 
 
-def chosen(store: Store, name: str | None) -> Conversation:
-    """By its id or the start of it; without a name, the one that was last active."""
+def working_folder() -> str:
+    return printable(str(Path.cwd()))
+
+
+def in_short(folder: str) -> str:
+    path, home = Path(folder), expanded("~")
+    return str(Path("~", path.relative_to(home))) if path.is_relative_to(home) else folder
+
+
+def current(store: Store) -> Conversation | None:
+    """Inside a run, its own. Elsewhere the latest, but one from this folder comes before those from others."""
+    if folder := RunFolder.own():
+        return folder.conversation(store)
+    here, home = Path(working_folder()), expanded("~")
+    around = [here, *(parent for parent in here.parents if not home.is_relative_to(parent))]
+    if not (nearby := store.latest_in([str(folder) for folder in around])):
+        return store.latest()
+    served = store.latest_of_no_folder()
+    return served if served and served.visit.active > nearby.visit.active else nearby
+
+
+def chosen(store: Store, name: str | None, *, quiet: bool = False) -> Conversation:
+    """By its id or the start of it. Without a name it is the current one, and standard error says which that is."""
     if not name:
-        if latest := store.latest():
-            return latest
-        raise click.ClickException(NOTHING_YET)
+        is_in_a_run = RunFolder.own() is not None
+        if not (conversation := current(store)):
+            raise click.ClickException(NO_REQUEST_YET if is_in_a_run else NOTHING_YET)
+        if not (quiet or is_in_a_run):
+            place = f" in {in_short(conversation.visit.folder)}" if conversation.visit.folder else ""
+            click.echo(f'Conversation {conversation.id}{place}: "{conversation.title}"', err=True)
+        return conversation
     found = with_prefix(store, name)
     if not found:
         raise click.ClickException(f"There is no conversation {name!r}. `lcs usage` lists them.")
@@ -46,6 +73,17 @@ def chosen(store: Store, name: str | None) -> Conversation:
         ids = ", ".join(conversation.id for conversation in found[:8])
         raise click.ClickException(f"Several ids start with {name!r}: {ids}. Give more of one.")
     return found[0]
+
+
+def is_rewound(name: str | None) -> bool:
+    """Then what is stored as the conversation's latest is of a branch that the user has left."""
+    folder = RunFolder.own()
+    return not name and folder is not None and folder.is_rewound
+
+
+def refuse_if_rewound(name: str | None) -> None:
+    if is_rewound(name):
+        raise click.ClickException("lcs has not seen the branch that you went to. Send a message on it first.")
 
 
 def with_prefix(store: Store, name: str) -> list[Conversation]:
@@ -57,8 +95,7 @@ def port_in_use(port: int) -> click.ClickException:
     return click.ClickException(f"Port {port} is in use. Choose another with --port.")
 
 
-def line_for_stdout(conversation: Conversation, *, live: bool = False) -> str:
-    status = status_of(conversation, live=live)
+def line_for_stdout(status: Status) -> str:
     if not sys.stdout.isatty():
         return render(status)
     return render(status, shutil.get_terminal_size().columns, colour=colour_allowed())

@@ -9,6 +9,7 @@ from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
 from ..text import counted, fixed, printable_lines, tokens
+from ..watchdog.history import Handover
 from .common import chosen, conversation_argument, json_object_option, opened_store
 
 BAR_WIDTH = 60
@@ -25,11 +26,9 @@ def context(name: str | None, as_object: bool) -> None:
     lcs context --json 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        conversation = chosen(store, name, quiet=True)
         contents = store.contents(conversation)
-        handover = None
-        if contents and contents.handover:
-            handover = store.edits.handover_text(conversation.id, contents.handover)
+        handover = store.edits.handover(conversation.id) if contents and contents.parts.get("handover") else None
         dropped = store.edits.dropped_texts(conversation.id, contents.dropped) if contents else []
     if as_object:
         shown = {
@@ -38,7 +37,7 @@ def context(name: str | None, as_object: bool) -> None:
             "parts": contents and contents.parts,
             "parts_are_estimated": True,
             "largest": [asdict(item) for item in contents.largest] if contents else None,
-            "handover": handover,
+            "handover": handover and handover.text,
             "profile": conversation.visit.profile,
         }
         click.echo(json.dumps(shown))
@@ -56,9 +55,11 @@ def context(name: str | None, as_object: bool) -> None:
     _print_what_was_compacted(handover, dropped)
 
 
-def _print_what_was_compacted(handover: str | None, dropped: list[str]) -> None:
+def _print_what_was_compacted(handover: Handover | None, dropped: list[str]) -> None:
     if handover:
-        click.echo(f"\nIn the place of the earlier turns, the model got this handover:\n\n{printable_lines(handover)}")
+        made = "" if handover.summary or handover.is_clear else "Finished tasks were folded, with no summary. "
+        click.echo(f"\n{made}In the place of the earlier turns, the model got this handover:\n")
+        click.echo(printable_lines(handover.text))
     if dropped:
         click.echo(f"\nIn the place of {counted(len(dropped), 'old output')}, the model got:\n")
         click.echo(printable_lines("\n".join(dropped)))

@@ -5,32 +5,55 @@ import re
 import click
 
 from ..store import Store
+from ..store.records import Conversation
 from ..text import printable
-from .common import chosen, conversation_argument, conversation_option, opened_store, with_prefix
+from .common import chosen, conversation_argument, conversation_option, is_rewound, opened_store, with_prefix
+from .ordering import ordered
+from .undo import undone
 
 
 @click.command()
 @click.argument("words", metavar="[FOCUS]", nargs=-1)
 @conversation_option
-def compact(words: tuple[str, ...], name: str | None) -> None:
-    """Summarise a conversation's history at its next request.
+@click.option("--undo", is_flag=True, help="Cancel a pending compaction, or take back the last one.")
+def compact(words: tuple[str, ...], name: str | None, undo: bool) -> None:
+    """Summarise a conversation's history.
 
     \b
     lcs compact
     lcs compact "the failing test, and why it fails"
     lcs compact 3fa85f64
+    lcs compact --undo
 
-    FOCUS tells the summary what matters most. A conversation's id may come before it.
+    FOCUS tells the summary what matters most. A conversation's id may come before it. While the model is at work or
+    no proxy is running, the compaction waits for the next request.
     """
     with opened_store() as store:
         if words and not name and _is_an_id(store, words[0]):
             name, words = words[0], words[1:]
-        conversation, focus = chosen(store, name), printable(" ".join(words)).strip()
+        if undo and words:
+            raise click.UsageError("--undo takes no focus. Name a conversation by its id from `lcs usage`.")
+        conversation = chosen(store, name)
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
-        store.ask_to_compact(conversation, focus)
-    with_focus = f", with the focus on: {focus}" if focus else "."
-    click.echo(f'"{conversation.title}" will be compacted at its next request{with_focus}')
+        if undo:
+            click.echo(undone(store, conversation, name))
+        else:
+            click.echo(_compacted(store, conversation, printable(" ".join(words)).strip(), name))
+
+
+def _compacted(store: Store, conversation: Conversation, focus: str, name: str | None) -> str:
+    store.ask_to_compact(conversation, focus)
+    with_focus, why_later = f", with the focus on: {focus}" if focus else ".", "lcs has not seen this branch yet"
+    if not is_rewound(name):
+        order = ordered(store, conversation, "compact", "Compacting")
+        if order.state == "done":
+            return f'Compacted "{conversation.title}" {order.answer}{with_focus}'
+        if order.state == "failed":
+            store.command_done(conversation.id, "compact")
+            raise click.ClickException(f"Nothing was compacted. {order.answer}")
+        why_later = order.answer
+    return f'As {why_later}, "{conversation.title}" will be compacted at its next request{with_focus}'
 
 
 def _is_an_id(store: Store, word: str) -> bool:

@@ -11,7 +11,7 @@ from ..insight.actions import is_an_action, name_of
 from ..store import Store
 from ..store.records import Event
 from ..text import printable
-from .common import NOTHING_YET, chosen, conversation_argument, opened_store
+from .common import NOTHING_YET, chosen, conversation_argument, current, opened_store
 
 FOLLOW_SECONDS = 0.25
 
@@ -42,14 +42,14 @@ def _print(events: list[Event]) -> None:
 
 
 def _follow(store: Store, name: str | None) -> None:
-    """Without a name, it goes along to whichever conversation was last active."""
+    """Without a name, it goes along to whichever conversation is the current one."""
     if not store.latest():
         click.echo(NOTHING_YET, err=True)
     printed: Counter[str] = Counter()
     followed = None
     while True:
-        if name or store.latest():
-            conversation = chosen(store, name)
+        if name or current(store):
+            conversation = chosen(store, name, quiet=True)
             if conversation.id != followed:
                 followed = conversation.id
                 click.echo(f'Following "{conversation.title}" ({followed}).', err=True)

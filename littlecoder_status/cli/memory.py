@@ -3,10 +3,13 @@
 import click
 
 from ..line import ASSUMED_WINDOW
+from ..run_folder import RunFolder
+from ..store import Store
+from ..store.records import Conversation
 from ..text import excerpt, printable
 from ..watchdog.messages import byte_length
 from ..watchdog.window import Window
-from .common import chosen, conversation_option, opened_store
+from .common import chosen, conversation_option, is_rewound, opened_store
 
 
 @click.command()
@@ -25,20 +28,38 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
     if words and not text:
         raise click.UsageError("The text is empty. Give what to keep, or nothing to list the pins.")
     with opened_store() as store:
-        conversation = chosen(store, name)
-        pins = store.edits.pins(conversation.id)
+        conversation, folder, pins = _pins(store, name)
+        place = _named(conversation)
         if not text:
-            click.echo(_listed(pins) or f'"{conversation.title}" has no pins. Add one with `lcs pin TEXT`.')
+            click.echo(_listed(pins) or f"{place} has no pins. Add one with `lcs pin TEXT`.")
             return
-        if conversation.visit.metered_only:
+        if conversation and conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}", so a pin would never be shown.')
-        room = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None).pin_bytes
+        window = conversation.serving.n_ctx if conversation else folder and folder.status.n_ctx
+        room = Window(window or ASSUMED_WINDOW, None).pin_bytes
         if sum(map(byte_length, {*pins, text})) > room:
             raise click.ClickException(
                 f"Pins may take {room} bytes in this window. Shorten it, or `lcs unpin` another."
             )
-        store.edits.pin(conversation.id, text)
-    click.echo(f'Pinned in "{conversation.title}". The model gets it with every compaction, from the next one on.')
+        if conversation and not is_rewound(name):
+            store.pins.add(conversation, text, conversation.visit.tip)
+        elif folder:
+            folder.set_waiting_pins([*folder.waiting_pins, text])
+    click.echo(
+        f"Pinned in {place if conversation else place.lower()}. The model gets it with every compaction, from the next one on."
+    )
+
+
+def _named(conversation: Conversation | None) -> str:
+    return f'"{conversation.title}"' if conversation else "This run's next conversation"
+
+
+def _pins(store: Store, name: str | None) -> tuple[Conversation | None, RunFolder | None, tuple[str, ...]]:
+    """Inside a run, they may wait in its folder for a conversation that has yet to begin."""
+    folder = None if name else RunFolder.own()
+    conversation = folder.conversation(store) if folder else chosen(store, name)
+    stored = store.pins.of(conversation) if conversation else ()
+    return conversation, folder, tuple(dict.fromkeys([*stored, *(folder.waiting_pins if folder else ())]))
 
 
 @click.command()
@@ -52,14 +73,16 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
     lcs unpin staging
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
-        pins = store.edits.pins(conversation.id)
+        conversation, folder, pins = _pins(store, name)
         if not pins:
-            raise click.ClickException(f'"{conversation.title}" has no pins.')
+            raise click.ClickException(f"{_named(conversation)} has no pins.")
         meant = _meant(pins, " ".join(words).strip())
         if len(meant) != 1:
             raise click.ClickException(f"That does not name one pin. Give its number:\n{_listed(pins)}")
-        store.edits.unpin(conversation.id, meant[0])
+        if conversation:
+            store.pins.remove(conversation, meant[0])
+        if folder:
+            folder.set_waiting_pins([text for text in folder.waiting_pins if text != meant[0]])
     click.echo(f'Unpinned "{excerpt(meant[0], 60)}". The next compaction will not have it.')
 
 
@@ -85,7 +108,7 @@ def recall(words: tuple[str, ...]) -> None:
     lcs recall database port
     """
     click.echo(
-        "`lcs recall WORDS` is for the model to run in its own shell. When the result comes through the proxy, "
-        "lcs puts the best-matching hidden lines of that conversation in the place of this text.\n"
-        "lcs does not store the history, so there is nothing to search from here. Ask your agent to run it."
+        "If the model ran this, lcs answers it: the model gets the hidden lines that match, in the place of this text, "
+        "and `lcs log` lists the recall.\n"
+        "If you ran it yourself, ask the model to. lcs stores no history, so only a request can be searched."
     )

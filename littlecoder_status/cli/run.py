@@ -20,10 +20,11 @@ from ..line import Status, render
 from ..proxy.app import listening
 from ..run.child import run_child
 from ..run.display import Display, Notices
+from ..run_folder import VARIABLE, RunFolder
 from ..settings import Settings
 from ..status import status_of
 from ..upstream import Unreachable
-from .common import port_in_use
+from .common import port_in_use, working_folder
 
 NOT_FOUND, CANNOT_START = 127, 126
 MOST_PROBLEMS = 3
@@ -88,17 +89,19 @@ def _find_the_server(servers: Servers) -> str | None:
 async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, port: int, scratch: Path) -> int:
     notices, started = Notices(), time.time()
     headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
-    wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless)
+    folder = RunFolder(scratch)
+    wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless, working_folder(), folder)
     service = Service(chosen, notices.say, warn=notices.warn, wrapped=wrapped)
+    folder.open_for(service.run)
     await service.upstream.check()  # before we listen, or with the same port we would answer ourselves
     async with listening(service, "127.0.0.1", port) as bound:
         watching = chosen.compact_at is not None and not recipe.metered_only
         window = chosen.context_window or (await service.upstream.probe({}, recipe.model())).window
         launch = recipe.launch(Wrapping(f"http://127.0.0.1:{bound}", redirected, watching, scratch, window))
         idle = Status(window, "armed" if watching else "off", context_tokens=None)
-        display = Display(service, notices, scratch, idle)
+        display = Display(service, notices, folder, idle)
         service.detach(display.publish())
-        environment = os.environ | launch.environment | {"LCS_RUN": str(scratch)}
+        environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
         if headless:
             _sum_up(service, started)

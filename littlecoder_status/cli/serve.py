@@ -13,6 +13,7 @@ from ..addresses import is_loopback
 from ..conversation.service import Service
 from ..proxy.app import listening
 from ..settings import Settings
+from ..status import status_of
 from .common import line_for_stdout, port_in_use, upstream_option
 
 
@@ -39,7 +40,7 @@ async def _serve(chosen: Settings, host: str, port: int) -> None:
     stop = asyncio.Event()
     with suppress(NotImplementedError):  # Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    service = Service(chosen, _say, show=lambda conversation: _say(line_for_stdout(conversation)))
+    service = Service(chosen, _say, show=lambda conversation: _say(line_for_stdout(status_of(conversation))))
     try:
         async with listening(service, host, port) as bound:
             name = f"[{host}]" if ":" in host else host

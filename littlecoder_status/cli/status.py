@@ -9,11 +9,20 @@ from contextlib import suppress
 import click
 
 from ..line import ASSUMED, for_tmux
+from ..run_folder import RunFolder
 from ..status import PAUSE_REMEDY, as_json, status_of
 from ..store import Store
 from ..store.records import Conversation
 from ..text import colour_allowed
-from .common import NOTHING_YET, chosen, conversation_argument, json_object_option, line_for_stdout, opened_store
+from .common import (
+    NOTHING_YET,
+    chosen,
+    conversation_argument,
+    current,
+    json_object_option,
+    line_for_stdout,
+    opened_store,
+)
 
 WATCH_SECONDS = 0.25
 
@@ -39,17 +48,20 @@ def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
             return json.dumps(as_json(conversation))
         if tmux:
             return for_tmux(status_of(conversation, live=True), colour=colour_allowed())
-        return line_for_stdout(conversation, live=watch)
+        return line_for_stdout(status_of(conversation, live=watch))
 
     plain = not (as_object or tmux)
     with opened_store() as store:
         if watch:
             with suppress(KeyboardInterrupt):
                 _watch(store, name, describe, in_place=plain and sys.stdout.isatty())
-        elif tmux and not store.latest():
-            click.echo("lcs: nothing yet; start with `lcs run`")
+        elif tmux and not name:  # its bar is in no folder and no run
+            latest = store.latest()
+            click.echo(describe(latest) if latest else "lcs: nothing yet; start with `lcs run`")
+        elif plain and not name and (folder := RunFolder.own()) and not current(store):
+            click.echo(line_for_stdout(folder.status))
         else:
-            conversation = chosen(store, name)
+            conversation = chosen(store, name, quiet=not plain)
             click.echo(describe(conversation))
             if plain:
                 _explain(conversation)
@@ -73,7 +85,7 @@ def _watch(store: Store, name: str | None, describe: Callable[[Conversation], st
     shown = None
     try:
         while True:
-            if (name or store.latest()) and (text := describe(chosen(store, name))) != shown:
+            if (name or current(store)) and (text := describe(chosen(store, name, quiet=True))) != shown:
                 shown = text
                 click.echo(f"\r\x1b[K{text}" if in_place else text, nl=not in_place)
             time.sleep(WATCH_SECONDS)

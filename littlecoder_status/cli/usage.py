@@ -12,7 +12,7 @@ from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
 from ..text import about, counted, fixed, hit_rate, tokens
-from .common import NOTHING_YET, chosen, conversation_argument, opened_store
+from .common import NOTHING_YET, chosen, conversation_argument, in_short, opened_store
 
 _SECONDS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
 
@@ -62,6 +62,7 @@ def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
     return {
         "id": conversation.id,
         "title": conversation.title,
+        "folder": conversation.visit.folder,
         "model": conversation.serving.model,
         "last_active": datetime.fromtimestamp(conversation.visit.active).astimezone().isoformat(timespec="seconds"),
         "input": status.input,
@@ -81,6 +82,7 @@ def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
 _COLUMNS: list[tuple[str, str, Any]] = [
     ("id", "id", str),
     ("last active", "last_active", lambda moment: moment[:16].replace("T", " ")),
+    ("folder", "folder", in_short),
     ("↑", "input", tokens),
     ("↓", "output", tokens),
     ("R", "cache_read", tokens),

@@ -22,7 +22,7 @@ def why(name: str | None) -> None:
     lcs why 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        conversation = chosen(store, name, quiet=True)
         responses, events = store.responses(conversation.id), store.events(conversation.id)
     click.echo(f'"{conversation.title}" ({conversation.id})')
     _print(setbacks(events))

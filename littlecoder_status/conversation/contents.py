@@ -41,11 +41,9 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
 
     named = heapq.nlargest(MOST_ITEMS, (piece for piece in pieces if piece.name or piece.at >= 0))
     largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
-    handover = history.handover
-    handover_name = (handover.anchor, *handover.start) if handover and handover.text else None
     in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
     dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop" and not edit.arguments]
-    return Contents(parts, largest, handover_name, dropped)
+    return Contents(parts, largest, dropped)
 
 
 @functools.lru_cache(maxsize=8)

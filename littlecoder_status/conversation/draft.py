@@ -20,6 +20,8 @@ class Request:
     body: Json
     warning: str | None = None
     """That it is near one of our limits."""
+    size: int = 0
+    """In bytes."""
 
 
 @dataclass(frozen=True)

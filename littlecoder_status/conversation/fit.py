@@ -64,7 +64,7 @@ async def fit(turn: Turn, setback: Setback) -> None:
 
 def _need_of(turn: Turn, already_sent: int) -> Need:
     conversation, settings, is_side = turn.journal.conversation, turn.service.settings, turn.occasion is Occasion.SIDE
-    must_summarise = turn.occasion is Occasion.AGENTS_SUMMARY
+    must_summarise = turn.occasion in (Occasion.AGENTS_SUMMARY, Occasion.COMMAND)
     may_summarise = must_summarise or (not is_side and turn.journal.turn >= turn.memory.next_summary_turn)
     return Need(
         turn.journal.window,
@@ -81,14 +81,14 @@ def _need_of(turn: Turn, already_sent: int) -> Need:
 async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
     journal, memory = turn.journal, turn.memory
     methods: list[Method] = []
-    before, gain, summary_failed = turn.history, None, False
+    before, gain, turn.summary_failure = turn.history, None, None
     async for change in ladder.fit(turn.history, need, model):
         if isinstance(change, NoSummary):
             journal.notice("no summary", f"No usable summary ({change}). It will be asked for again.")
             # At once the first time; a model that keeps failing is asked ever less often.
             memory.next_summary_turn = journal.turn + min(2**memory.failed_summaries, LONGEST_WAIT_FOR_A_SUMMARY)
             memory.failed_summaries += 1
-            summary_failed = True
+            turn.summary_failure = change
             continue
         turn.go_on_with(change.history, counts_as_compaction=change.method is not None and not methods)
         if change.method:
@@ -100,12 +100,12 @@ async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
 
     if "summary" in methods:
         memory.failed_summaries = 0
-    if need.is_manual and not summary_failed:
+    if need.is_manual and not turn.summary_failure:
         turn.service.store.command_done(journal.conversation.id, "compact")
         if "summary" not in methods:
             journal.notice("skip", "Did not compact: there are no earlier turns to summarise.")
     used = await model.count(turn.history.view())
-    if gain is None and not summary_failed and used >= need.window.threshold and need.wants_a_compaction(used):
+    if gain is None and not turn.summary_failure and used >= need.window.threshold and need.wants_a_compaction(used):
         gain = (await plan(turn.history, need.window, model)).gain_by_the_next_turn
     if methods:
         await model.place_checkpoints(views_after_a_compaction(before, turn.history))

@@ -9,11 +9,13 @@ from ..store import format_1
 from ..store.records import Conversation, Visit
 from ..text import excerpt
 from ..watchdog import identity
+from ..watchdog.branch import Branch
 from ..watchdog.clock import names_of_timed_messages
 from ..watchdog.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
 from ..watchdog.messages import Prompt, digest
 from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
 from ..watchdog.transcript import OPENING, Transcript, is_unique, reply_name
+from . import branches
 from .draft import Draft
 from .occasion import Occasion
 from .service import Service
@@ -29,6 +31,7 @@ class Identity:
     reason: Reason
     reason_is_new: bool = False
     borrows: bool = False
+    pins_left_behind: tuple[str, ...] = ()
 
     @property
     def occasion(self) -> Occasion:
@@ -48,6 +51,8 @@ def identify(service: Service, draft: Draft, transcript: Transcript) -> Identity
         if reason and (not has_own_history or reason == "side request: summary"):
             memory.side_requests_in_a_row += 1
             service.last_side_request = time.time()
+            if reason == "side request: summary":
+                service.store.pins.keep_on_every_branch(known)
             return Identity(known, reason, borrows=True, reason_is_new=True)
         memory.side_requests_in_a_row = 0
         if reason:
@@ -119,7 +124,8 @@ def _best_of(service: Service, transcript: Transcript, similar: list[Conversatio
             other.visit.newest_mark or OPENING,
             other.last_turn.relayed,
             traces.of(other.id),
-            same_times=len(timed & service.store.edits.clocks(other.id).keys()),
+            traces.tips(other.id),
+            same_times=len(timed & service.store.steady.clocks(other.id).keys()),
             has_other_profile=other.visit.profile != transcript.profile.name,
         )
         for other in similar
@@ -148,7 +154,8 @@ def _start(
     """`beside` is the conversation that the agent is busy with, if any."""
     agent_has_tools = beside is not None and beside.visit.tools is not None
     aside = identity.reason_to_stand_aside(draft.prompt, transcript, agent_has_tools=agent_has_tools)
-    reason = aside or "new conversation"
+    forked_from = _forked_from(service, transcript) if header else None
+    reason = aside or ("fork of another conversation" if forked_from else "new conversation")
     visit = _visit(service, draft, transcript, reason, None if aside else header)
     if service.wrapped and not header and beside:
         main = Setup(beside.visit.system, beside.visit.tools)
@@ -161,7 +168,16 @@ def _start(
     if not aside:
         service.store.claim_side_requests(started)
     _save_traces(service, started.id, transcript, [OPENING, *transcript.marks])
+    if forked_from:
+        branches.inherit(service.store, forked_from, started, transcript)
     return Identity(started, reason, reason_is_new=True)
+
+
+def _forked_from(service: Service, transcript: Transcript) -> Conversation | None:
+    """For a history that comes under a new id."""
+    similar = service.store.traces.with_any_mark(transcript.marks[-RECENT_REPLIES:])
+    found = _best_of(service, transcript, similar)
+    return found[0] if found else None
 
 
 def _go_on(service: Service, draft: Draft, transcript: Transcript, known: Conversation, reason: Reason) -> Identity:
@@ -177,17 +193,10 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, known: Conver
         # Marks that do not prove who they belong to need every checksum up to date.
         marks = marks[marks.index(last) :] if is_unique(last) or reason != "continues reply" else marks
     else:
-        _leave_the_old_branch(service, known.id, transcript)
+        branches.leave_the_old_one(service.store, known.id, transcript)
     _save_traces(service, known.id, transcript, marks)
-    return Identity(replace(known, visit=visit), reason, reason_is_new=reason != known.visit.reason)
-
-
-def _leave_the_old_branch(service: Service, conversation: str, transcript: Transcript) -> None:
-    """After a rewind that goes another way, a reply like one on the old way is still a new reply."""
-    stored, fork = service.store.traces.of(conversation), transcript.newest_mark
-    if fork in stored and stored[fork] != trace_after(transcript, fork):
-        marks = list(stored)
-        service.store.traces.abandon(conversation, marks[marks.index(fork) + 1 :])
+    left_behind = branches.take_the_pins_along(service.store, known, transcript)
+    return Identity(replace(known, visit=visit), reason, reason != known.visit.reason, pins_left_behind=left_behind)
 
 
 def _save_traces(service: Service, conversation: str, transcript: Transcript, marks: list[str]) -> None:
@@ -196,6 +205,7 @@ def _save_traces(service: Service, conversation: str, transcript: Transcript, ma
         stored = service.store.traces.of(conversation)
         traces = {mark: trace for mark, trace in traces.items() if stored.get(mark) != trace}
     service.store.traces.save(conversation, traces)
+    service.store.traces.save_tips(conversation, Branch(transcript), [*traces, transcript.newest_mark])
 
 
 def _visit(service: Service, draft: Draft, transcript: Transcript, reason: Reason, header: str | None) -> Visit:
@@ -207,6 +217,8 @@ def _visit(service: Service, draft: Draft, transcript: Transcript, reason: Reaso
         header=header,
         reason=reason,
         newest_mark=transcript.newest_mark,
+        tip=Branch(transcript).newest_tip,
+        folder=service.wrapped.folder if service.wrapped else None,
         profile=transcript.profile.name,
         system=setup.system,
         tools=setup.tools,

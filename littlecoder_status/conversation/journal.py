@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..status import PAUSE_REMEDY
 from ..store.records import Activity, Conversation, Event, LastTurn, Response, ResponseKind
 from ..text import excerpt, tokens
+from ..upstream import Refusal
 from ..watchdog import state
 from ..watchdog.calls import label
 from ..watchdog.history import Edit, History
@@ -30,12 +31,18 @@ _METHODS: dict[Method, str] = {
 }
 
 
+class Superseded(Refusal):
+    """Work between two requests has ended too late, as another proxy has served the conversation since."""
+
+
 class Journal:
     def __init__(self, service: Service, conversation: Conversation, occasion: Occasion) -> None:
         """A side request is counted, and changes nothing else."""
         self._service, self._store = service, service.store
         self.conversation, self.occasion = conversation, occasion
         self._is_side = occasion is Occasion.SIDE
+        self.other_tips: list[str] = []
+        """Of the branches that left this one before its request came. What it changes is not for them."""
         self.window = Window(1, None)
         """Set once the server has been asked."""
         self.is_estimating: Callable[[], bool] = lambda: False
@@ -52,8 +59,8 @@ class Journal:
     def log(self, kind: str, text: str, count: int | None = None) -> None:
         self._store.add_event(self.conversation.id, Event(self.turn, kind, text, count, at=time.time()))
 
-    def notice(self, kind: str, text: str) -> None:
-        self.log(kind, text)
+    def notice(self, kind: str, text: str, count: int | None = None) -> None:
+        self.log(kind, text, count)
         self._service.say(text)
 
     def log_once(self, kind: str, text: str) -> bool:
@@ -91,6 +98,8 @@ class Journal:
     def keep(self, before: History, after: History, *, counts_as_compaction: bool = False) -> None:
         if self._is_side:
             return
+        if self.occasion is not Occasion.TURN and self.refresh().visit.run != self._service.run:
+            raise Superseded("Another lcs has served this conversation meanwhile.")
         edits = after.edits_since(before)
         handover = after.handover if after.handover != before.handover else None
         trims = len({at for at, edit in edits if edit.kind == "cut" and not before.is_edited(at, "cut")})
@@ -99,6 +108,7 @@ class Journal:
             self.turn,
             handover,
             [edit for _, edit in edits],
+            not_for=self.other_tips,
             compactions=counts_as_compaction,
             trims=trims,
         )
@@ -129,7 +139,7 @@ class Journal:
         if self._is_side:
             self.log("side", f"Shortened a side request {shares}.")
         else:
-            self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}: {reason}.")
+            self.notice("compaction", f"Compacted the history {shares}{_METHODS[method]}: {reason}.", before - after)
 
     def take(self, event: state.Event | None, usage: str = "") -> None:
         """Pass an event to the watchdog's state machine."""

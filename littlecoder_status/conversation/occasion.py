@@ -13,3 +13,5 @@ class Occasion(Enum):
     """Our own work between two requests."""
     AGENTS_SUMMARY = auto()
     """The agent has asked for a summary, and a compaction is to answer it."""
+    COMMAND = auto()
+    """`lcs compact` or `lcs handover` is waiting for a summary."""

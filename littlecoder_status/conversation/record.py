@@ -9,6 +9,7 @@ from ..store.records import LastTurn
 from ..text import excerpt, hit_rate
 from ..watchdog.calls import action_of
 from ..watchdog.messages import digest
+from ..watchdog.model import Reply
 from ..watchdog.transcript import reply_name
 from . import double_count
 from .counting import looks_cut, prompt_key
@@ -44,6 +45,16 @@ def record_turn(turn: Turn, reader: Reader) -> None:
         prompt_tokens=usage.prompt or 0,
     )
     journal.response("turn", usage, time.monotonic() - turn.sent_at, last_turn)
-    if turn.occasion is Occasion.TURN and reader.finished:
-        turn.exchange = LastExchange(turn.before, turn.draft, history.transcript, reply, server, journal.window)
-        turn.memory.last_exchange = turn.exchange
+    if reader.finished:
+        turn.exchange = remember(turn, reply)
+
+
+def remember(turn: Turn, reply: Reply) -> LastExchange | None:
+    """For the work between this turn and the next."""
+    if turn.occasion is not Occasion.TURN or not turn.server:
+        return None
+    conversation, transcript = turn.before or turn.journal.conversation, turn.history.transcript
+    last = LastExchange(conversation, turn.draft, transcript, reply, turn.server, turn.journal.window)
+    turn.memory.last_exchange = last
+    turn.service.let_go_of_old_histories()
+    return last

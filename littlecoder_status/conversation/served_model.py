@@ -56,7 +56,7 @@ class ServedModel:
 
     async def place_checkpoints(self, beginnings: list[list[Message]]) -> None:
         """The request that follows has that much less to read, so on the whole this costs next to nothing."""
-        if not self.server.is_llamacpp or self._turn.occasion not in (Occasion.TURN, Occasion.IDLE):
+        if not self.server.is_llamacpp or self._turn.occasion in (Occasion.SIDE, Occasion.AGENTS_SUMMARY):
             return
         for view in beginnings:
             if self._turn.memory.needs_checkpoints is not False and await self._begins(self._turn.history.view(), view):
@@ -86,7 +86,7 @@ class ServedModel:
     async def _ask(self, body: Json, kind: ResponseKind) -> Reader:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
         dialect, started = self.draft.dialect, time.monotonic()
-        reader = dialect.reader()
+        reader = self._turn.own_answer = dialect.reader()
         kind = "idle" if self._turn.occasion is Occasion.IDLE else kind
         body = body | self._turn.slot
         try:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ..probes.server import Server
+from ..run_folder import RunFolder
 from ..settings import Settings
 from ..store import Store
 from ..store.records import Conversation
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 LARGEST_LOG = 1_000_000
 MOST_REMEMBERED = 32
+MOST_BYTES_OF_HISTORY = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Wrapped:
     metered_only: bool = False
     """It keeps its own compaction, and all its requests are one conversation."""
     headless: bool = False
+    folder: str | None = None
+    run_folder: RunFolder | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,14 @@ class Service:
         if len(self._memories) > MOST_REMEMBERED:
             del self._memories[next(iter(self._memories))]
         return self._memories[conversation]
+
+    def let_go_of_old_histories(self) -> None:
+        """The latest is kept whatever its size."""
+        size = 0
+        for age, memory in enumerate(reversed(self._memories.values())):
+            size += memory.last_exchange.draft.request.size if memory.last_exchange else 0
+            if age and size > MOST_BYTES_OF_HISTORY:
+                memory.last_exchange = memory.last_sent = None
 
     def lock(self, conversation: str) -> asyncio.Lock:
         return self._locks.setdefault(conversation, asyncio.Lock())

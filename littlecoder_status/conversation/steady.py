@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from ..watchdog.branch import Branch
 from ..watchdog.clock import Clocks
 from ..watchdog.system_prompt import SteadyPrompt
 from .occasion import Occasion
@@ -10,21 +11,19 @@ from .turn import Turn
 
 
 def steady_the_clocks(turn: Turn) -> None:
-    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
-    clocks = Clocks(edits.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
+    conversation, stored = turn.journal.conversation.id, turn.service.store.steady
+    clocks = Clocks(stored.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
     system = clocks.steady(turn.draft.prompt, turn.history.transcript)
-    edits.add_clocks(conversation, clocks.learned)
+    stored.add_clocks(conversation, clocks.learned)
     turn.draft = replace(turn.draft.with_system(system), agents_system=system)
 
 
 def steady_the_system_prompt(turn: Turn) -> None:
     if turn.service.settings.no_steady_prompt:
         return
-    journal, edits, transcript = turn.journal, turn.service.store.edits, turn.history.transcript
-    prompt, stored = (
-        replace(turn.draft.prompt, system=turn.draft.agents_system),
-        edits.system_prompt(journal.conversation.id),
-    )
+    journal, transcript = turn.journal, turn.history.transcript
+    prompt = replace(turn.draft.prompt, system=turn.draft.agents_system)
+    stored = turn.service.store.steady.system_prompt(journal.conversation.id, transcript)
     steady = stored.following(prompt, transcript, journal.window.tokens) if stored else SteadyPrompt.of(prompt)
     if steady != stored and turn.occasion is Occasion.SIDE:
         return
@@ -32,7 +31,7 @@ def steady_the_system_prompt(turn: Turn) -> None:
     if any(at < turn.history.start for at in notes):  # a clear has hidden one
         steady, notes = steady.adopted(), {}
     if steady != stored:
-        edits.set_system_prompt(journal.conversation.id, steady)
+        _store(turn, steady)
     if stored and len(steady.notes) > len(stored.notes):
         journal.log("system prompt", "Kept the system prompt as it was, and told the model what has changed in it.")
     turn.draft, turn.history = turn.draft.with_system(steady.forwarded), replace(turn.history, notes=notes)
@@ -40,8 +39,15 @@ def steady_the_system_prompt(turn: Turn) -> None:
 
 def adopt_the_system_prompt(turn: Turn) -> None:
     """For when a compaction is about to cost the cache anyway."""
-    conversation, edits = turn.journal.conversation.id, turn.service.store.edits
-    if turn.occasion is not Occasion.SIDE and (stored := edits.system_prompt(conversation)):
-        edits.set_system_prompt(conversation, stored.adopted())
+    stored = turn.service.store.steady.system_prompt(turn.journal.conversation.id, turn.history.transcript)
+    if stored and turn.occasion is not Occasion.SIDE:
+        _store(turn, stored.adopted())
         turn.journal.log("system prompt", "Took up the agent's current system prompt, with a compaction.")
     turn.draft, turn.history = turn.draft.with_system(turn.draft.agents_system), replace(turn.history, notes={})
+
+
+def _store(turn: Turn, steady: SteadyPrompt) -> None:
+    """Between two requests, the user's next message is not known yet."""
+    branch = Branch(turn.history.transcript)
+    anchor = branch.newest_tip if turn.occasion is Occasion.TURN else branch.newest_anchor
+    turn.service.store.steady.set_system_prompt(turn.journal.conversation.id, anchor, steady)

@@ -10,6 +10,7 @@ from ..probes.server import Server
 from ..store.records import Conversation
 from ..watchdog.history import History
 from ..watchdog.meter import Usage
+from ..watchdog.summary import NoSummary
 from .draft import Draft
 from .journal import Journal
 from .occasion import Occasion
@@ -57,8 +58,11 @@ class Turn:
     sent_at: float = 0
     retries: int = 0
     has_wasted_a_reply: bool = False
+    summary_failure: NoSummary | None = None
     read_ahead: list[Usage] = field(default_factory=list)
     """What the server read of this prompt beforehand, for the sake of checkpoints."""
+    own_answer: Reader | None = None
+    """To the latest request that lcs made for itself."""
     recorded: Reader | None = None
     before: Conversation | None = None
     """The conversation as it was before the response was recorded."""

@@ -8,11 +8,14 @@ from dataclasses import replace
 
 from ..dialects.base import Reader
 from ..dialects.values import MALFORMED
+from ..text import excerpt
 from ..upstream import Refusal
 from ..watchdog.checkpoints import views_at_the_start
 from ..watchdog.history import History
+from ..watchdog.model import Reply
 from ..watchdog.transcript import Transcript
 from . import idle
+from .branches import take_waiting_pins
 from .diagnosis import Diagnosis
 from .draft import Draft, Request
 from .fit import fit
@@ -20,7 +23,7 @@ from .identify import identify
 from .journal import Journal
 from .occasion import Occasion
 from .outgoing import outgoing_of, start_mending
-from .record import record_turn
+from .record import record_turn, remember
 from .replay import replay
 from .served_model import ServedModel
 from .service import Service
@@ -45,6 +48,10 @@ def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> Tu
         journal = Journal(service, identity.conversation, identity.occasion)
         if identity.reason_is_new:
             journal.log("identity", f"Identified a request: {identity.reason}.")
+        for pin in identity.pins_left_behind:
+            journal.notice("pin", f'The pin "{excerpt(pin, 60)}" stays on the branch that you left.')
+        if identity.occasion is Occasion.TURN and service.wrapped and service.wrapped.run_folder:
+            take_waiting_pins(service.store, service.wrapped.run_folder, identity.conversation, transcript)
         if request.warning:
             journal.warn_once("limit", request.warning)
         turn = Turn(service, journal, draft, History(transcript), Outgoing(request.body), on_wait)
@@ -110,6 +117,8 @@ def record(turn: Turn, reader: Reader) -> None:
 
 def end(turn: Turn) -> None:
     turn.service.in_flight -= Counter([turn.journal.conversation.id])
+    if not turn.exchange:
+        remember(turn, Reply())  # a user who stops a reply may well want to compact next
     turn.service.detach(reflect(turn))
 
 

@@ -33,7 +33,7 @@ def report(store: Store, conversation: Conversation) -> str:
         setbacks=setbacks(events),
         time_spent=time_spent(responses, events),
         parts=[part for part in PARTS if any((turn.parts or {}).get(part) for turn in turns)],
-        handovers=store.edits.handover_texts(conversation.id),
+        handovers=store.edits.handovers(conversation.id),
     )
     return printable_lines(page)  # it may be written to a terminal
 

@@ -9,6 +9,7 @@ import httpx
 from aiohttp import web
 
 from ..conversation.draft import Request
+from ..conversation.orders import take_orders
 from ..conversation.replay import as_the_model_gets_it
 from ..conversation.service import Service
 from ..dialects import CHAT, DIALECTS, dialect_for
@@ -43,6 +44,7 @@ async def listening(service: Service, host: str, port: int) -> AsyncIterator[int
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port).start()
+        service.detach(take_orders(service))
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()
@@ -62,7 +64,7 @@ async def _answer(service: Service, request: web.Request, host: str) -> web.Stre
         if not dialect:
             return await _pass_through(service, request, raw)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        parsed = Request(_route_of(request), headers, dialect, *parse(raw))
+        parsed = Request(_route_of(request), headers, dialect, *parse(raw), size=len(raw))
         if not counting:
             return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
         with service.surviving(), suppress(*MALFORMED):

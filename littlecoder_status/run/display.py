@@ -1,20 +1,17 @@
 """The line of one run: for the bottom row, and as a file for agents that draw it themselves."""
 
 import asyncio
-import json
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 
-from ..agents.config import read_text
 from ..conversation.service import Service
 from ..line import Status, render, sides
+from ..run_folder import RunFolder
 from ..status import status_of
 from ..store.records import Conversation
 from ..text import colour_allowed
-from ..watchdog.messages import digest
 
 NOTICE_SECONDS = 8
 PUBLISH_SECONDS = 0.15
@@ -41,17 +38,13 @@ class Notices:
 
 
 class Display:
-    def __init__(self, service: Service, notices: Notices, scratch: Path, idle: Status) -> None:
-        self._service, self._notices, self._scratch, self._idle = service, notices, scratch, idle
+    def __init__(self, service: Service, notices: Notices, folder: RunFolder, idle: Status) -> None:
+        self._service, self._notices, self._folder, self._idle = service, notices, folder, idle
 
     def _current(self) -> tuple[Conversation | None, Status]:
-        """An agent may name its session, so that the line follows /new and /resume before any request."""
-        store, session = self._service.store, read_text(self._scratch / "session")
-        latest = store.latest(self._service.run)
-        conversation = store.with_header(digest(session)) if session else latest
-        if conversation:
+        if conversation := self._folder.conversation(self._service.store):
             return conversation, status_of(conversation, live=True)
-        if latest:
+        if latest := self._service.store.latest(self._service.run):
             return None, replace(self._idle, n_ctx=latest.serving.n_ctx, n_ctx_source=latest.serving.n_ctx_source)
         return None, self._idle
 
@@ -69,10 +62,10 @@ class Display:
                 left, right = sides(status, colour=colour_allowed())
                 shown: dict[str, object] = {"left": left, "right": right, "status": asdict(status)}
                 shown["notices"] = list(self._notices.recent)
+                shown["requests"] = self._service.requests
                 if conversation:
                     shown |= {"conversation": conversation.id, "compactions": conversation.totals.compactions}
-                if (text := json.dumps(shown)) != written:
-                    (self._scratch / "line.part").write_text(text, encoding="utf-8")
-                    (self._scratch / "line.part").replace(self._scratch / "line.json")
-                    written = text
+                if shown != written:
+                    self._folder.publish(shown)
+                    written = shown
             await asyncio.sleep(PUBLISH_SECONDS)

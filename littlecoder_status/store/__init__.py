@@ -7,8 +7,11 @@ from ..watchdog.state import State, after
 from . import rows
 from .database import Connection, Statement, insert, insert_for, update
 from .edits import Edits
+from .orders import Orders
+from .pins import Pins
 from .records import Activity, Command, Contents, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
-from .schema import NEEDED_TO_GO_ON, ONLY_FOR_INSIGHT
+from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
+from .steady import Steady
 from .traces import Traces
 
 RECENT_RESPONSES = 20
@@ -18,6 +21,7 @@ class Store:
     def __init__(self, database: Connection) -> None:
         self._read, self._write = database.read, database.write
         self.traces, self.edits = Traces(database), Edits(database)
+        self.steady, self.pins, self.orders = Steady(database), Pins(database), Orders(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
@@ -27,6 +31,15 @@ class Store:
         if run:
             return self._newest("NOT nested AND NOT side AND run = ?", run)
         return self._newest("NOT nested AND NOT side")
+
+    def latest_in(self, folders: list[str]) -> Conversation | None:
+        return self._newest(
+            "NOT nested AND NOT side AND folder IN (SELECT value FROM json_each(?))", json.dumps(folders)
+        )
+
+    def latest_of_no_folder(self) -> Conversation | None:
+        """`lcs serve` does not know where an agent works."""
+        return self._newest("NOT nested AND NOT side AND folder IS NULL")
 
     def with_header(self, header: str) -> Conversation | None:
         return self._newest("header = ?", header)
@@ -160,7 +173,7 @@ class Store:
         statements: list[Statement] = []
         chosen = "SELECT id FROM conversations WHERE id = ?1 OR (parent = ?1 AND side)"
         for conversation in conversations:
-            for table in (*NEEDED_TO_GO_ON, *ONLY_FOR_INSIGHT):
+            for table in (*NEEDED_TO_GO_ON, *NOT_NEEDED_TO_GO_ON):
                 statements.append((f"DELETE FROM {table} WHERE conversation IN ({chosen})", [conversation]))
             statements.append((f"DELETE FROM conversations WHERE id IN ({chosen})", [conversation]))
         self._write(*statements)

@@ -1,35 +1,59 @@
-"""What the store holds to send a conversation's prompt the same way again: handovers, edits and the like."""
+"""The handovers and the edits of a conversation, on all its branches."""
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..watchdog.branch import Branch, mark_in
 from ..watchdog.history import Edit, Handover, History
-from ..watchdog.system_prompt import SteadyPrompt
 from ..watchdog.transcript import Place, Transcript
-from .database import Connection, insert_for, update
+from .database import Connection, Statement, insert_for, update
 
-_HANDOVER_NAME = "anchor = ? AND start_mark = ? AND start_offset = ?"
+_ALL_BUT_THE_TEXTS = "rowid, turn, anchor, start_mark, start_offset, origin_mark, head, not_for, in_use"
+_OF_A_COMPACTION = "kind IN ('drop', 'shorten')"
 
 
 class Edits:
     def __init__(self, database: Connection) -> None:
         self._read, self._write = database.read, database.write
 
-    def replay(self, conversation: str, transcript: Transcript) -> History:
-        found = self._read("SELECT * FROM message_edits WHERE conversation = ? ORDER BY rowid", (conversation,))
-        return History(transcript, pins=self.pins(conversation)).replay(
-            self._handovers(conversation), map(_edit, found)
-        )
+    def replay(self, conversation: str, transcript: Transcript, *, is_a_turn: bool = False) -> History:
+        """With all that holds on this branch. A turn makes that the branch which commands act on."""
+        edits, handovers = self._holding(conversation, transcript)
+        history = History(transcript).with_stored(map(_edit, edits))
+        if handovers:
+            [furthest] = self._read("SELECT * FROM handovers WHERE rowid = ?", (handovers[-1]["rowid"],))
+            history = history.with_handover(_handover(furthest))
+        if is_a_turn:
+            self._note_what_is_in_use(conversation, edits, handovers)
+        return history
 
-    def _handovers(self, conversation: str) -> Iterator[Handover]:
-        """Newest first, and one at a time: the newest is nearly always the one that holds."""
-        query = "SELECT rowid, * FROM handovers WHERE conversation = ? AND rowid < ? ORDER BY rowid DESC LIMIT 1"
-        before = 2**62
-        while found := self._read(query, (conversation, before)):
-            before = found[0]["rowid"]
-            yield _handover(found[0])
+    def _holding(self, conversation: str, transcript: Transcript) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
+        """The edits, oldest first, and the handovers without their texts, the one furthest along last."""
+        branch = Branch(transcript)
+
+        def holds(row: sqlite3.Row) -> bool:
+            if not branch.contains(row["anchor"]):
+                return False
+            return not row["not_for"] or branch.tip(mark_in(row["anchor"])) not in json.loads(row["not_for"])
+
+        def progress(row: sqlite3.Row) -> tuple[int, int]:
+            newest = transcript.index_of(mark_in(row["anchor"]))
+            start = transcript.find(Place(row["start_mark"], row["start_offset"]))
+            return newest if start is None else start, newest
+
+        rows = "WHERE conversation = ? ORDER BY rowid"
+        edits = self._read(f"SELECT * FROM message_edits {rows}", (conversation,))
+        handovers = self._read(f"SELECT {_ALL_BUT_THE_TEXTS} FROM handovers {rows}", (conversation,))
+        return list(filter(holds, edits)), sorted(filter(holds, handovers), key=progress)
+
+    def _note_what_is_in_use(self, conversation: str, edits: list[sqlite3.Row], handovers: list[sqlite3.Row]) -> None:
+        turns = [row["turn"] for row in edits if row["kind"] in ("drop", "shorten")]
+        turns += [row["turn"] for row in handovers if row["head"] is not None]
+        in_use = handovers[-1]["rowid"] if handovers else None
+        query = "UPDATE handovers SET in_use = rowid IS ?2 WHERE conversation = ?1 AND in_use != (rowid IS ?2)"
+        latest = max(filter(None, turns), default=None)
+        self._write((query, [conversation, in_use]), update(conversation, {"compacted_in": latest}))
 
     def add(
         self,
@@ -38,24 +62,51 @@ class Edits:
         handover: Handover | None,
         edits: list[Edit],
         *,
+        not_for: list[str] | None = None,
         compactions: int = 0,
         trims: int = 0,
     ) -> None:
-        """A handover without a turn is a copy of one in format 1. One for the same place replaces the earlier."""
-        statements = [insert_for(conversation, "message_edits", _of_edit(edit)) for edit in edits]
+        """What has no turn is a copy. `not_for` has the tips of the branches that had left its anchor before."""
+        origin = {"turn": turn, "not_for": json.dumps(not_for) if not_for else None}
+        statements = [insert_for(conversation, "message_edits", origin | _of_edit(edit)) for edit in edits]
         if handover:
-            statements.append(insert_for(conversation, "handovers", {"turn": turn} | _of_handover(handover)))
-        changes = {"context_tokens": None} if compactions else {}
+            statements.append(("UPDATE handovers SET in_use = 0 WHERE conversation = ? AND in_use", [conversation]))
+            statements.append(insert_for(conversation, "handovers", origin | {"in_use": 1} | _of_handover(handover)))
+        changes = {"context_tokens": None, "compacted_in": turn} if compactions else {}
         self._write(*statements, update(conversation, changes, {"compactions": compactions, "trims": trims}))
 
-    def set_basis(self, conversation: str, handover: Handover) -> None:
-        query = f"UPDATE handovers SET basis = ? WHERE conversation = ? AND {_HANDOVER_NAME}"
-        self._write((query, [handover.basis, conversation, handover.anchor, *handover.start]))
+    def copy(self, parent: str, fork: str, transcript: Transcript) -> None:
+        """All that holds where the fork left."""
+        edits, handovers = self._holding(parent, transcript)
+        self.add(fork, None, None, list(map(_edit, edits)))
+        for held in handovers:
+            [row] = self._read("SELECT * FROM handovers WHERE rowid = ?", (held["rowid"],))
+            self.add(fork, None, _handover(row), [])
 
-    def handover_text(self, conversation: str, name: tuple[str, str, int]) -> str | None:
-        query = f"SELECT text FROM handovers WHERE conversation = ? AND {_HANDOVER_NAME}"
-        found = self._read(query, (conversation, *name))
-        return str(json.loads(found[0][0])) if found else None
+    def handover(self, conversation: str) -> Handover | None:
+        """The one that is in use."""
+        found = self._read("SELECT * FROM handovers WHERE conversation = ? AND in_use", (conversation,))
+        return _handover(found[-1]) if found else None
+
+    def rewrite(self, conversation: str, handover: Handover) -> None:
+        """Give the one that is in use this content, on every branch that has it."""
+        row = _of_handover(handover)
+        changes = ", ".join(f"{name} = ?" for name in row)
+        query = f"UPDATE handovers SET {changes} WHERE conversation = ? AND in_use"
+        self._write((query, [*row.values(), conversation]))
+
+    def take_back(self, conversation: str, turn: int) -> None:
+        """All that was compacted for that turn. What is in use now is known for sure only at the next request."""
+        made = "conversation = ?1 AND turn = ?2"
+        newest = "SELECT max(rowid) FROM handovers WHERE conversation = ?1"
+        in_use = "SELECT 1 FROM handovers WHERE conversation = ?1 AND in_use"
+        statements: list[Statement] = [
+            (f"DELETE FROM message_edits WHERE {made} AND {_OF_A_COMPACTION}", [conversation, turn]),
+            (f"DELETE FROM handovers WHERE {made} AND head IS NOT NULL", [conversation, turn]),
+            (f"UPDATE handovers SET in_use = 1 WHERE rowid = ({newest}) AND NOT EXISTS ({in_use})", [conversation]),
+        ]
+        unknown = {"compacted_in": None, "context_tokens": None, "contents": None}
+        self._write(*statements, update(conversation, unknown))
 
     def dropped_texts(self, conversation: str, names: list[tuple[str, str, int]]) -> list[str]:
         """What stands in the place of these dropped outputs."""
@@ -63,44 +114,18 @@ class Edits:
         texts = {(edit.anchor, *edit.place): edit.text for edit in map(_edit, self._read(query, (conversation,)))}
         return [texts[name] for name in names if name in texts]
 
-    def handover_texts(self, conversation: str) -> list[tuple[int, str]]:
-        """The turn and the text of each handover, clears aside."""
-        texts = []
+    def handovers(self, conversation: str) -> list[tuple[int, bool, str]]:
+        """The turn of each, whether it holds a summary, and its text. Clears are left out."""
+        found = []
         query = "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction' ORDER BY rowid"
         for turn, stored in self._read(query, (conversation,)):
             if (in_format_1 := json.loads(stored))["summary"]:
-                texts.append((turn, in_format_1["text"]))
+                found.append((turn, True, in_format_1["text"]))
         query = "SELECT * FROM handovers WHERE conversation = ? AND turn IS NOT NULL ORDER BY rowid"
         for row in self._read(query, (conversation,)):
             if not (handover := _handover(row)).is_clear:
-                texts.append((row["turn"], handover.text))
-        return texts
-
-    def clocks(self, conversation: str) -> dict[str, str]:
-        return dict(map(tuple, self._read("SELECT name, times FROM clocks WHERE conversation = ?", (conversation,))))
-
-    def add_clocks(self, conversation: str, clocks: Mapping[str, str]) -> None:
-        if clocks:
-            self._write(*(insert_for(conversation, "clocks", {"name": name, "times": clocks[name]}) for name in clocks))
-
-    def system_prompt(self, conversation: str) -> SteadyPrompt | None:
-        found = self._read("SELECT content FROM system_prompts WHERE conversation = ?", (conversation,))
-        return _steady_prompt(json.loads(found[0][0])) if found else None
-
-    def set_system_prompt(self, conversation: str, steady: SteadyPrompt) -> None:
-        current = None if steady.current == steady.forwarded else steady.current
-        content = {"forwarded": steady.forwarded, "current": current, "setup": steady.setup, "notes": steady.notes}
-        self._write(insert_for(conversation, "system_prompts", {"content": json.dumps(content)}))
-
-    def pins(self, conversation: str) -> tuple[str, ...]:
-        found = self._read("SELECT text FROM pins WHERE conversation = ? ORDER BY rowid", (conversation,))
-        return tuple(json.loads(text) for [text] in found)
-
-    def pin(self, conversation: str, text: str) -> None:
-        self._write(insert_for(conversation, "pins", {"text": json.dumps(text)}, on_conflict="IGNORE"))
-
-    def unpin(self, conversation: str, text: str) -> None:
-        self._write(("DELETE FROM pins WHERE conversation = ? AND text = ?", [conversation, json.dumps(text)]))
+                found.append((row["turn"], bool(handover.summary), handover.text))
+        return found
 
 
 # Texts are stored as JSON, since SQLite cannot hold the lone surrogates that Node agents send.
@@ -121,11 +146,6 @@ def _edit(row: sqlite3.Row) -> Edit:
     place, content = Place(row["mark"], row["offset"]), json.loads(row["content"])
     arguments = tuple(content["arguments"])
     return Edit(row["kind"], place, row["anchor"], row["original"], content["text"], content["reasoning"], arguments)
-
-
-def _steady_prompt(content: dict[str, Any]) -> SteadyPrompt:
-    notes = tuple((Place(*place), note) for place, note in content["notes"])
-    return SteadyPrompt(content["forwarded"], content["current"] or content["forwarded"], content["setup"], notes)
 
 
 def _of_handover(handover: Handover) -> dict[str, Any]:

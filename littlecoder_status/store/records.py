@@ -25,6 +25,10 @@ class Visit:
     reason: str | None = None
     """Why it was taken for this conversation's."""
     newest_mark: str | None = None
+    tip: str | None = None
+    """Names its branch."""
+    folder: str | None = None
+    """Where `lcs run` was started."""
     profile: str | None = None
     system: str = ""
     tools: str | None = None
@@ -101,6 +105,8 @@ class Conversation:
     """What a pending `lcs compact` wants the summary to keep."""
     mends: bool = True
     """False for a conversation from the first release, until its cache is lost anyway."""
+    compacted_in: int | None = None
+    """The turn of the latest compaction on its branch, if that can be taken back."""
     refusal: str | None = None
     """Why its latest request got no reply, in a few words."""
 
@@ -136,8 +142,6 @@ class Contents:
 
     parts: dict[str, int]
     largest: list[Item]
-    handover: tuple[str, str, int] | None
-    """Its anchor and its start, which name it among the stored ones."""
     dropped: list[tuple[str, str, int]]
     """The anchor and the place of each dropped output."""
 

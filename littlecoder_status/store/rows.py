@@ -22,6 +22,8 @@ def conversation(row: sqlite3.Row) -> Conversation:
             header=row["header"],
             reason=row["reason"],
             newest_mark=row["newest_mark"],
+            tip=row["tip"],
+            folder=row["folder"],
             profile=row["profile"],
             system=row["system"],
             tools=row["tools"],
@@ -55,6 +57,7 @@ def conversation(row: sqlite3.Row) -> Conversation:
         pending=row["pending"],
         focus=row["focus"] or "",
         mends=bool(row["mends"]),
+        compacted_in=row["compacted_in"],
         refusal=row["refusal"],
     )
 
@@ -67,6 +70,8 @@ def of_visit(visit: Visit) -> Columns:
         "header": visit.header,
         "reason": visit.reason,
         "newest_mark": visit.newest_mark,
+        "tip": visit.tip,
+        "folder": visit.folder,
         "profile": visit.profile,
         "system": visit.system,
         "tools": visit.tools,
@@ -137,16 +142,13 @@ def response(row: sqlite3.Row) -> Response:
 
 def of_contents(contents: Contents) -> str:
     largest = [[item.part, item.label, item.tokens] for item in contents.largest]
-    return json.dumps(
-        {"parts": contents.parts, "largest": largest, "handover": contents.handover, "dropped": contents.dropped}
-    )
+    return json.dumps({"parts": contents.parts, "largest": largest, "dropped": contents.dropped})
 
 
 def contents(stored: str) -> Contents:
     value = json.loads(stored)
-    handover = tuple(value["handover"]) if value["handover"] else None
     dropped = [tuple(name) for name in value["dropped"]]
-    return Contents(value["parts"], [Item(*item) for item in value["largest"]], handover, dropped)
+    return Contents(value["parts"], [Item(*item) for item in value["largest"]], dropped)
 
 
 def of_event(event: Event) -> Columns:

@@ -70,13 +70,35 @@ MIGRATIONS = [
     # conversation's next request; until then, its `profile` is null.
     [
         "ALTER TABLE conversations ADD COLUMN profile TEXT",
-        "ALTER TABLE handovers ADD COLUMN head INTEGER",
-        "CREATE TABLE system_prompts (conversation TEXT PRIMARY KEY, content TEXT)",
-        "UPDATE handovers SET basis = ''",
+        "ALTER TABLE conversations ADD COLUMN tip TEXT",
+        "ALTER TABLE conversations ADD COLUMN folder TEXT",
+        "ALTER TABLE conversations ADD COLUMN compacted_in INTEGER",
+        "ALTER TABLE handovers RENAME TO old_handovers",
+        """CREATE TABLE handovers (
+            conversation TEXT, turn INTEGER, anchor TEXT, start_mark TEXT, start_offset INTEGER,
+            origin_mark TEXT, origin_offset INTEGER, basis TEXT, head INTEGER, not_for TEXT, in_use INTEGER,
+            summary TEXT, text TEXT
+        )""",
+        """INSERT INTO handovers SELECT
+            conversation, turn, anchor, start_mark, start_offset, origin_mark, origin_offset, '', NULL, NULL,
+            rowid IN (SELECT max(rowid) FROM old_handovers GROUP BY conversation), summary, text
+        FROM old_handovers ORDER BY rowid""",
+        "DROP TABLE old_handovers",
+        "CREATE INDEX handovers_by_conversation ON handovers (conversation)",
+        "ALTER TABLE message_edits ADD COLUMN turn INTEGER",
+        "ALTER TABLE message_edits ADD COLUMN not_for TEXT",
+        "ALTER TABLE pins RENAME TO old_pins",
+        "CREATE TABLE pins (conversation TEXT, text TEXT, made_at TEXT, seen_at TEXT)",
+        "INSERT INTO pins SELECT conversation, text, NULL, NULL FROM old_pins ORDER BY rowid",
+        "DROP TABLE old_pins",
+        "CREATE INDEX pins_by_conversation ON pins (conversation)",
+        "CREATE TABLE tips (conversation TEXT, anchor TEXT, tip TEXT, UNIQUE (conversation, anchor, tip))",
+        "CREATE TABLE system_prompts (conversation TEXT, anchor TEXT, content TEXT, UNIQUE (conversation, anchor))",
+        "CREATE TABLE orders (conversation TEXT, id TEXT, command TEXT, run TEXT, state TEXT, answer TEXT, at REAL)",
     ],
 ]
 VERSION = len(MIGRATIONS)
 
 # The tables that have a `conversation` column.
-NEEDED_TO_GO_ON = ("edits", "traces", "handovers", "message_edits", "clocks", "system_prompts", "pins")
-ONLY_FOR_INSIGHT = ("responses", "events")
+NEEDED_TO_GO_ON = ("edits", "traces", "tips", "handovers", "message_edits", "clocks", "system_prompts", "pins")
+NOT_NEEDED_TO_GO_ON = ("responses", "events", "orders")

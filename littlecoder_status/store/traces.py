@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from ..watchdog.branch import Branch
 from ..watchdog.identity import Trace
 from ..watchdog.transcript import OPENING, is_unique
 from . import rows
@@ -48,11 +49,25 @@ class Traces:
         if statements:
             self._write(*statements)
 
-    def abandon(self, conversation: str, marks: list[str]) -> None:
-        """Forget a branch that the user has left, as far as the new branch could come to have the same marks."""
+    def tips(self, conversation: str) -> set[str]:
+        return {tip for [tip] in self._read("SELECT tip FROM tips WHERE conversation = ?", (conversation,))}
+
+    def save_tips(self, conversation: str, branch: Branch, marks: list[str]) -> None:
+        tips = [{"anchor": branch.anchor(mark), "tip": branch.tip(mark)} for mark in marks]
+        self._write(*(insert_for(conversation, "tips", row, on_conflict="IGNORE") for row in tips))
+
+    def other_tips(self, conversation: Conversation, branch: Branch) -> list[str]:
+        """Of the branches that leave this one at its newest reply."""
+        query = "SELECT tip FROM tips WHERE conversation = ? AND anchor = ?"
+        found = self._read(query, (conversation.id, branch.newest_anchor))
+        return [tip for [tip] in found if tip not in (branch.newest_tip, conversation.visit.tip)]
+
+    def abandon(self, conversation: str, marks: list[str], *, anchors_too: bool) -> None:
+        """Forget a branch that the user has left, as far as the new branch could come to have the same names."""
         doubtful = json.dumps([mark for mark in marks if not is_unique(mark)])
+        anchor = "substr(anchor, 1, instr(anchor || '@', '@') - 1)" if anchors_too else "anchor"
         statements: list[Statement] = []
-        for table, column in [("traces", "mark"), ("handovers", "anchor"), ("message_edits", "anchor")]:
-            query = f"DELETE FROM {table} WHERE conversation = ? AND {column} IN (SELECT value FROM json_each(?))"
+        for table, mark in [("traces", "mark"), ("handovers", anchor), ("message_edits", anchor)]:
+            query = f"DELETE FROM {table} WHERE conversation = ? AND {mark} IN (SELECT value FROM json_each(?))"
             statements.append((query, [conversation, doubtful]))
         self._write(*statements)

@@ -114,4 +114,4 @@ def test_a_conversation_without_a_response_has_a_report(proxy, server, tmp_path,
     server.close()
     Agent(proxy.url).ask("Go.", expect=502)
     lcs("report")
-    assert "No summary has been written." in Page(next(tmp_path.glob("lcs-report-*.html"))).text
+    assert "Nothing has been folded or summarised." in Page(next(tmp_path.glob("lcs-report-*.html"))).text

@@ -12,7 +12,7 @@ import pytest
 
 from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say
-from lab.product import LCS, Proxy, conversations, lcs, status
+from lab.product import LCS, Proxy, ask_to_compact, conversations, lcs, status
 from littlecoder_status.insight.time_spent import time_spent
 from littlecoder_status.store.records import Event, Response
 from littlecoder_status.watchdog.meter import Usage
@@ -36,7 +36,7 @@ def test_the_parts_add_up_and_the_largest_is_named(proxy, server, api, state):
 
 def test_the_handover_is_the_one_that_the_model_got(agent, server):
     agent.add_user("Go.").read(1000)
-    lcs("compact")
+    ask_to_compact()
     agent.read(10)
     assert json.loads(lcs("context", "--json").stdout)["handover"] == server.seen[-1].messages[1]["content"]
     del agent.messages[3:]
@@ -59,7 +59,7 @@ def test_a_compaction_just_after_a_restart_is_named_as_the_cause_of_its_miss(kee
     agent = Agent(proxy.url).add_user("Go.")
     agent.read(1000)
     proxy.close()
-    lcs("compact")
+    ask_to_compact()
     agent.url = keep(Proxy(server.url)).url
     agent.ask("More.")
     assert "A compaction or a clear replaced" in lcs("why").stdout
@@ -76,7 +76,7 @@ def test_after_a_clear_the_parts_are_unknown(agent):
 def test_text_stays_text(proxy, server, command):
     agent = Agent(proxy.url).add_user(ESCAPES).add_calls(("bash", {"command": ESCAPES}, filler(9000)))
     agent.send()
-    lcs("compact")
+    ask_to_compact()
     agent.read(10)
     shown = lcs(*command, color=True).stdout
     assert "owned" in shown

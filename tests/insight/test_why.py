@@ -7,7 +7,7 @@ import pytest
 from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say
 from lab.llama import Llama
-from lab.product import Proxy, lcs, status
+from lab.product import Proxy, ask_to_compact, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 
@@ -52,7 +52,7 @@ def let_a_side_request_in(agent, _):
 
 
 def compact(*_):
-    lcs("compact")
+    ask_to_compact()
 
 
 def lose_the_cache(_, engine):

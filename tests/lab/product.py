@@ -18,6 +18,7 @@ from click.testing import CliRunner
 
 from littlecoder_status import settings
 from littlecoder_status.cli import lcs as commands
+from littlecoder_status.cli.common import opened_store
 from littlecoder_status.conversation.service import Service, Wrapped
 from littlecoder_status.proxy.app import listening
 
@@ -38,6 +39,12 @@ def lcs(*arguments, expect=0, **options):
     result = CliRunner().invoke(commands, [str(part) for part in arguments], catch_exceptions=False, **options)
     assert result.exit_code == expect, result.output
     return result
+
+
+def ask_to_compact(focus=""):
+    """As `lcs compact` does while the model is at work."""
+    with opened_store() as store:
+        store.ask_to_compact(store.latest(), focus)
 
 
 def status(*arguments):

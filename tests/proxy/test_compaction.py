@@ -4,7 +4,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.product import Proxy, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, status, totals
 from lab.stories import run_until_compacted
 from littlecoder_status.conversation import served_model
 from littlecoder_status.watchdog.prompts import LATEST, RESUME
@@ -159,11 +159,11 @@ def test_a_compaction_falls_away_on_a_rewind(agent, server):
 
 def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):
     agent.ask("Go.")
-    lcs("compact")
+    ask_to_compact()
     agent.read(300)
     assert proxy.saying("Did not compact")
     agent.read(300)
-    assert "next request" in lcs("compact").stdout
+    ask_to_compact()
     agent.read(300)
     agent.read(300)
     assert server.kinds == ["turn", "turn", "turn", "summary", "turn", "turn"]

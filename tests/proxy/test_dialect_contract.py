@@ -7,7 +7,7 @@ import pytest
 
 from lab.agent import Agent, client, filler
 from lab.apis import Say, events_in
-from lab.product import Proxy, eventually, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, eventually, status, totals
 from lab.stories import LONG_THOUGHT, at_three_quarters, run_until_compacted
 from littlecoder_status.proxy import downstream
 
@@ -297,7 +297,7 @@ def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, 
     agent.read(500)
     assert server.seen[-1].text.count(handover) == 1
     server.summary = Say("Another summary.")
-    lcs("compact")
+    ask_to_compact()
     agent.read(500)
     assert "Fix the parser." in server.seen[-1].text
 

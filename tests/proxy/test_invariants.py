@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lab import ugly
 from lab.agent import Agent, filler
 from lab.apis import APIS, Say
-from lab.product import lcs, status, totals
+from lab.product import ask_to_compact, status, totals
 from littlecoder_status.dialects import dialect_for
 from littlecoder_status.dialects.sse import Splitter
 
@@ -40,7 +40,7 @@ def test_what_we_forward(proxy, server, api, steps, system, summary):
     previous = server.seen[-1]
     for kind, size, flag in steps:
         if kind == "compact":
-            lcs("compact")
+            ask_to_compact()
             continue
         if kind == "unsent":  # as when a session goes on for a while without us
             agent.add_reads(2000).add_reads(2000)

@@ -7,7 +7,7 @@ import pytest
 
 from lab.agent import Agent, filler, tool
 from lab.apis import Say
-from lab.product import Proxy, conversations, lcs, status
+from lab.product import Proxy, ask_to_compact, conversations, lcs, status
 
 NEEDLE = "whimbrel_port = 7413"
 HAYSTACK = f"{filler(300)}\n{NEEDLE}\n数据库的端口是五四三二\n{filler(300)}"
@@ -27,7 +27,7 @@ def compact(request, server):
         before = status()["compactions"]
         if request.param == "summary":
             agent.read(1200)
-            lcs("compact")
+            ask_to_compact()
         while status()["compactions"] == before:
             agent.read(1200)
         assert bool(server.of_kind("summary")) == (request.param == "summary")
@@ -38,7 +38,7 @@ def compact(request, server):
 
 def handover_after(agent, server):
     agent.read(1000)
-    lcs("compact")
+    ask_to_compact()
     agent.read(10)
     return server.seen[-1].messages[1]["content"]
 
@@ -226,7 +226,7 @@ def test_a_reread_that_is_answered_unchanged_gets_the_text_once(agent, server, c
 
 
 def test_recall_explains_itself_to_a_person():
-    assert "Ask your agent" in lcs("recall", "--the", "port").stdout
+    assert "lcs answers it" in lcs("recall", "--the", "port").stdout
 
 
 def test_a_pin_waits_for_a_compaction_and_goes_at_the_next_after_unpin(agent, server, compact):

@@ -4,7 +4,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import CHAT, MESSAGES, Say, event, events_in
-from lab.product import Proxy, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, lcs, status, totals
 
 VLLM = {"/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 8192}]}}
 MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
@@ -181,7 +181,7 @@ def test_vllm_gets_a_thinking_budget_under_the_summarys_limit(proxy, server):
     server.routes |= VLLM
     agent = Agent(proxy.url, MESSAGES, max_tokens=5000, thinking={"type": "enabled", "budget_tokens": 4000})
     agent.add_user("Go.").read(3000)
-    lcs("compact")
+    ask_to_compact()
     agent.read(10)
     assert all(seen.body["thinking"]["budget_tokens"] < seen.body["max_tokens"] for seen in server.seen)
 
@@ -190,6 +190,6 @@ def test_ollama_gets_the_summarys_limit_as_max_tokens(proxy, server):
     server.routes |= LOADED
     agent = Agent(proxy.url, max_completion_tokens=5000)
     agent.add_user("Go.").read(1000)
-    lcs("compact")
+    ask_to_compact()
     agent.read(10)
     assert server.of_kind("summary")[0].body["max_tokens"] == 2048

@@ -11,7 +11,7 @@ import pytest
 
 from lab.agent import Agent, client, filler
 from lab.apis import CHAT, Say, events_in
-from lab.product import Proxy, conversations, lcs, status
+from lab.product import Proxy, ask_to_compact, conversations, lcs, status
 from lab.stories import LONG_THOUGHT, at_three_quarters
 from littlecoder_status.proxy import limits
 
@@ -116,7 +116,7 @@ def test_only_a_whole_summary_replaces_the_earlier_one(agent, server, summary, i
     agent.add_user("Go.").read(500)
     for next_summary in (Say("The earlier one."), summary):
         server.summary = next_summary
-        lcs("compact")
+        ask_to_compact()
         agent.read(500)
     assert (summary.text in server.seen[-1].text) == is_used
     assert ("The earlier one." in server.seen[-1].text) != is_used

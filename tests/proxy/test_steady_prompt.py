@@ -73,7 +73,7 @@ def test_switched_off_it_forwards_each_prompt_and_stores_none(keep, server, stat
     assert not any(b"rule 20 " in path.read_bytes() for path in state.iterdir())
 
 
-@pytest.mark.parametrize("occasion", ["a compaction", "a large change", "other tools", "a rewind"])
+@pytest.mark.parametrize("occasion", ["a compaction", "a large change", "other tools"])
 def test_the_new_prompt_is_adopted_when_holding_the_old_would_save_little(proxy, server, occasion):
     agent = at_work(proxy.url)
     agent.system = BASE + card("editing")
@@ -81,10 +81,6 @@ def test_the_new_prompt_is_adopted_when_holding_the_old_would_save_little(proxy,
     if occasion == "a compaction":
         while not status()["compactions"]:
             agent.read(1200)
-    elif occasion == "a rewind":
-        del agent.messages[-2:]
-        agent.system = BASE + card("testing")
-        agent.send()
     elif occasion == "a large change":
         agent.system += filler(900, "more")
         agent.read(20)

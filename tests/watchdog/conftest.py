@@ -45,7 +45,8 @@ def fitted(model):
     def fitted(messages, window=4000, profile="cautious", after=None, pins=(), **need):
         history = replace(history_of(messages, profile), pins=pins)
         if after:
-            history = history.replay(filter(None, [after.handover]), [e for es in after.edits.values() for e in es])
+            history = history.with_stored(edit for edits in after.edits.values() for edit in edits)
+            history = history.with_handover(after.handover) if after.handover else history
         return asyncio.run(climb(history, Need(Window(window, 80), **need)))
 
     return fitted

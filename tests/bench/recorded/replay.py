@@ -77,4 +77,5 @@ def replay(job):
                 prompt = engine.render(server.seen[-1].body)
                 (job.prompts / f"turn-{turn:04}.txt").write_text(prompt, "utf-8", "replace")
         score.figures["faults"] = sum("lcs failed" in line for line in served.said)
+    score.take_the_verdicts(recording)
     return score.figures

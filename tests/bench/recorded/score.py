@@ -1,10 +1,14 @@
-"""The figures of a replay. They come from what the server got, so that any version of lcs can be measured."""
+"""The figures of a replay. They come from what the server got, so any version of lcs can be measured."""
 
 import json
 import re
 from collections import Counter
 
 from lab.apis import parsed, text_of
+from littlecoder_status.dialects import CHAT
+from littlecoder_status.watchdog.history import History
+from littlecoder_status.watchdog.steps import steps_of
+from littlecoder_status.watchdog.transcript import Transcript
 
 READ_PER_SECOND, WRITTEN_PER_SECOND = 1000, 40
 IN_VIEW = 0.8
@@ -45,6 +49,14 @@ class Score:
             self.figures["messages added to"] += "[Hidden lines" in text_of(sent.messages[-1]["content"])
         self._last_prompt, self._last_length = sent.messages, len(history)
         return was_compacted
+
+    def take_the_verdicts(self, recording):
+        """The one figure that is this checkout's, whichever lcs is measured."""
+        transcript = Transcript.of(CHAT.read(recording))
+        for step in steps_of(History(transcript), 0, len(transcript)):
+            if step.call.id in recording["failed"]:
+                self.figures["failed calls"] += 1
+                self.figures["taken for done"] += step.verdict == "done"
 
     def _take_compaction(self, history, sent, shown):
         new_turns = self._engine.turns(sent.body)[-1 - (len(history) - self._last_length) :]

@@ -1,0 +1,101 @@
+"""`lcs summary` and `lcs handover`."""
+
+import time
+
+import click
+
+from ..line import ASSUMED_WINDOW
+from ..store import Store
+from ..store.records import Conversation, Event
+from ..text import printable_lines
+from ..watchdog.handover import from_what_is_stored, with_summary
+from ..watchdog.history import Handover
+from ..watchdog.messages import byte_length
+from ..watchdog.summary import MOST_BYTES_PER_TOKEN
+from ..watchdog.window import Window
+from .common import chosen, conversation_argument, opened_store, refuse_if_rewound
+from .ordering import ordered
+
+_UNCHANGED = "The summary is as it was."
+
+
+@click.command()
+@conversation_argument
+@click.option("--edit", is_flag=True, help="Correct it in $VISUAL or $EDITOR.")
+def summary(name: str | None, edit: bool) -> None:
+    """Print the model's summary of the earlier turns, or correct it.
+
+    \b
+    lcs summary
+    lcs summary --edit 3fa8
+    """
+    with opened_store() as store:
+        conversation = chosen(store, name)
+        refuse_if_rewound(name)
+        handover = store.edits.handover(conversation.id)
+        if not handover or not handover.summary:
+            folded = " Its finished tasks were folded, which `lcs context` shows." if handover and handover.head else ""
+            raise click.ClickException(f'"{conversation.title}" has no summary.{folded} `lcs compact` has one written.')
+        click.echo(_corrected(store, conversation, handover) if edit else printable_lines(handover.summary))
+
+
+def _corrected(store: Store, conversation: Conversation, handover: Handover) -> str:
+    shown = printable_lines(handover.summary)
+    try:
+        text = (click.edit(f"{shown}\n", require_save=False, extension=".md") or "").strip()
+    except UnicodeError:
+        raise click.ClickException(f"The editor did not save it as UTF-8. {_UNCHANGED}") from None
+    if text == shown:
+        return _UNCHANGED
+    if not text:
+        raise click.ClickException(f"The text is empty. {_UNCHANGED} To be rid of it, run `lcs compact --undo`.")
+
+    room = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None).summary * MOST_BYTES_PER_TOKEN
+    now = store.edits.handover(conversation.id)
+    if byte_length(text) > max(room, byte_length(shown)):
+        raise _refusal(f"A summary may take {room} bytes in this window. Shorten it.", text)
+    if not now or now.summary != handover.summary:
+        raise _refusal("Another summary was written while you edited. Run `lcs summary --edit` again.", text)
+    store.edits.rewrite(conversation.id, with_summary(now, text))
+    store.add_event(conversation.id, Event(conversation.turns + 1, "summary", "You corrected it.", at=time.time()))
+    return "The model gets your summary from the next request on. The server then reads the history again."
+
+
+def _refusal(cause: str, text: str) -> click.ClickException:
+    return click.ClickException(f"{cause} {_UNCHANGED} This was your text:\n\n{printable_lines(text)}")
+
+
+@click.command()
+@conversation_argument
+def handover(name: str | None) -> None:
+    """Print a text from which a new conversation can carry the work on.
+
+    \b
+    lcs handover
+    lcs handover 3fa8 > handover.md
+
+    The model writes a fresh summary for it. The conversation itself goes on as it was.
+    """
+    with opened_store() as store:
+        conversation = chosen(store, name)
+        refuse_if_rewound(name)
+        if conversation.visit.metered_only:
+            raise click.ClickException(f'lcs only meters "{conversation.title}". Ask the agent for a summary.')
+        order = ordered(store, conversation, "handover", "Writing a summary")
+        if order.state == "failed":
+            raise click.ClickException(order.answer)
+        click.echo(
+            printable_lines(order.answer if order.state == "done" else _stored(store, conversation, order.answer))
+        )
+
+
+def _stored(store: Store, conversation: Conversation, cause: str) -> str:
+    stored, pins = store.edits.handover(conversation.id), store.pins.of(conversation)
+    stored = None if stored and stored.is_clear else stored
+    lack = f"lcs cannot have a fresh summary written, as {cause}"
+    remedy = "Run it again while the conversation is open under lcs, after a reply."
+    if not stored and not pins:
+        raise click.ClickException(f"{lack}, and it stores no transcript. {remedy}")
+    has = "the last handover and the pins, but nothing that happened since" if stored else "only the pins"
+    click.echo(f"{lack}. This text has {has}. {remedy}", err=True)
+    return from_what_is_stored(stored, pins)

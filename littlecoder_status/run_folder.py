@@ -1,0 +1,78 @@
+"""The private folder of one `lcs run`. Through it, a command inside the agent finds that run's conversation.
+
+run         the proxy's id
+line.json   the line, for an agent that draws it itself
+pins.json   pins that wait for the next request
+session     the id of the agent's current session, if it tells us
+rewound     exists from a rewind in the agent until its next request, if it tells us
+"""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .line import Status
+from .store import Store
+from .store.records import Conversation
+from .watchdog.messages import digest
+
+VARIABLE = "LCS_RUN"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def own(cls) -> "RunFolder | None":
+        """Of the run that this process is inside."""
+        given = os.environ.get(VARIABLE)
+        return cls(Path(given)) if given and Path(given, "run").exists() else None
+
+    def open_for(self, run: str) -> None:
+        self._write("run", run)
+
+    def conversation(self, store: Store) -> Conversation | None:
+        """None until its first request. With a named session, it follows /new and /resume at once."""
+        session = self._read("session")
+        return store.with_header(digest(session)) if session else store.latest(self._read("run"))
+
+    @property
+    def is_rewound(self) -> bool:
+        return (self.path / "rewound").exists()
+
+    @property
+    def status(self) -> Status:
+        published = self._read("line.json")
+        return Status(**json.loads(published)["status"]) if published else Status(None, "off", context_tokens=None)
+
+    def publish(self, line: dict[str, Any]) -> None:
+        self._write("line.json", json.dumps(line))
+
+    @property
+    def waiting_pins(self) -> tuple[str, ...]:
+        return tuple(json.loads(self._read("pins.json") or "[]"))
+
+    def set_waiting_pins(self, pins: list[str]) -> None:
+        self._write("pins.json", json.dumps(pins))
+
+    def take_waiting_pins(self) -> tuple[str, ...]:
+        """For the conversation's next request, which also shows where a rewind went."""
+        pins = self.waiting_pins
+        for name in ("pins.json", "rewound"):
+            (self.path / name).unlink(missing_ok=True)
+        return pins
+
+    def _read(self, name: str) -> str:
+        try:
+            return (self.path / name).read_text(encoding="utf-8")
+        except FileNotFoundError:
+            return ""
+
+    def _write(self, name: str, text: str) -> None:
+        """So that no reader finds half of it."""
+        part = self.path / f"{name}.{os.getpid()}.part"
+        part.write_text(text, encoding="utf-8")
+        part.replace(self.path / name)

@@ -1,0 +1,55 @@
+"""How a command has a running proxy do something now: it leaves an order, and waits for the proxy's answer."""
+
+import json
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from .database import Connection, insert_for
+from .records import Conversation
+
+OrderedCommand = Literal["compact", "handover"]
+OrderState = Literal["given", "taken", "declined", "done", "failed"]
+"""An order is declined if it cannot be carried out now, but could be later."""
+
+
+@dataclass(frozen=True)
+class Order:
+    id: str
+    conversation: str
+    command: OrderedCommand
+    state: OrderState
+    answer: str
+    """Its progress while it is taken, and then its result or why it has none."""
+    at: float
+    """When this was written. A proxy renews it while it works."""
+
+
+class Orders:
+    def __init__(self, database: Connection) -> None:
+        self._read, self._write = database.read, database.write
+
+    def give(self, conversation: Conversation, command: OrderedCommand) -> str:
+        """To the proxy that served its latest request. Gives the order's id."""
+        name = secrets.token_hex(4)
+        row = {"id": name, "command": command, "run": conversation.visit.run, "state": "given"}
+        self._write(insert_for(conversation.id, "orders", row | {"answer": '""', "at": time.time()}))
+        return name
+
+    def get(self, order: str) -> Order | None:
+        return next(iter(self._find("id = ?", order)), None)
+
+    def given_to(self, run: str) -> list[Order]:
+        return self._find("run = ? AND state = 'given'", run)
+
+    def _find(self, condition: str, value: str) -> list[Order]:
+        query = f"SELECT id, conversation, command, state, answer, at FROM orders WHERE {condition}"
+        return [Order(**dict(row, answer=json.loads(row["answer"]))) for row in self._read(query, (value,))]
+
+    def set_state(self, order: str, state: OrderState, answer: str = "") -> None:
+        query = "UPDATE orders SET state = ?, answer = ?, at = ? WHERE id = ?"
+        self._write((query, [state, json.dumps(answer), time.time(), order]))
+
+    def remove(self, order: str) -> None:
+        self._write(("DELETE FROM orders WHERE id = ?", [order]))
