@@ -11,6 +11,7 @@ from . import probes
 from .line import ASSUMED, ASSUMED_WINDOW
 from .probes.api import Api
 from .probes.overflow import Overflow
+from .probes.patience import Patience
 from .probes.server import Server
 from .settings import Settings
 from .store.records import Serving
@@ -66,6 +67,7 @@ class Upstream:
         verify = True if root.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         transport = httpx.AsyncHTTPTransport(verify=verify, limits=limits)
         self._client = httpx.AsyncClient(transport=transport, trust_env=False)
+        self._patience = Patience()
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:
@@ -76,7 +78,8 @@ class Upstream:
             raise self.unreachable(error) from error
 
     async def probe(self, headers: Mapping[str, str], model: str | None) -> Server:
-        api = Api(self._client, self.root, {name: headers[name] for name in _CREDENTIALS if name in headers})
+        credentials = {name: headers[name] for name in _CREDENTIALS if name in headers}
+        api = Api(self._client, self.root, credentials, self._patience)
         server = self._servers[model] = await probes.probe(api, model, self._servers.get(model))
         return server
 
@@ -110,6 +113,7 @@ class Upstream:
         )
 
     async def aclose(self) -> None:
+        await self._patience.close()
         await self._client.aclose()
 
 

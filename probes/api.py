@@ -8,11 +8,18 @@ from urllib.parse import quote
 
 import httpx
 
+from .patience import Answer, Patience
+
 Json = dict[str, Any]
 
 PROBE_SECONDS = 1.5
-COUNT_SECONDS = 30.0
+COUNT_SECONDS = 3.0
+COUNT_SECONDS_PER_MEGABYTE = 10.0
 LOAD_SECONDS = 600.0
+_COUNTING = "counting"
+"""Stands for all the counting routes, since they hang together."""
+_SAYS_NOTHING = (401, 403, 408, 429, 500, 502, 503, 504)
+"""With any other status, the server has said that it lacks the route."""
 
 
 @dataclass
@@ -25,32 +32,49 @@ class Api:
     client: httpx.AsyncClient
     root: str
     credentials: Mapping[str, str]
+    patience: Patience = field(default_factory=Patience)
     lacking: set[str] = field(default_factory=set)
     """The counting routes that gave no count."""
+    unanswered: bool = False
+    """A question about the server failed or was too slow, so it may know more than it has said."""
     _answers: dict[str, Json] = field(default_factory=dict)
-    _silent: bool = False
+    _is_silent: bool = False
+    """One route hangs, so the others are not tried."""
 
-    async def get(self, path: str, seconds: float = PROBE_SECONDS) -> Json:
+    async def get(self, path: str, seconds: float | None = None) -> Json:
         if path not in self._answers:
-            self._answers[path] = {} if self._silent else await self._ask("GET", path, None, seconds)
+            route = self.root + path
+            answer = None
+            if not self._is_silent:
+                answer = await self.patience.wait_for(route, lambda: self._ask("GET", path), seconds or PROBE_SECONDS)
+            answer = self.patience.late_answer(route) if answer is None else answer
+            self._is_silent |= answer is None and self.patience.is_slow(route)
+            self.unanswered |= answer is None
+            self._answers[path] = answer or {}
         return self._answers[path]
 
     async def get_afresh(self, path: str) -> Json:
-        return await self._ask("GET", path, None, PROBE_SECONDS)
+        """For idle work, which nobody waits for."""
+        return await self._ask("GET", path, seconds=PROBE_SECONDS) or {}
 
     async def post(self, path: str, body: Json) -> Json:
-        return await self._ask("POST", path, json.dumps(body), COUNT_SECONDS)
+        text = json.dumps(body)
+        seconds = COUNT_SECONDS + COUNT_SECONDS_PER_MEGABYTE * len(text) / 1e6
+        return await self.patience.wait_for(_COUNTING, lambda: self._ask("POST", path, text), seconds) or {}
 
-    async def _ask(self, method: str, path: str, body: str | None, seconds: float) -> Json:
+    async def _ask(self, method: str, path: str, body: str | None = None, seconds: float = LOAD_SECONDS) -> Answer:
         headers = {**self.credentials, "content-type": "application/json"}
         try:
             response = await self.client.request(
                 method, self.root + path, content=body, headers=headers, timeout=seconds
             )
             answer = response.json() if response.is_success else None
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            self._silent |= isinstance(error, httpx.ConnectError | httpx.TimeoutException)
+        except httpx.HTTPError:
+            return None
+        except (httpx.InvalidURL, ValueError):
             return {}
+        if response.status_code in _SAYS_NOTHING:
+            return None
         if isinstance(answer, list):
             return {"items": answer}
         return answer if isinstance(answer, dict) else {}

@@ -31,7 +31,8 @@ class LlamaSwap(LlamaCpp):
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
         if window := window_in(props):
             return replace(server, window=window, slots=slots_in(props))
-        inner = Api(api.client, api.root + server.prefix, api.credentials)
+        inner = Api(api.client, api.root + server.prefix, api.credentials, api.patience)
+        inner.unanswered = api.unanswered
         if vllm := await VllmInLlamaSwap.probe(inner, None):
             return replace(vllm, model=model)
         return OtherInLlamaSwap(inner, model, number(entry, "context_length"))

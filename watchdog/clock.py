@@ -6,11 +6,15 @@ A clock is a time that shows the present. Any other is somebody's words, and sta
 import re
 from collections.abc import Iterable, Mapping
 from datetime import time
+from itertools import islice
 
 from .messages import Prompt, digest
 from .transcript import Transcript
 
 MOST_MINUTES_OFF = 3
+MOST_TIMES = 200
+_END_OF_A_LOG = 1000
+"""In characters. An agent may have put its clock there."""
 _TIME = re.compile(r"(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm]\b)?(?!\d)")
 _HINT = re.compile(r":\d\d")  # far quicker to search for
 _SEPARATOR = "|"
@@ -18,7 +22,17 @@ _NO_CLOCK = ""
 
 
 def without_times(text: str) -> str:
-    return _TIME.sub("(time)", text) if _HINT.search(text) else text
+    if not _HINT.search(text):
+        return text
+    if _may_have_a_clock(text) or len(text) <= 2 * _END_OF_A_LOG:
+        return _TIME.sub("(time)", text)
+    first, middle, last = text[:_END_OF_A_LOG], text[_END_OF_A_LOG:-_END_OF_A_LOG], text[-_END_OF_A_LOG:]
+    return _TIME.sub("(time)", first) + middle + _TIME.sub("(time)", last)
+
+
+def _may_have_a_clock(text: str) -> bool:
+    """A text with very many times is a log, and would be slow to go through on every turn."""
+    return 0 < len(list(islice(_HINT.finditer(text), MOST_TIMES + 1))) <= MOST_TIMES
 
 
 def _shows(written: str, now: time) -> bool:
@@ -45,7 +59,7 @@ class Clocks:
         return self._as_first_seen(prompt.system, ("system",), is_new=False)
 
     def _as_first_seen(self, text: str, place: tuple[object, ...], *, is_new: bool) -> str:
-        times = _TIME.findall(text) if _HINT.search(text) else []
+        times = _TIME.findall(text) if _may_have_a_clock(text) else []
         if not times:
             return text
         name, verbatim = digest(*place, without_times(text), len(times)), _verbatim(text, place)
@@ -87,7 +101,7 @@ def _verbatim(text: str, place: tuple[object, ...]) -> str:
 def names_of_timed_messages(transcript: Transcript) -> set[str]:
     """A conversation knows such a name if it got that message with these very times."""
     turns = [(at, message.text) for at, message in enumerate(transcript.messages) if message.role == "user"]
-    return {_verbatim(text, transcript.place(at)) for at, text in turns if _HINT.search(text)}
+    return {_verbatim(text, transcript.place(at)) for at, text in turns if _may_have_a_clock(text)}
 
 
 def _with_times(text: str, times: list[str]) -> str:

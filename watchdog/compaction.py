@@ -10,7 +10,7 @@ from .history import History
 from .messages import size_of
 from .model import Model, last_passing
 from .need import Need, Offer
-from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, as_user_turn, instruction, summarise
+from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, instruction, request_to_count, summarise
 from .tasks import possible_starts
 from .window import Window
 
@@ -107,7 +107,7 @@ async def _summarised(history: History, start: int, asked: str, window: Window, 
         view = history.view(end)
         if size_of(view) > window.tokens * MOST_BYTES_PER_TOKEN:
             return 0
-        return window.tokens - await model.count(as_user_turn(view, asked))
+        return window.tokens - await model.count(request_to_count(view, asked))
 
     async def leaves_ample_room(end: int) -> bool:
         return await room_after(end) >= 2 * window.summary

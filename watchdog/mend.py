@@ -4,11 +4,21 @@ Each mend depends only on the messages around it, so a history that grows is men
 """
 
 import json
+from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import groupby
 from typing import Literal
 
 from .messages import Call, Message
-from .prompts import NO_OPENING, NO_RESULT, STRAY_RESULT
+from .prompts import (
+    IMAGE_FOLLOWS,
+    IMAGE_LEFT_OUT,
+    IMAGE_OF_A_RESULT,
+    NO_OPENING,
+    NO_RESULT,
+    STRAY_RESULT,
+    USER_THEN_WROTE,
+)
 
 Fault = Literal[
     "turns of one role in a row",
@@ -17,10 +27,21 @@ Fault = Literal[
     "a call without a result",
     "a result without a call",
     "no opening user turn",
+    "an image in a result",
+    "a user turn straight after a result",
+]
+
+ExtraMend = Literal["move images", "name images", "join words"]
+"""Most templates need none of these, and read the prompt better without. So they are tried only after a refusal."""
+_EXTRA_MENDS_TO_TRY: list[set[ExtraMend]] = [
+    {"move images"},
+    {"join words"},
+    {"name images"},
+    {"name images", "join words"},
 ]
 
 
-def mend(view: list[Message]) -> tuple[list[Message], set[Fault]]:
+def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list[Message], set[Fault]]:
     """The view as the server can take it, and what was wrong with it."""
     faults: set[Fault] = set()
     view = [_with_valid_arguments(message, faults) if message.calls else message for message in view]
@@ -29,7 +50,54 @@ def mend(view: list[Message]) -> tuple[list[Message], set[Fault]]:
     if not view or view[0].role != "user":
         faults.add("no opening user turn")
         view.insert(0, Message("user", NO_OPENING))
-    return _with_runs_joined(view, faults), faults
+    if "name images" in extra:
+        view = [_with_its_images_named(message, faults) for message in view]
+    elif "move images" in extra:
+        view = _with_images_after_the_results(view, faults)
+    view = _with_runs_joined(view, faults)
+    return _with_words_joined_to_results(view, faults) if "join words" in extra else view, faults
+
+
+def next_to_try(view: list[Message], tried: Sequence[frozenset[ExtraMend]]) -> frozenset[ExtraMend] | None:
+    """Further mends that give a view which has not been refused yet. The first of `tried` are those in use."""
+    refused = [mend(view, extra)[0] for extra in tried]
+    candidates = (tried[0] | more for more in _EXTRA_MENDS_TO_TRY)
+    return next((extra for extra in candidates if mend(view, extra)[0] not in refused), None)
+
+
+def _with_its_images_named(message: Message, faults: set[Fault]) -> Message:
+    if message.role != "tool" or not message.media:
+        return message
+    faults.add("an image in a result")
+    return replace(message, text=f"{message.text}\n{IMAGE_LEFT_OUT}".strip(), media=(), edited=True)
+
+
+def _with_images_after_the_results(view: list[Message], faults: set[Fault]) -> list[Message]:
+    ordered: list[Message] = []
+    for is_a_result, run in groupby(view, lambda message: message.role == "tool"):
+        moved: list[Message] = []
+        for message in run:
+            if is_a_result and message.media:
+                faults.add("an image in a result")
+                moved.append(Message("user", IMAGE_OF_A_RESULT, media=message.media))
+                message = replace(message, text=f"{message.text}\n{IMAGE_FOLLOWS}".strip(), media=(), edited=True)
+            ordered.append(message)
+        ordered += moved
+    return ordered
+
+
+def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> list[Message]:
+    """For templates that want a reply in between, which we must not make up."""
+    joined: list[Message] = []
+    for message in view:
+        if message.role == "user" and joined and joined[-1].role == "tool":
+            faults.add("a user turn straight after a result")
+            result = joined.pop()
+            text = f"{result.text}\n\n{USER_THEN_WROTE}\n{message.text}"
+            joined.append(replace(result, text=text, media=result.media + message.media, edited=True))
+        else:
+            joined.append(message)
+    return joined
 
 
 def _with_valid_arguments(reply: Message, faults: set[Fault]) -> Message:

@@ -12,6 +12,7 @@ from .profiles.profile import Profile, compiled
 from .prompts import NOTHING_RECALLED, OFFERED, RECALLED
 from .search import Match, Source, matches, passages
 from .steps import call_behind
+from .transcript import Transcript
 from .window import Window
 
 LONGEST_POINTER = 500
@@ -92,7 +93,7 @@ def _question_with_passages(history: History, at: int, system: str) -> str | Non
     for seen in history.view(at) if terms else []:
         texts = [seen.text, *(call.arguments for call in seen.calls)]
         terms = [term for term in terms if term not in system and not any(term in text for text in texts)]
-    sources = _hidden_sources(history, outputs_only=True) if terms else []
+    sources = _hidden_sources(history, outputs_with=terms) if terms else []
     found = [match for term in terms for match in _lines_of_a_rare_term(term, sources)]
     offer = passages(found, sources, LONGEST_OFFER, 1)
     return f"{OFFERED}\n{offer}\n\n{message.text}" if offer else None
@@ -111,12 +112,12 @@ def _lines_of_a_rare_term(term: str, sources: list[Source]) -> list[Match]:
     return [match for match in found if is_rare and match.source == found[-1].source]
 
 
-def _hidden_sources(history: History, *, outputs_only: bool = False) -> list[Source]:
+def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) -> list[Source]:
     """All since the last clear that is behind the handover, or dropped, cut or shortened. Oldest first."""
     transcript, profile, sources = history.transcript, history.transcript.profile, []
     for at in range(history.origin, len(transcript)):
         is_hidden = at < history.start or any(edit.kind != "recall" for edit in history.edits.get(at, ()))
-        if not is_hidden or (outputs_only and transcript.kind(at) != "output"):
+        if not is_hidden or (outputs_with and not _is_an_output_with(transcript, at, outputs_with)):
             continue
         message, call = transcript.messages[at], call_behind(transcript, at)
         age = len(transcript.replies) - bisect.bisect_right(transcript.replies, at) + 1
@@ -130,6 +131,10 @@ def _hidden_sources(history: History, *, outputs_only: bool = False) -> list[Sou
             name = "the user's message" if transcript.kind(at) == "words" else f"earlier {transcript.kind(at)}"
             sources.append(Source.of(name, message.text, age))
     return sources
+
+
+def _is_an_output_with(transcript: Transcript, at: int, terms: list[str]) -> bool:
+    return any(term in transcript.messages[at].text for term in terms) and transcript.kind(at) == "output"
 
 
 def _is_a_recall(call: Call, profile: Profile) -> bool:

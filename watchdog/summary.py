@@ -77,7 +77,12 @@ def _is_a_written_call(text: str) -> bool:
     return call is not None and call.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
 
 
-def as_user_turn(seen: list[Message], asked: str) -> list[Message]:
+def request_to_count(seen: list[Message], asked: str) -> list[Message]:
+    """Every template takes the form with a result, where there is one."""
+    return _as_result(seen, asked) or _as_user_turn(seen, asked)
+
+
+def _as_user_turn(seen: list[Message], asked: str) -> list[Message]:
     return [*seen, *_unread_results(seen[-1]), Message("user", asked)]
 
 
@@ -105,11 +110,13 @@ async def _with_the_reply_started(request: list[Message], model: Model) -> list[
 
 async def _request(seen: list[Message], asked: str, model: Model) -> list[Message]:
     """A user turn is obeyed best, but makes some templates drop earlier reasoning, and the cache with it."""
-    turn, result = as_user_turn(seen, asked), _as_result(seen, asked)
+    turn, result = _as_user_turn(seen, asked), _as_result(seen, asked)
     if result is None:
         return turn
     last_prompt = seen[:-1] if seen[-1].role == "assistant" else seen
     cached, with_turn, with_result = [await model.render(view) for view in (last_prompt, turn, result)]
+    if with_turn is None and with_result is not None:
+        return result  # the template refuses a user turn there
     if cached is None or with_turn is None or with_result is None:
         return result if seen[-1].calls or any(message.reasoning for message in seen) else turn
     return turn if shared_length(cached, with_turn) >= shared_length(cached, with_result) else result

@@ -21,7 +21,12 @@ class Window:
     @property
     def limit(self) -> int:
         """The largest request that fits: it leaves a reserve for the reply."""
-        return self.tokens - max(min(self.tokens // 16, 4096), 256, self.reply_room)
+        return self.tokens - max(min(self.tokens // 16, 4096), self.least, self.reply_room)
+
+    @property
+    def least(self) -> int:
+        """The least room that is of use to a reply, or to a history."""
+        return min(256, self.tokens // 4)
 
     @property
     def threshold(self) -> float:

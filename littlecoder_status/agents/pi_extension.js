@@ -1,12 +1,16 @@
-// Runs inside pi under `lcs run`: sends the local model's requests to lcs, and shows lcs's line in the footer.
+// Runs inside pi under `lcs run`: sends the local model's requests to lcs, shows lcs's line in the footer, and adds
+// lcs's commands. run_folder.py describes the files through which it talks to lcs.
+import { execFile } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { CustomEditor, ExtensionRunner } from "@earendil-works/pi-coding-agent";
-import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
+
+// Older versions of pi, such as the one in little-coder, have their packages under another name.
+const agent = await import("@earendil-works/pi-coding-agent").catch(() => import("@mariozechner/pi-coding-agent"));
+const tui = await import("@earendil-works/pi-tui").catch(() => import("@mariozechner/pi-tui"));
 
 const told = JSON.parse(process.env.LCS_PI);
-const scratch = process.env.LCS_RUN;
+const runFolder = process.env.LCS_RUN;
 // A pi started by this one is a sub-agent.
 const isSubAgent = (process.env.LCS_PI_OWNER ??= String(process.pid)) !== String(process.pid);
 
@@ -14,7 +18,21 @@ const V1 = /\/v1\/*$/i;
 const rootOf = (url) => url.replace(V1, "").replace(/\/+$/, "").toLowerCase();
 const roots = new Set([told.proxy, ...told.servers].map(rootOf));
 const APIS = ["openai-completions", "openai-responses", "anthropic-messages"];
-const isOurs = (model) => roots.has(rootOf(model?.baseUrl ?? "")) && APIS.includes(model.api);
+const PUBLISHED_WITHIN_MS = 3000;
+
+let hasGivenUp = false;
+const ownWindows = new Map();
+const isOurs = (model) => !hasGivenUp && roots.has(rootOf(model?.baseUrl ?? "")) && APIS.includes(model.api);
+
+function published() {
+  try {
+    return JSON.parse(readFileSync(join(runFolder, "line.json"), "utf8"));
+  } catch {
+    return { left: "", right: "", notices: [], status: {}, requests: 0 };
+  }
+}
+
+// The way to lcs
 
 function viaProxy(model) {
   if (!isOurs(model)) return model;
@@ -22,32 +40,73 @@ function viaProxy(model) {
   return { ...model, baseUrl, contextWindow: told.window ?? model.contextWindow };
 }
 
-// Wrapping the stream functions wins even over a stored login, which a plain baseUrl override does not.
-function takeOver(pi, ctx) {
-  if (!isOurs(ctx.model)) return;
-  const id = ctx.model.provider;
-  if (!ctx.modelRegistry.getRegisteredNativeProvider?.(id)?.viaLcs) {
-    const provider = ctx.modelRegistry.getProvider(id);
-    pi.registerProvider({
-      ...provider,
-      viaLcs: true,
-      stream: (model, ...rest) => provider.stream(viaProxy(model), ...rest),
-      streamSimple: (model, ...rest) => provider.streamSimple(viaProxy(model), ...rest),
-    });
-  }
-  if (told.window) ctx.model.contextWindow = told.window;
+function sessionHeaders(ctx) {
+  const parent = isSubAgent ? { "x-parent-session-id": process.env.LCS_PI_OWNER } : {};
+  return { "x-session-id": ctx.sessionManager.getSessionId(), ...parent };
 }
 
-function published() {
+// Wrapping the stream functions wins even over a stored login, which a plain baseUrl override does not.
+function wrapTheProvider(pi, ctx) {
+  const id = ctx.model.provider;
+  if (ctx.modelRegistry.getRegisteredNativeProvider?.(id)?.viaLcs) return;
+  const provider = ctx.modelRegistry.getProvider(id);
+  pi.registerProvider({
+    ...provider,
+    viaLcs: true,
+    stream: (model, ...rest) => provider.stream(viaProxy(model), ...rest),
+    streamSimple: (model, ...rest) => provider.streamSimple(viaProxy(model), ...rest),
+  });
+}
+
+function takeOver(pi, ctx) {
+  const { model } = ctx;
+  if (!isOurs(model)) return;
   try {
-    return JSON.parse(readFileSync(join(scratch, "line.json"), "utf8"));
-  } catch {
-    return { left: "", right: "", notices: [] };
+    if (ctx.modelRegistry.getProvider) {
+      wrapTheProvider(pi, ctx);
+    } else {
+      // Older versions take the address and the headers from the model.
+      model.baseUrl = viaProxy(model).baseUrl;
+      model.headers = { ...model.headers, ...sessionHeaders(ctx) };
+    }
+    if (told.window && model.contextWindow !== told.window) {
+      ownWindows.set(model, model.contextWindow);
+      model.contextWindow = told.window;
+    }
+  } catch (error) {
+    giveUp(ctx, `its extension does not work with this version of pi (${error.message})`);
   }
 }
+
+// pi gets its own footer and its own compaction back.
+function giveUp(ctx, cause) {
+  hasGivenUp = true;
+  for (const [model, window] of ownWindows) model.contextWindow = window;
+  const text = `lcs is not protecting this run: ${cause}. Point pi at \`lcs serve\` instead.`;
+  if (!ctx.hasUI) return console.error(text);
+  ctx.ui.setFooter(undefined);
+  ctx.ui.notify(text, "warning");
+}
+
+// One turn shows whether the way works, so only the first waits for lcs to confirm it.
+function noticeRequestsThatGoRound(pi) {
+  let before, isConfirmed;
+  pi.on("model_select", () => void (isConfirmed = false));
+  pi.on("turn_start", () => void (before = published().requests));
+  pi.on("turn_end", async ({ message }, ctx) => {
+    if (isConfirmed || !isOurs(ctx.model) || ["error", "aborted"].includes(message?.stopReason)) return;
+    for (const deadline = Date.now() + PUBLISHED_WITHIN_MS; published().requests === before; ) {
+      if (Date.now() > deadline) return giveUp(ctx, "pi's requests do not come through it");
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    }
+    isConfirmed = true;
+  });
+}
+
+// The footer
 
 function footer(ctx) {
-  return (tui, theme, data) => {
+  return (screen, theme, data) => {
     let line = published();
     const timer = setInterval(() => {
       const next = published();
@@ -55,7 +114,7 @@ function footer(ctx) {
       const newest = line.notices.at(-1)?.[0] ?? 0;
       for (const [number, notice] of next.notices) if (number > newest) ctx.ui.notify(notice);
       line = next;
-      tui.requestRender();
+      screen.requestRender();
     }, 150).unref();
     return {
       dispose: () => clearInterval(timer),
@@ -63,53 +122,88 @@ function footer(ctx) {
       render(width) {
         const [branch, name] = [data.getGitBranch(), ctx.sessionManager.getSessionName()];
         const place = ctx.cwd.replace(homedir(), "~") + (branch ? ` (${branch})` : "") + (name ? ` • ${name}` : "");
-        const room = width - visibleWidth(line.left);
-        const right = room > 2 ? truncateToWidth(line.right || ctx.model.id, room - 2, "") : "";
-        const ours = line.left + " ".repeat(Math.max(room - visibleWidth(right), 0)) + right;
+        const room = width - tui.visibleWidth(line.left);
+        const model = line.status.model === ctx.model.id ? line.right : ctx.model.id;
+        const right = room > 2 ? tui.truncateToWidth(model, room - 2, "") : "";
+        const ours = line.left + " ".repeat(Math.max(room - tui.visibleWidth(right), 0)) + right;
         const others = [...data.getExtensionStatuses().values()].join(" ").replace(/\s+/g, " ");
-        return [place, ours, ...(others ? [others] : [])].map((text) => truncateToWidth(theme.fg("dim", text), width));
+        const rows = [place, ours, ...(others ? [others] : [])];
+        return rows.map((text) => tui.truncateToWidth(theme.fg("dim", text), width));
       },
     };
   };
 }
 
-async function compact(pi, ctx, focus) {
-  const { conversation } = published();
-  if (!conversation) return ctx.ui.notify("Nothing to compact yet: lcs has seen no request of this session.");
+// Commands. What they print is only shown, so the model never sees it.
+
+function lcs(words, variables = {}) {
   const [program, ...rest] = told.lcs;
-  const { stdout, stderr } = await pi.exec(program, [
-    ...rest, "compact", "--conversation", conversation, "--", focus ?? "",
-  ]);
-  ctx.ui.notify((stdout + stderr).trim());
+  const options = { cwd: runFolder, env: { ...process.env, ...variables } };
+  return new Promise((resolve) =>
+    execFile(program, [...rest, ...words], options, (error, output, errors) => {
+      const cause = errors.split(/^Error: /m).at(-1) || error?.message;
+      resolve({ failed: Boolean(error), text: (error ? cause : output).trim() });
+    }),
+  );
+}
+
+const show = (ctx, { failed, text }) => ctx.ui.notify(text, failed ? "warning" : "info");
+const asText = (given) => (given?.trim() ? ["--", given.trim()] : []);
+const compact = (given) => lcs(["compact", ...(given?.trim() === "--undo" ? ["--undo"] : asText(given))]);
+
+async function summary(given, ctx) {
+  const shown = await lcs(["summary"]);
+  if (shown.failed || !/^(--)?edit$/i.test(given.trim())) return shown;
+  const edited = await ctx.ui.editor("The summary", shown.text);
+  if (edited === undefined) return { text: "The summary is as it was." };
+  writeFileSync(join(runFolder, "summary.md"), edited);
+  return lcs(["summary", "--edit"], { VISUAL: "cp summary.md" });
+}
+
+const COMMANDS = {
+  pin: ["Keep a text through every compaction, or list the pins", (given) => lcs(["pin", ...asText(given)])],
+  unpin: ["Remove a pin, by its number or a part of its text", (given) => lcs(["unpin", ...asText(given)])],
+  context: ["Show what fills the window", () => lcs(["context"])],
+  why: ["Explain what went wrong, and where the time went", () => lcs(["why"])],
+  summary: ["Show the summary of the earlier turns; /summary edit corrects it", summary],
+};
+
+// Only now are all the other extensions' commands known, to which ours give way.
+function addCommands(pi) {
+  const taken = new Set(pi.getCommands().map(({ name }) => name.replace(/:\d+$/, "")));
+  for (const [name, [description, run]] of Object.entries(COMMANDS)) {
+    const handler = async (given, ctx) => show(ctx, await run(given, ctx));
+    if (!taken.has(name)) pi.registerCommand(name, { description: `${description} (lcs)`, handler });
+  }
 }
 
 // pi handles /compact before any extension sees it, so it has to be caught in the editor.
-function editorWithCompact(pi, ctx) {
-  const make = ctx.ui.getEditorComponent() ?? ((...parts) => new CustomEditor(...parts));
+function editorWithCompact(ctx) {
+  const make = ctx.ui.getEditorComponent?.() ?? ((...parts) => new agent.CustomEditor(...parts));
   return (...parts) => {
     const editor = make(...parts);
     let submit;
-    function onSubmit(text) {
+    async function onSubmit(text) {
       const command = /^\/compact(?:\s+(.*))?$/s.exec(text.trim());
       if (!command || !isOurs(ctx.model)) return submit(text);
       editor.setText("");
-      return compact(pi, ctx, command[1]);
+      return show(ctx, await compact(command[1]));
     }
     return Object.defineProperty(editor, "onSubmit", { get: () => onSubmit, set: (given) => (submit = given) });
   };
 }
 
-// pi gives an extension no way to send an event to the others, so we note which runner calls us.
-let runner;
-const { createContext } = ExtensionRunner.prototype;
-ExtensionRunner.prototype.createContext = function (...parts) {
-  runner = this;
-  return createContext.apply(this, parts);
-};
-
-// Other extensions, such as little-coder's, act on session_compact, which pi sends only for a compaction of its own.
+// Other extensions act on session_compact, which pi sends only for a compaction of its own. It gives an extension no
+// way to send an event, so we note which runner calls us. Where that fails, only the event is missing.
 function announceCompactions(pi) {
-  let known;
+  const runners = agent.ExtensionRunner?.prototype;
+  const createContext = runners?.createContext;
+  if (!createContext) return;
+  let runner, known;
+  Reflect.set(runners, "createContext", function (...parts) {
+    runner = this;
+    return createContext.apply(this, parts);
+  });
   pi.on("session_start", () => void (known = undefined));
   pi.on("before_agent_start", () => void (known ??= published().compactions ?? 0));
   pi.on("turn_end", async (_, ctx) => {
@@ -118,31 +212,35 @@ function announceCompactions(pi) {
     known = compactions;
     if (!isNew) return;
     const compactionEntry = { type: "compaction", summary: "", firstKeptEntryId: ctx.sessionManager.getLeafId() };
-    await runner.emit({ type: "session_compact", compactionEntry, fromExtension: true, reason: "threshold" });
+    await runner?.emit?.({ type: "session_compact", compactionEntry, fromExtension: true, reason: "threshold" });
   });
 }
 
 export default function (pi) {
-  if (!isSubAgent) announceCompactions(pi);
   const showFooter = (ctx) => ctx.hasUI && ctx.ui.setFooter(isOurs(ctx.model) ? footer(ctx) : undefined);
 
   for (const event of ["session_start", "model_select", "before_agent_start", "turn_start", "turn_end"]) {
     pi.on(event, (_, ctx) => takeOver(pi, ctx));
   }
-  pi.on("session_start", (_, ctx) => {
-    if (!isSubAgent) writeFileSync(join(scratch, "session"), ctx.sessionManager.getSessionId());
-    if (ctx.hasUI && told.window) ctx.ui.setEditorComponent(editorWithCompact(pi, ctx));
-    showFooter(ctx);
-  });
-  pi.on("model_select", (_, ctx) => void showFooter(ctx));
   pi.on("before_provider_headers", ({ headers }, ctx) => {
-    if (!isOurs(ctx.model)) return;
-    headers["x-session-id"] = ctx.sessionManager.getSessionId();
-    if (isSubAgent) headers["x-parent-session-id"] = process.env.LCS_PI_OWNER;
+    if (isOurs(ctx.model)) Object.assign(headers, sessionHeaders(ctx));
   });
   pi.on("session_before_compact", async ({ reason, customInstructions }, ctx) => {
     if (!told.window || !isOurs(ctx.model)) return undefined;
-    if (reason === "manual") await compact(pi, ctx, customInstructions);
+    // Older versions give no reason, but with our window they never compact by themselves.
+    if ((reason ?? "manual") === "manual") show(ctx, await compact(customInstructions));
     return { cancel: true };
   });
+  if (isSubAgent) return;
+
+  noticeRequestsThatGoRound(pi);
+  announceCompactions(pi);
+  pi.on("session_start", (_, ctx) => {
+    writeFileSync(join(runFolder, "session"), ctx.sessionManager.getSessionId());
+    if (ctx.hasUI && told.window) ctx.ui.setEditorComponent(editorWithCompact(ctx));
+    showFooter(ctx);
+    addCommands(pi);
+  });
+  pi.on("session_tree", () => writeFileSync(join(runFolder, "rewound"), ""));
+  pi.on("model_select", (_, ctx) => void showFooter(ctx));
 }

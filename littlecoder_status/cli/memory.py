@@ -45,9 +45,8 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
             store.pins.add(conversation, text, conversation.visit.tip)
         elif folder:
             folder.set_waiting_pins([*folder.waiting_pins, text])
-    click.echo(
-        f"Pinned in {place if conversation else place.lower()}. The model gets it with every compaction, from the next one on."
-    )
+    place = place if conversation else place.lower()
+    click.echo(f"Pinned in {place}. The model gets it with every compaction, from the next one on.")
 
 
 def _named(conversation: Conversation | None) -> str:

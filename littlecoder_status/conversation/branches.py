@@ -30,12 +30,13 @@ def leave_the_old_one(store: Store, conversation: str, transcript: Transcript) -
 
 
 def take_the_pins_along(store: Store, before: Conversation, transcript: Transcript) -> tuple[str, ...]:
-    """Gives those that stay behind on another branch."""
-    answered = transcript.place(transcript.newest_reply - 1).mark if transcript.replies else None
-    continues = answered == before.visit.newest_mark and (
-        reply_name(transcript.messages[transcript.newest_reply]) == before.last_turn.relayed
-    )
-    return store.pins.follow(before, Branch(transcript), continues=continues)
+    """Gives those that stay behind on another branch. Call it before the request's tips are saved."""
+    branch, continues = Branch(transcript), False
+    if transcript.replies and reply_name(transcript.messages[transcript.newest_reply]) == before.last_turn.relayed:
+        # It echoes the last reply. If the words before that are new to us, the agent has rewritten them.
+        answered = transcript.place(transcript.newest_reply - 1).mark
+        continues = answered == before.visit.newest_mark and not store.traces.has_tip(before.id, branch, answered)
+    return store.pins.follow(before, branch, continues=continues)
 
 
 def take_waiting_pins(store: Store, folder: RunFolder, conversation: Conversation, transcript: Transcript) -> None:

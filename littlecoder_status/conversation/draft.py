@@ -7,7 +7,7 @@ from ..dialects.base import Dialect
 from ..dialects.values import Json
 from ..upstream import Route
 from ..watchdog.history import History
-from ..watchdog.mend import Fault, mend
+from ..watchdog.mend import ExtraMend, Fault, mend
 from ..watchdog.messages import Message, Prompt
 
 
@@ -34,6 +34,7 @@ class Draft:
     agents_system: str
     """The system prompt that the agent means. The model may have an earlier one, with notes on what changed."""
     mends: bool = True
+    extra_mends: frozenset[ExtraMend] = frozenset()
 
     @classmethod
     def of(cls, request: Request) -> "Draft":
@@ -53,7 +54,7 @@ class Draft:
         return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
 
     def mended(self, view: list[Message]) -> list[Message]:
-        return mend(view)[0] if self.mends else view
+        return mend(view, self.extra_mends)[0] if self.mends else view
 
     def with_view(self, view: list[Message]) -> Json:
         return self.dialect.write(self.body, self.mended(view))
@@ -66,7 +67,7 @@ class Draft:
         view = history.view()
         faults: set[Fault] = set()
         if self.mends:
-            view, faults = mend(view)
+            view, faults = mend(view, self.extra_mends)
         is_edited = history.handover or faults or any(message.edited for message in view)
         if self.mends and self.prompt.system_turns > 1:
             faults.add("a system message that is not first")

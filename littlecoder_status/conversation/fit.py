@@ -19,7 +19,6 @@ from .turn import Setback, Turn
 
 ESTIMATE_MARGIN = 1.1
 LONGEST_WAIT_FOR_A_SUMMARY = 8
-SMALLEST_HISTORY = 256
 NEARLY_FULL = 0.6
 """From this share of the window on, an estimate may hide an overflow."""
 
@@ -32,6 +31,9 @@ async def fit(turn: Turn, setback: Setback) -> None:
     need = _need_of(turn, already_sent=journal.conversation.last_turn.prompt_length if last else 0)
     limit_in_doubt = turn.limit_must_fit and turn.most_tokens + (prompt.output_limit or 0) > window.tokens
     must_count = setback.overflow or setback.cut_reply is not None or need.is_manual or limit_in_doubt
+    if not must_count and _window_is_a_guess(turn):
+        turn.most_tokens = 0
+        return
     if not must_count and state.is_quiet(need.state, turn.most_tokens, window):
         journal.take("usage fell", f"under {window.percent(turn.most_tokens)}")
         return
@@ -44,7 +46,7 @@ async def fit(turn: Turn, setback: Setback) -> None:
         window = window.after_a_cut_reply(setback.cut_reply, await counter.preamble())
         need = replace(need, window=window, state="armed")
     used = await counter.count(turn.history.view())
-    if used > window.limit and need.state != "off" and await counter.preamble() + SMALLEST_HISTORY > window.limit:
+    if used > window.limit and need.state != "off" and await counter.preamble() + window.least > window.limit:
         # No cut could help. A request that the server may still take goes as it is.
         is_sure = is_refused or model.server.cuts_prompts or not counter.estimated
         if is_sure and used >= window.tokens and journal.conversation.serving.n_ctx_source != ASSUMED:
@@ -60,6 +62,13 @@ async def fit(turn: Turn, setback: Setback) -> None:
     needs_a_margin = counter.estimated and turn.limit_must_fit
     turn.most_tokens = round(outcome.used * ESTIMATE_MARGIN) if needs_a_margin else outcome.used
     journal.take(state.event_of(outcome, journal.window), journal.share(outcome.used))
+
+
+def _window_is_a_guess(turn: Turn) -> bool:
+    """And the server may yet tell it. An edit would last, whereas an overflow can still be rescued."""
+    if not turn.server or turn.journal.conversation.serving.n_ctx_source != ASSUMED:
+        return False
+    return turn.server.api.unanswered or (turn.server.cuts_prompts and not turn.retries)
 
 
 def _need_of(turn: Turn, already_sent: int) -> Need:

@@ -194,8 +194,8 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, known: Conver
         marks = marks[marks.index(last) :] if is_unique(last) or reason != "continues reply" else marks
     else:
         branches.leave_the_old_one(service.store, known.id, transcript)
-    _save_traces(service, known.id, transcript, marks)
     left_behind = branches.take_the_pins_along(service.store, known, transcript)
+    _save_traces(service, known.id, transcript, marks)
     return Identity(replace(known, visit=visit), reason, reason != known.visit.reason, pins_left_behind=left_behind)
 
 

@@ -61,7 +61,8 @@ class Journal:
 
     def notice(self, kind: str, text: str, count: int | None = None) -> None:
         self.log(kind, text, count)
-        self._service.say(text)
+        if not (self.occasion is Occasion.COMMAND and self._service.wrapped):  # there the command itself says it
+            self._service.say(text)
 
     def log_once(self, kind: str, text: str) -> bool:
         """Whether it was new."""

@@ -14,6 +14,7 @@ from ..watchdog.transcript import reply_name
 from . import double_count
 from .counting import looks_cut, prompt_key
 from .occasion import Occasion
+from .outgoing import tell_of_mends
 from .service import LastExchange
 from .turn import Turn
 
@@ -34,6 +35,9 @@ def record_turn(turn: Turn, reader: Reader) -> None:
     if reader.model and not journal.conversation.serving.model and turn.occasion is not Occasion.SIDE:
         serving = replace(journal.conversation.serving, model=excerpt(reader.model, 200))
         turn.service.store.set_serving(journal.conversation.id, serving)
+    if turn.refused_mends and turn.occasion is Occasion.TURN:
+        turn.service.store.set_extra_mends(journal.conversation.id, turn.draft.extra_mends)
+        tell_of_mends(turn, turn.draft.finished(history)[1])
     last_turn = LastTurn(
         relayed=reply_name(reply.as_message()) if reader.finished else None,
         response_id=digest(reply.id) if reply.id else None,

@@ -51,6 +51,7 @@ def as_the_model_gets_it(service: Service, request: Request) -> Json:
     transcript = Transcript.of(draft.prompt)
     found = find(service, draft, transcript)
     history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
+    draft = replace(draft, extra_mends=found[0].extra_mends) if found else draft
     is_steady = not service.settings.no_steady_prompt
     stored = service.store.steady.system_prompt(found[0].id, transcript) if found and is_steady else None
     if stored and stored.current == draft.prompt.system and (notes := stored.notes_in(transcript)):

@@ -46,7 +46,10 @@ class ServedModel:
         self._turn.on_wait()
         with self._showing(COMPACTING):
             body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
-            return (await self._ask(body | await self._no_thinking(view), "summary")).reply
+            answer = await self._ask(body | await self._no_thinking(view), "summary")
+        # llama.cpp's Responses API calls every reply complete.
+        answer.reply.stopped_short |= (answer.usage.output or 0) >= output_limit
+        return answer.reply
 
     async def read_ahead(self, view: list[Message]) -> Usage:
         """Have llama-server take the prompt into its cache. A checkpoint then lies just inside its last message."""

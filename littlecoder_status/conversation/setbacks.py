@@ -5,6 +5,7 @@ import re
 from ..dialects.base import Reader
 from ..probes.overflow import Overflow, read_overflow
 from ..text import tokens
+from ..watchdog.mend import next_to_try
 from ..watchdog.messages import size_of
 from .counting import looks_cut
 from .occasion import Occasion
@@ -16,6 +17,7 @@ MOST_RETRIES = 3
 AMPLE_ROOM = 8192
 FEWEST_BYTES_PER_TOKEN = 3
 _REJECTIONS = (400, 422, 500)
+_ABOUT_THE_PROMPT = re.compile("jinja|template|role|image|content", re.IGNORECASE)
 _BEGUN_ACTION = re.compile(r"```|<(?!think>)\w+>")
 
 
@@ -62,7 +64,8 @@ async def setback_of(turn: Turn, reader: Reader) -> Setback | None:
     if reply.error:
         if overflow := read_overflow(reply.error):
             return Setback(overflow)
-        return Setback(needs_mending=True) if reader.status in _REJECTIONS and not turn.draft.mends else None
+        is_rejected = reader.status in _REJECTIONS and turn.occasion is not Occasion.METERED
+        return _further_mending(turn, reader.status, reply.error) if is_rejected else None
 
     await setback_at_the_start(turn)  # for the window that it finds
     if not (reply.text or reply.reasoning or reply.calls or usage.output or server.is_llamacpp):
@@ -79,6 +82,16 @@ async def setback_of(turn: Turn, reader: Reader) -> Setback | None:
             cut_reply=written, wasted=f"The reply ran into the end of the window after {tokens(written)} tokens"
         )
     return None
+
+
+def _further_mending(turn: Turn, status: int, error: str) -> Setback | None:
+    if not turn.draft.mends:
+        return Setback(needs_mending=True)
+    if status == 500 and not _ABOUT_THE_PROMPT.search(error):
+        return None  # it may pass by itself, and the mend would get the credit
+    turn.refused_mends.append(turn.draft.extra_mends)
+    extra = next_to_try(turn.history.view(), turn.refused_mends)
+    return Setback(extra_mends=extra) if extra else None
 
 
 def _ran_into_the_window(turn: Turn, reader: Reader) -> bool:

@@ -9,6 +9,7 @@ from ..probes.overflow import Overflow
 from ..probes.server import Server
 from ..store.records import Conversation
 from ..watchdog.history import History
+from ..watchdog.mend import ExtraMend
 from ..watchdog.meter import Usage
 from ..watchdog.summary import NoSummary
 from .draft import Draft
@@ -33,6 +34,7 @@ class Setback:
     cut_reply: int | None = None
     """A reply ran into the end of the window after this many tokens."""
     needs_mending: bool = False
+    extra_mends: frozenset[ExtraMend] = frozenset()
     wasted: str = ""
     """If the server has worked on it: the cause, for the user."""
 
@@ -57,6 +59,7 @@ class Turn:
     asks_for_a_summary: bool = False
     sent_at: float = 0
     retries: int = 0
+    refused_mends: list[frozenset[ExtraMend]] = field(default_factory=list)
     has_wasted_a_reply: bool = False
     summary_failure: NoSummary | None = None
     read_ahead: list[Usage] = field(default_factory=list)

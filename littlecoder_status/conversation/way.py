@@ -57,7 +57,9 @@ def begin(service: Service, request: Request, on_wait: Callable[[], None]) -> Tu
         turn = Turn(service, journal, draft, History(transcript), Outgoing(request.body), on_wait)
         turn.number, turn.asks_for_a_summary = service.requests, identity.reason == "side request: summary"
         if turn.occasion is not Occasion.METERED:
-            turn.draft = replace(draft, mends=identity.conversation.mends)
+            turn.draft = replace(
+                draft, mends=identity.conversation.mends, extra_mends=identity.conversation.extra_mends
+            )
             steady_the_clocks(turn)
         service.in_flight[identity.conversation.id] += 1
         return turn
@@ -83,16 +85,18 @@ async def _replay_and_fit(turn: Turn, setback: Setback) -> None:
         if turn.occasion is not Occasion.METERED:
             if setback.needs_mending:
                 start_mending(turn)
+            if setback.extra_mends:
+                turn.draft = replace(turn.draft, extra_mends=setback.extra_mends)
             replay(turn)
             await fit(turn, setback)
-            if turn.journal.turn == 1 and turn.draft.prompt.tools and not turn.retries:
+            if turn.journal.turn == 1 and turn.draft.prompt.tools and not (turn.retries or setback.extra_mends):
                 await ServedModel(turn).place_checkpoints(views_at_the_start(turn.history))
 
 
 async def try_again(turn: Turn, setback: Setback, reader: Reader) -> bool:
     """The one way back, after an answer that was of no use. Says whether there is a better request to send."""
     sent, view, seconds = turn.outgoing, turn.history.view(), time.monotonic() - turn.sent_at
-    turn.retries += 1
+    turn.retries += not setback.extra_mends  # those run out by themselves
     await prepare(turn, setback)
     if setback.cut_reply is not None and turn.history.view() == view:
         turn.journal.notice("cut reply", f"{setback.wasted}, and no room can be made. Give the server a larger window.")

@@ -91,7 +91,8 @@ class Dialect(ABC):
         """The same prompt, asking for plain streamed text."""
 
     @abstractmethod
-    def keep_alive(self, body: Json) -> bytes: ...
+    def keep_alive(self, body: Json, first: Json | None) -> bytes:
+        """`first` is the stream's first event, if it has had one."""
 
     @abstractmethod
     def second_try(self, relayed: list[Json], note: str) -> "SecondTry":
@@ -100,10 +101,6 @@ class Dialect(ABC):
     @abstractmethod
     def own_reply(self, body: Json, text: str) -> bytes:
         """A whole stream, for a request that we answer in the model's place."""
-
-    def first_keep_alive(self, body: Json) -> bytes:
-        """For a stream that has had no event yet."""
-        return self.keep_alive(body)
 
     def steadied(self, body: Json) -> Json:
         """Without what changes on every request for no reason; `body` itself if there is none."""

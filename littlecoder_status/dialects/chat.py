@@ -1,6 +1,7 @@
 """OpenAI chat completions."""
 
 import json
+import secrets
 import time
 from itertools import takewhile
 
@@ -78,10 +79,13 @@ def _progress(reported: Json) -> Progress:
 
 
 class ChatSecondTry(SecondTry):
+    def __init__(self, first: Json) -> None:
+        self._id = first.get("id")
+
     def _adapted(self, value: Json) -> Json:
         # Clients add up the deltas, and would make "assistantassistant" of the role.
         choices = [choice | {"delta": without(choice["delta"], ["role"])} for choice in value["choices"]]
-        return value | {"choices": choices}
+        return value | {"choices": choices, "id": self._id}
 
 
 class ChatCompletions(Dialect):
@@ -112,19 +116,19 @@ class ChatCompletions(Dialect):
         no_calls = {"tool_choice": "none"} if body.get("tools") else {}
         return without(body, _SHAPES_THE_REPLY) | limit | no_calls | {"stream": True}
 
-    def keep_alive(self, body: Json) -> bytes:
-        # An empty delta, since qwen-code does not count a comment as a sign of life.
-        return _chunk(body.get("model", ""), {})
+    def keep_alive(self, body: Json, first: Json | None) -> bytes:
+        # A delta, since qwen-code does not count a comment as a sign of life. Clients take the role from the first.
+        return _chunk(first, {}) if first else _chunk(_new_stream(body), {"role": "assistant", "content": None})
 
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
-        second = ChatSecondTry()
+        second = ChatSecondTry(relayed[0])
         if note:
-            second.opening = _chunk(relayed[0].get("model", ""), {"content": f"\n\n{note}\n\n"})
+            second.opening = _chunk(relayed[0], {"content": f"\n\n{note}\n\n"})
         return second
 
     def own_reply(self, body: Json, text: str) -> bytes:
-        model = body.get("model", "")
-        return _chunk(model, {"role": "assistant", "content": text}) + _chunk(model, {}, "stop") + b"data: [DONE]\n\n"
+        stream = _new_stream(body)
+        return _chunk(stream, {"role": "assistant", "content": text}) + _chunk(stream, {}, "stop") + b"data: [DONE]\n\n"
 
     def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
         extras: Json = {}
@@ -136,8 +140,13 @@ class ChatCompletions(Dialect):
         return extras if body.get("stream") else {}
 
 
-def _chunk(model: object, delta: Json, finish_reason: str | None = None) -> bytes:
-    head = {"id": "chatcmpl-lcs", "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
+def _new_stream(body: Json) -> Json:
+    return {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.get("model", "")}
+
+
+def _chunk(stream: Json, delta: Json, finish_reason: str | None = None) -> bytes:
+    """`stream` has the fields that all the chunks of one stream share."""
+    head = {key: stream.get(key) for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
     return sse.encode(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
 

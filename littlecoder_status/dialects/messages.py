@@ -81,13 +81,14 @@ class MessagesSecondTry(SecondTry):
         stopped = [event["index"] for event in relayed if event.get("type") == "content_block_stop"]
         events = [{"type": "content_block_stop", "index": index} for index in started if index not in stopped]
         self._first_index = len(started)
+        self._has_started = any(event.get("type") == "message_start" for event in relayed)
         if note:
             events += _text_block(self._first_index, f"\n\n{note}\n\n")
             self._first_index += 1
         self.opening = sse.encode_by_type(events)
 
     def _adapted(self, value: Json) -> Json | None:
-        if value["type"] == "message_start":
+        if value["type"] == "message_start" and self._has_started:
             return None
         return value | {"index": value["index"] + self._first_index} if "index" in value else value
 
@@ -156,7 +157,7 @@ class Messages(Dialect):
         end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 0}}
         return sse.encode_by_type([start, *_text_block(0, text), end, {"type": "message_stop"}])
 
-    def keep_alive(self, body: Json) -> bytes:
+    def keep_alive(self, body: Json, first: Json | None) -> bytes:
         return sse.encode({"type": "ping"}, "ping")
 
     def error(self, status: int, message: str) -> Json:

@@ -13,9 +13,7 @@ from .chat import chat_request
 from .values import Json, content_of, count, media_in, split_prompt, string, text_in, without
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
-_CALL_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
-_RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 class Source(NamedTuple):
@@ -31,7 +29,7 @@ class ResponsesReader(Reader):
         kind = value.get("type")
         if kind == "response.output_text.delta":
             self.reply.text += string(value.get("delta")) or ""
-        elif kind == "response.output_item.added" and value["item"].get("type") in _CALL_ARGUMENTS:
+        elif kind == "response.output_item.added" and _is_a_call(value["item"]):
             self._begin_call(value["item"].get("call_id"), value["item"].get("name"))
         elif kind == "error":
             self.reply.error = json.dumps(value)
@@ -94,12 +92,10 @@ class Responses(Dialect):
         no_calls = {"tool_choice": "none"} if body.get("tools") else {}
         return without(body, ["text"]) | no_calls | {"max_output_tokens": output_limit, "stream": True}
 
-    def keep_alive(self, body: Json) -> bytes:
+    def keep_alive(self, body: Json, first: Json | None) -> bytes:
         # codex counts only a real event as a sign of life.
-        return sse.encode_by_type([{"type": "response.in_progress", "response": _response(body, "in_progress")}])
-
-    def first_keep_alive(self, body: Json) -> bytes:
-        return self.keep_alive(body).replace(b"response.in_progress", b"response.created")
+        kind = "response.in_progress" if first else "response.created"
+        return sse.encode_by_type([{"type": kind, "response": _response(body, "in_progress")}])
 
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
         return ResponsesSecondTry(relayed)
@@ -139,9 +135,14 @@ def _role(item: Json) -> Role | None:
     kind = item.get("type", "message")
     if kind == "message":
         return _ROLES[item["role"]]
-    if kind == "reasoning" or kind in _CALL_ARGUMENTS:
+    if kind == "reasoning" or _is_a_call(item):
         return "assistant"
-    return "tool" if kind in _RESULTS else None
+    return "tool" if kind.endswith("_call_output") else None
+
+
+def _is_a_call(item: Json) -> bool:
+    """One that the agent answers, as `local_shell_call` is. Those that the server runs itself have no `call_id`."""
+    return str(item.get("type")).endswith("_call") and "call_id" in item
 
 
 def _preamble(body: Json) -> list[Json]:
@@ -174,8 +175,10 @@ def _neutral(source: Source) -> Message:
         return _reply(source.items, source)
     if role == "tool":
         output = item.get("output")
-        content = output if isinstance(output, str | list) else json.dumps(output, ensure_ascii=False)
-        return Message(role, text_in(content), call_id=str(item["call_id"]), media=media_in(content), source=source)
+        is_content = isinstance(output, str) or (isinstance(output, list) and all("type" in part for part in output))
+        content = output if is_content else json.dumps(output, ensure_ascii=False)
+        call_id = str(item.get("call_id") or item["id"])
+        return Message(role, text_in(content), call_id=call_id, media=media_in(content), source=source)
     return Message(role or "user", text_in(item["content"]), media=media_in(item["content"]), source=source)
 
 
@@ -191,6 +194,9 @@ def _reply(items: list[Json], source: Source | None = None) -> Message:
             calls.append(Call(str(item["call_id"]), str(item["name"]), str(item.get("arguments", ""))))
         elif kind == "custom_tool_call":
             calls.append(Call(str(item["call_id"]), str(item["name"]), json.dumps({"input": item.get("input")})))
+        elif _is_a_call(item):
+            action = item.get("action") or without(item, ["type", "id", "call_id", "status"])
+            calls.append(Call(str(item["call_id"]), kind.removesuffix("_call"), json.dumps(action, ensure_ascii=False)))
     return Message("assistant", "\n".join(texts), tuple(calls), reasoning=reasoning, source=source)
 
 
@@ -224,10 +230,11 @@ def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
     if reply.text:
         content = [{"type": "output_text", "text": reply.text}]
         items.append({"type": "message", "role": "assistant", "content": content})
-    calls = [item for item in original if item.get("type") in _CALL_ARGUMENTS]
-    for item, call in zip(calls, reply.calls, strict=True):
-        is_custom = item["type"] == "custom_tool_call"
-        items.append(
-            item | {_CALL_ARGUMENTS[item["type"]]: call.parsed().get("input") if is_custom else call.arguments}
-        )
+    for item, call in zip(filter(_is_a_call, original), reply.calls, strict=True):
+        if item["type"] == "function_call":
+            items.append(item | {"arguments": call.arguments})
+        elif item["type"] == "custom_tool_call":
+            items.append(item | {"input": call.parsed().get("input")})
+        else:
+            items.append(item)  # its fields are the server's to check, so it stays whole
     return items

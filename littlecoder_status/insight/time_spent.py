@@ -27,12 +27,9 @@ def time_spent(responses: list[Response], events: list[Event]) -> dict[str, floa
     read_again = min(sum(event.seconds or 0 for event in events if event.kind == "miss:compaction"), spent["reading"])
     spent["reading"] -= read_again
     spent["compacting"] += read_again
+    waiting_for = "the user"
     for before, after in pairwise(timed):
-        spent[_waiting_for(before)] += max(after.at - (after.seconds or 0) - before.at, 0)
+        if before.kind == "turn":
+            waiting_for = "tools" if before.awaits_tools else "the user"
+        spent[waiting_for] += max(after.at - (after.seconds or 0) - before.at, 0)
     return spent
-
-
-def _waiting_for(before: Response) -> str:
-    if before.kind != "turn":
-        return "compacting"
-    return "tools" if before.awaits_tools else "the user"

@@ -58,8 +58,12 @@ class Downstream:
         with suppress(ConnectionError):
             while True:
                 await asyncio.sleep(interval)
-                beat = self._dialect.first_keep_alive if self.stream is None else self._dialect.keep_alive
-                await self._write(beat(self._body), _STREAM_HEADERS)
+                first = next(filter(None, map(sse.value_of, self._relayed)), None)
+                beat = self._dialect.keep_alive(self._body, first)
+                if not first:  # the server's events will have to read as the rest of this stream
+                    self._relayed.append(beat)
+                    self._second_try = self._dialect.second_try([sse.value_of(beat) or {}], "")
+                await self._write(beat, _STREAM_HEADERS)
 
     async def send(
         self, events: list[bytes], headers: Iterable[tuple[str, str]] = _STREAM_HEADERS
@@ -67,7 +71,9 @@ class Downstream:
         self.stop_waiting()
         return await self._write(b"".join(events), headers)
 
-    async def relay(self, events: list[bytes], headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
+    async def relay(
+        self, events: list[bytes], headers: Iterable[tuple[str, str]] = _STREAM_HEADERS
+    ) -> web.StreamResponse:
         """Pass on events of the server's."""
         if self._second_try:
             events = [self._second_try.adapted(event) for event in events]

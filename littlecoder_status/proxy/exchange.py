@@ -14,6 +14,7 @@ from ..conversation.draft import Request
 from ..conversation.service import Service
 from ..conversation.turn import Outgoing
 from ..dialects.base import Reader
+from ..dialects.sse import Splitter
 from ..status import describe_progress
 from ..upstream import Refusal, answer_headers
 from ..watchdog.prompts import REPLY_STARTS_AGAIN
@@ -29,7 +30,8 @@ class Exchange:
         turn = self._turn
         try:
             if turn and (handover := await handover_if_asked(turn)):
-                return await self._agent.send([self._request.dialect.own_reply(self._request.body, handover)])
+                reply = self._request.dialect.own_reply(self._request.body, handover)
+                return await self._agent.relay(Splitter().feed(reply))
             if turn:
                 await way.prepare(turn)
             while (response := await self._forward()) is None:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from ..watchdog.mend import ExtraMend
 from ..watchdog.state import State, after
 from . import rows
 from .database import Connection, Statement, insert, insert_for, update
@@ -95,6 +96,9 @@ class Store:
 
     def start_mending(self, conversation: str) -> None:
         self._write(update(conversation, {"mends": True}))
+
+    def set_extra_mends(self, conversation: str, extra: frozenset[ExtraMend]) -> None:
+        self._write(update(conversation, {"extra_mends": json.dumps(sorted(extra))}))
 
     def ask_to_compact(self, conversation: Conversation, focus: str = "") -> None:
         self._write(update(conversation.id, {"pending": conversation.pending or "compact", "focus": focus}))

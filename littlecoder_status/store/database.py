@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -82,6 +82,21 @@ def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def copy_in_memory(path: Path) -> sqlite3.Connection | None:
+    """In today's format, and without writing to the file. None if it cannot be read."""
+    # Even a reader needs the write-ahead log's index. Where that cannot be made, the file is read without its log.
+    for way in ("mode=ro", "immutable=1"):
+        memory = connect(":memory:")
+        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?{way}", 0, uri=True)) as file:
+            file.execute("BEGIN")  # the next line takes the lock, for which a backup would wait for ever
+            if _version(file) <= VERSION:
+                file.backup(memory)
+                commit(memory, _migrations(memory))
+                return memory
+        memory.close()
+    return None
 
 
 def insert(table: str, row: dict[str, Any]) -> Statement:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..watchdog.mend import ExtraMend
 from ..watchdog.meter import Usage
 from ..watchdog.state import State
 
@@ -105,6 +106,8 @@ class Conversation:
     """What a pending `lcs compact` wants the summary to keep."""
     mends: bool = True
     """False for a conversation from the first release, until its cache is lost anyway."""
+    extra_mends: frozenset[ExtraMend] = frozenset()
+    """Those that its server has turned out to need."""
     compacted_in: int | None = None
     """The turn of the latest compaction on its branch, if that can be taken back."""
     refusal: str | None = None

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .database import Damaged, Database, Statement, StoreError, commit, connect, insert
+from .database import Damaged, Database, Statement, StoreError, commit, connect, copy_in_memory, insert
 from .schema import NEEDED_TO_GO_ON
 
 T = TypeVar("T")
@@ -72,8 +72,11 @@ class ResilientDatabase:
         return self._file
 
     def _copy(self) -> sqlite3.Connection:
+        salvaged = self._salvage()
+        if memory := copy_in_memory(self.path):
+            return memory
         memory = connect(":memory:")
-        commit(memory, self._salvage())
+        commit(memory, salvaged)
         return memory
 
     def _set_aside(self) -> None:

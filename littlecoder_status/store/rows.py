@@ -57,6 +57,7 @@ def conversation(row: sqlite3.Row) -> Conversation:
         pending=row["pending"],
         focus=row["focus"] or "",
         mends=bool(row["mends"]),
+        extra_mends=frozenset(json.loads(row["extra_mends"] or "[]")),
         compacted_in=row["compacted_in"],
         refusal=row["refusal"],
     )

@@ -73,6 +73,7 @@ MIGRATIONS = [
         "ALTER TABLE conversations ADD COLUMN tip TEXT",
         "ALTER TABLE conversations ADD COLUMN folder TEXT",
         "ALTER TABLE conversations ADD COLUMN compacted_in INTEGER",
+        "ALTER TABLE conversations ADD COLUMN extra_mends TEXT",
         "ALTER TABLE handovers RENAME TO old_handovers",
         """CREATE TABLE handovers (
             conversation TEXT, turn INTEGER, anchor TEXT, start_mark TEXT, start_offset INTEGER,

@@ -52,6 +52,10 @@ class Traces:
     def tips(self, conversation: str) -> set[str]:
         return {tip for [tip] in self._read("SELECT tip FROM tips WHERE conversation = ?", (conversation,))}
 
+    def has_tip(self, conversation: str, branch: Branch, mark: str) -> bool:
+        query = "SELECT 1 FROM tips WHERE conversation = ? AND anchor = ? AND tip = ?"
+        return bool(self._read(query, (conversation, branch.anchor(mark), branch.tip(mark))))
+
     def save_tips(self, conversation: str, branch: Branch, marks: list[str]) -> None:
         tips = [{"anchor": branch.anchor(mark), "tip": branch.tip(mark)} for mark in marks]
         self._write(*(insert_for(conversation, "tips", row, on_conflict="IGNORE") for row in tips))

@@ -11,11 +11,15 @@ from pathlib import Path
 from lab.install import Missing
 from lab.product import LCS, users_variables
 
-OF_THE_PROXY = ["latency", "stream", "memory", "status", "statusline", "soak", "recorded"]
+OF_THE_PROXY = ["latency", "stream", "memory", "texts", "status", "statusline", "soak", "recorded"]
 ON_LLAMA_SERVER = ["amplification", "hybrid", "idle"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
-ONLY_BY_NAME = ["retention"]
-OPTIONS = {"retention": ["upstream", "model", "only"], "recorded": ["recordings", "prompts", "only", "lcs"]}
+ONLY_BY_NAME = ["retention", "templates"]
+OPTIONS = {
+    "retention": ["upstream", "model", "only"],
+    "recorded": ["recordings", "prompts", "only", "lcs"],
+    "templates": ["templates"],
+}
 
 
 def arguments():
@@ -25,6 +29,7 @@ def arguments():
     parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
     parser.add_argument("--model", help="for retention: its name, if the server has several")
     parser.add_argument("--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there")
+    parser.add_argument("--templates", metavar="FOLDER", help="for templates: chat templates to try")
     parser.add_argument("--only", metavar="REGEX", default="", help='run only what matches, as "pi.* 32k$"')
     parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
     given = parser.parse_intermixed_args()

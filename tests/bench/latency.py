@@ -27,6 +27,14 @@ def result(number):
     return SOURCE[start : start + 2100]
 
 
+def history_of(size, url="", task="Go."):
+    """An agent that has read about that many bytes."""
+    agent = Agent(url).add_user(task)
+    for n in range(size // 2400):
+        agent.add_calls(("read", {"path": f"src/file{n}.py"}, result(n)))
+    return agent
+
+
 def milliseconds(work, *arguments):
     start = time.perf_counter()
     work(*arguments)
@@ -40,10 +48,7 @@ def exchange(url, raw):
 
 def added_time(server, size, turns):
     """Medians, over a conversation of that many bytes that grows by a little each turn: added, and the baseline."""
-    agent = Agent("").add_user("Go.")
-    for n in range(size // 2400):
-        agent.add_calls(("read", {"path": f"src/file{n}.py"}, result(n)))
-    samples = []
+    agent, samples = history_of(size), []
     with closing(Served(server.url, command=installed_from_the_wheel())) as served:
         for _ in range(turns):
             raw = json.dumps(agent.add_reads(1).body).encode()

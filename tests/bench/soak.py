@@ -1,4 +1,4 @@
-"""Ten thousand turns of ugly conversations, with faults of the server's mixed in."""
+"""Ten thousand turns of ugly and of branching conversations, with two proxies and a server that has faults."""
 
 import random
 import sys
@@ -10,7 +10,8 @@ import httpx
 from lab import ugly
 from lab.agent import Agent
 from lab.apis import APIS, Say
-from lab.product import Served, conversations
+from lab.branching import Tree, foreign_secrets, telling_summary
+from lab.product import Served, conversations, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 
@@ -37,7 +38,7 @@ def misbehave(server, chance, faults):
 
     def reply(seen):
         if seen.kind == "summary":
-            return chance.choices([server.summary, Say(""), Say("Half a", stops_short=True)], [18, 1, 1])[0]
+            return chance.choices([telling_summary(seen), Say(""), Say("Half a", stops_short=True)], [18, 1, 1])[0]
         return Say("Done.", length=server.engine.window // 2) if chance.random() < 0.03 else Say("Done.")
 
     server.intercept, server.reply = intercept, reply
@@ -58,25 +59,54 @@ def gets_an_answer(agent):
     return False
 
 
+def ugly_conversation(agent, chance, server, found):
+    for _ in range(TURNS_PER_CONVERSATION):
+        ugly.grow(agent, chance, server.engine.window)
+        found["dead turns"] += not gets_an_answer(agent)
+
+
+def branching_conversation(agent, chance, server, found, urls):
+    agent.counts_calls = chance.random() < 0.5
+    tree, last_prompts = Tree(agent, chance), {}
+    for turn in range(TURNS_PER_CONVERSATION):
+        if turn:
+            tree.grow(server.engine.window // chance.choice([20, 4, 2]))
+        agent, compactions = tree.agent, status()["compactions"] if turn else 0
+        agent.url = chance.choice(urls)
+        found["dead turns"] += not gets_an_answer(agent)
+        sent, previous = server.of_kind("turn")[-1], last_prompts.get(agent, [])
+        found["foreign texts"] += len(foreign_secrets(sent, agent))
+        if status()["compactions"] == compactions:
+            found["broken prefixes"] += sent.messages[: len(previous)] != previous
+        last_prompts[agent] = sent.messages
+        if chance.random() < 0.1:
+            lcs("pin", tree.latest_words)
+
+
 def measure(_):
-    chance, faults, dead, true = random.Random(1), Counter(), 0, Counter()
-    with closing(Scripted(StandIn(0))) as server, closing(Served(server.url)) as served:
+    chance, faults, found, true = random.Random(1), Counter(), Counter(), Counter()
+    with (
+        closing(Scripted(StandIn(0))) as server,
+        closing(Served(server.url)) as first,
+        closing(Served(server.url)) as second,
+    ):
         misbehave(server, random.Random(2), faults)
-        for _ in range(TURNS // TURNS_PER_CONVERSATION):
+        for number in range(TURNS // TURNS_PER_CONVERSATION):
             window = server.engine.window = chance.choice([2048, 2048, 4096, 8192])
-            agent = Agent(served.url, chance.choice(APIS), stream=chance.random() < 0.8, max_tokens=window)
-            for _ in range(TURNS_PER_CONVERSATION):
-                ugly.grow(agent, chance, window)
-                dead += not gets_an_answer(agent)
+            agent = Agent(first.url, chance.choice(APIS), stream=chance.random() < 0.8, max_tokens=window)
+            if number % 2:
+                branching_conversation(agent, chance, server, found, [first.url, second.url])
+            else:
+                ugly_conversation(agent, chance, server, found)
             true.update(server.totals())
             faults["cut replies"] += sum(seen.was_cut for seen in server.seen)
             server.seen.clear()
-        own_faults = sum("lcs failed" in line for line in served.said)
+        found["faults of lcs's own"] = sum("lcs failed" in line for line in first.said + second.said)
     listed = conversations()
     is_exact = {key: sum(row[key] for row in listed) for key in true} == true
     yield (
         f"soak: {TURNS} turns in {len(listed)} conversations, {sum(row['compactions'] for row in listed)} compactions, "
-        f"faults {dict(faults)}: {dead} dead turns, {own_faults} faults of lcs's own, "
-        f"totals {'exact' if is_exact else 'WRONG'} (target: none, none, exact)",
-        is_exact and not dead and not own_faults,
+        f"faults {dict(faults)}: {', '.join(f'{count} {name}' for name, count in found.items())}, "
+        f"totals {'exact' if is_exact else 'WRONG'} (target: none of each, and exact)",
+        is_exact and not found.total(),
     )

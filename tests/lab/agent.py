@@ -1,5 +1,6 @@
 """A scripted agent: it sends its whole history with every request, and never compacts."""
 
+import copy
 import functools
 import secrets
 import ssl
@@ -68,6 +69,12 @@ class Agent:
         """Offer the tools of the agent that has this profile."""
         self.options["tools"] = tools_of(profile)
         return self
+
+    def fork(self, **changes):
+        """Another agent with the history so far, as after a rewind or a clone."""
+        fork = copy.copy(self)
+        vars(fork).update(changes, messages=copy.deepcopy(self.messages))
+        return fork
 
     def send(self, expect=200, **options):
         answer = client().post(self.url + self.api.path, json=self.body, headers=self.headers, **options)

@@ -18,7 +18,7 @@ def throwaway(home, program):
     return kept | {"HOME": str(home), "PATH": install.search_path(program), "LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
 
 
-def pi_environment(home, url, window, api="openai-completions", other=None, limit=4096, **settings):
+def pi_environment(home, url, window, api="openai-completions", other=None, limit=4096, version="pi", **settings):
     model = {"id": "tiny", "reasoning": True, "contextWindow": window, "maxTokens": limit}
     provider = {
         "baseUrl": url if api == "anthropic-messages" else f"{url}/v1",
@@ -30,7 +30,7 @@ def pi_environment(home, url, window, api="openai-completions", other=None, limi
     others = {"other": provider | {"baseUrl": f"{other}/v1", "models": [model | {"id": "remote"}]}} if other else {}
     write_json(home / ".pi/agent/models.json", {"providers": others | {"local": provider}})
     write_json(home / ".pi/agent/settings.json", {"defaultProvider": "local", "defaultModel": "tiny", **settings})
-    return throwaway(home, "pi") | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
+    return throwaway(home, version) | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
 
 
 def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible"):

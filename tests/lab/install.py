@@ -11,6 +11,8 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lcs-lab"
 NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
+    "old-pi": "@earendil-works/pi-coding-agent@0.79.10",
+    "little-coders-pi": "@mariozechner/pi-coding-agent@0.68.1",
     "opencode": "opencode-ai@1.19.5",
     "ccstatusline": "ccstatusline@2.2.30",
     "cline": "cline@3.0.76",
@@ -105,7 +107,7 @@ def search_path(program):
     node = _from_conda("node", "node", "nodejs>=22.19,<23", "conda").parent
     folder = CACHE / program / "node_modules" / ("cline/bin" if program == "cline" else ".bin")  # npm links no cline
     path = os.pathsep.join([str(folder), str(node), os.environ["PATH"]])
-    if not (folder / program).exists():
+    if not (folder / program.split("-")[-1]).exists():
         install = [node / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / program]
         _run(program, *install, NPM_PACKAGES[program], env=os.environ | {"PATH": path})
     return path

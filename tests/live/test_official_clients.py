@@ -1,15 +1,18 @@
-"""The official Python clients, past a compaction that is slow enough to need keep-alives."""
+"""The official Python clients and LangChain, past a compaction that is slow enough to need keep-alives."""
 
+import json
 import time
 
 import anthropic
 import openai
 import pytest
+from langchain_anthropic import ChatAnthropic
+from langchain_openai import ChatOpenAI
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, MESSAGES, Say
+from lab.apis import CHAT, MESSAGES, RESPONSES, Say
 from lab.llama import Llama
-from lab.product import Proxy, status, totals
+from lab.product import Proxy, ask_to_compact, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.proxy import downstream
 
@@ -63,3 +66,45 @@ def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
     assert status()["compactions"] == 1
     assert summary.cached / summary.prompt >= 0.95
     assert totals() == server.totals()
+
+
+def langchain_call(url, api, agent):
+    options = {"model": "tiny", "api_key": "none", "max_retries": 0}
+    if api is MESSAGES:
+        model = ChatAnthropic(base_url=url, **options)
+    else:
+        model = ChatOpenAI(base_url=f"{url}/v1", use_responses_api=api is RESPONSES, **options)
+    messages = [{"role": "system", "content": agent.system}, *agent.messages]
+    first, *rest = model.bind_tools(agent.options["tools"]).stream(messages)
+    [call] = sum(rest, first).tool_calls
+    return call["name"], call["args"]
+
+
+def official_call(url, api, agent):
+    request = {key: value for key, value in agent.body.items() if key != "stream"}
+    if api is MESSAGES:
+        with anthropic.Anthropic(base_url=url, api_key="none") as client, client.messages.stream(**request) as events:
+            call = events.get_final_message().content[-1]
+        return call.name, call.input
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="none") as client:
+        if api is RESPONSES:
+            with client.responses.stream(**request) as events:
+                call = events.get_final_response().output[-1]
+        else:
+            for tool in request["tools"]:
+                tool["function"]["strict"] = True
+            with client.chat.completions.stream(**request) as events:
+                call = events.get_final_completion().choices[0].message.tool_calls[0].function
+    return call.name, json.loads(call.arguments)
+
+
+@pytest.mark.every_api
+@pytest.mark.parametrize("call_through", [official_call, langchain_call])
+def test_a_call_survives_the_wait_for_a_summary(agent, proxy, server, api, monkeypatch, call_through):
+    monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.02)
+    server.intercept = lambda _, seen: seen.kind == "summary" and time.sleep(0.2)
+    agent.add_user("Go.").add_reads(900).read(900)
+    ask_to_compact()
+    server.script.append(Say(calls=[("call_next", "read", {"path": "next.py"})]))
+    assert call_through(proxy.url, api, agent.add_reads(10)) == ("read", {"path": "next.py"})
+    assert server.kinds == ["turn", "summary", "turn"]

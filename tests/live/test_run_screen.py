@@ -46,9 +46,8 @@ def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
         tmux.wait_until(lambda screen, columns=columns: one_line_at_the_bottom(screen, columns))
 
     tmux.type("/compact the imports")
-    tmux.wait_for("will be compacted at its next request")
+    tmux.wait_for("which freed")
     tmux.type("And now?")
-    tmux.wait_for("Compacted the history")
     tmux.wait_until(lambda screen: "\n".join(screen).split("And now?")[-1].count("All done."))
     assert len(server.of_kind("summary")) == 1
     assert "above all: the imports" in server.of_kind("summary")[0].text

@@ -86,7 +86,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
     agent.read(5500)
     with agent.add_reads(1200).open() as answer:
         [beat, *_] = events_in(next(answer.iter_bytes()))
-        assert beat.get("type") in ("ping", "response.created") or beat["choices"][0]["delta"] == {}
+        assert beat.get("type") in ("ping", "response.created") or beat["choices"][0]["delta"]["role"]
         assert "(compacting)" in status()["line"]
     with agent.open() as retry:
         chunks = retry.iter_bytes()

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from lab import ugly
 from lab.agent import Agent, filler
 from lab.apis import APIS, Say
-from lab.product import ask_to_compact, status, totals
+from lab.branching import Tree, foreign_secrets, telling_summary
+from lab.product import Proxy, ask_to_compact, lcs, status, totals
 from littlecoder_status.dialects import dialect_for
 from littlecoder_status.dialects.sse import Splitter
 
@@ -83,6 +84,37 @@ def test_however_ugly_a_conversation_is(proxy, server, api, seed, window):
         if previous and status()["compactions"] == compactions:
             assert sent.messages[: len(previous.messages)] == previous.messages
         previous = sent
+
+
+@pytest.fixture
+def two_proxies(keep, server):
+    return [keep(Proxy(server.url)).url for _ in range(2)]
+
+
+@settings(max_examples=8, phases=[Phase.generate])
+@given(seed=st.integers(), counts_calls=st.booleans(), api=st.sampled_from(APIS))
+def test_a_branch_owns_its_edits(server, two_proxies, seed, counts_calls, api):
+    chance, server.engine.window = random.Random(seed), 2048
+    server.reply = lambda seen: telling_summary(seen) if seen.kind == "summary" else Say("Done.")
+    agent = Agent("", api)
+    agent.counts_calls = counts_calls
+    tree, last_prompts = Tree(agent, chance), {}
+    for turn in range(24):
+        if turn:
+            tree.grow(chance.choice([100, 500, 900]))
+        agent, compactions = tree.agent, status()["compactions"] if turn else 0
+        agent.url = chance.choice(two_proxies)
+        if turn and chance.random() < 0.15:
+            ask_to_compact()
+        agent.send()
+        sent, previous = server.seen[-1], last_prompts.get(agent, [])
+        assert server.refused == []
+        assert foreign_secrets(sent, agent) == set()
+        if status()["compactions"] == compactions:
+            assert sent.messages[: len(previous)] == previous
+        last_prompts[agent] = sent.messages
+        if chance.random() < 0.15:
+            lcs("pin", tree.latest_words)
 
 
 def meter(api, chunks):

@@ -1,0 +1,164 @@
+"""What is made on one branch of a conversation holds on every branch that contains it, and on no other."""
+
+import threading
+
+import pytest
+
+from lab.agent import Agent, filler
+from lab.apis import Say
+from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status
+from littlecoder_status.conversation import idle
+from littlecoder_status.watchdog import prompts
+
+
+def at_work(agent):
+    agent.ask("Build the shop.")
+    agent.read(900)
+    agent.read(900)
+    return agent
+
+
+def summarised(agent, server, text):
+    server.summary = Say(f"The database is {text}.")
+    ask_to_compact()
+    agent.ask("Go on.")
+    assert text in server.seen[-1].messages[1]["content"]
+
+
+def extends(seen, earlier):
+    return seen.messages[: len(earlier.messages)] == earlier.messages
+
+
+@pytest.mark.idle
+@pytest.mark.parametrize("counts_calls", [False, True])
+def test_a_summary_of_idle_work_stays_off_a_branch_with_the_same_reply(agent, server, proxy, monkeypatch, counts_calls):
+    monkeypatch.setattr(idle, "DELAY_SECONDS", 0)
+    agent.counts_calls, server.summary = counts_calls, Say("The user chose MySQL.")
+    postgres = at_work(agent).fork()
+    server.script.extend([Say("Done."), Say("Done.")])
+    server.intercept = lambda _, seen: seen.kind == "turn" and ask_to_compact()
+    agent.ask("use MySQL")
+    proxy.finish_idle_work()
+    server.intercept = lambda *_: False
+    assert len(server.of_kind("summary")) == 1
+
+    postgres.ask("use Postgres")
+    postgres.ask("Go on.")
+    assert "MySQL" not in server.of_kind("turn")[-1].text
+    agent.ask("Go on.")
+    assert "The user chose MySQL." in server.of_kind("turn")[-1].text
+    assert len(server.of_kind("summary")) == len(conversations()) == 1
+
+
+@pytest.mark.parametrize("counts_calls", [False, True])
+def test_each_branch_keeps_its_own_summary_and_pins(agent, server, proxy, counts_calls):
+    agent.counts_calls = counts_calls
+    at_work(agent)
+    lcs("pin", "SHARED")
+    other = agent.fork()
+    agent.ask("Take way A.")
+    agent.read(900)
+    lcs("pin", "ONLY A")
+    summarised(agent, server, "MySQL")
+    last_of_a = server.seen[-1]
+
+    server.summary = Say("The database is open.")
+    ask_to_compact()
+    other.ask("Take way B.")
+    assert "SHARED" in server.seen[-1].text
+    assert "ONLY A" not in server.seen[-1].text
+    assert "MySQL" not in server.seen[-1].text
+    assert lcs("pin").stdout == "1. SHARED\n"
+    assert proxy.saying('"ONLY A" stays on the branch')
+    assert lcs("summary").stdout == "The database is open.\n"
+
+    agent.ask("More of A.")
+    assert extends(server.seen[-1], last_of_a)
+    assert lcs("pin").stdout == "1. SHARED\n2. ONLY A\n"
+    assert lcs("summary").stdout == "The database is MySQL.\n"
+    assert len(server.of_kind("summary")) == 2
+
+
+def test_a_compaction_at_the_fork_leaves_the_older_branch_its_prefix(agent, server):
+    other = at_work(agent).fork()
+    agent.ask("Take way A.")
+    last_of_a = server.seen[-1]
+    later = other.fork()
+    other.ask(f"Take way B. {filler(5000)}")
+    assert status()["compactions"] == 1
+    agent.ask("More of A.")
+    assert extends(server.seen[-1], last_of_a)
+    later.ask("Take way C.")
+    assert prompts.COMPACTED in server.seen[-1].text, "a branch that leaves afterwards has it for nothing"
+
+
+def test_a_note_on_the_system_prompt_belongs_to_its_branch(proxy, server):
+    agent = at_work(Agent(proxy.url, system=filler(300, "rule")))
+    other = agent.fork()
+    agent.system += "\nPlan only."
+    agent.ask("Take way A.")
+    last_of_a = server.seen[-1]
+    assert prompts.SYSTEM_CHANGED in last_of_a.text
+    other.ask("Take way B.")
+    assert server.seen[-1].body == other.body
+    agent.ask("More of A.")
+    assert extends(server.seen[-1], last_of_a)
+
+
+@pytest.mark.idle
+def test_a_late_summary_of_another_proxy_is_discarded(keep, agent, server, proxy, monkeypatch):
+    monkeypatch.setattr(idle, "DELAY_SECONDS", 0)
+    at_work(agent)
+    release = threading.Event()
+
+    def hold_the_first_summary(_, seen):
+        if seen.kind == "turn" and not server.of_kind("summary"):
+            ask_to_compact()
+        elif server.of_kind("summary") == [seen]:
+            release.wait(30)
+
+    server.intercept = hold_the_first_summary
+    server.script.append(Say("Done."))
+    agent.ask("And then?")
+    eventually(lambda: server.of_kind("summary"))
+    agent.url = keep(Proxy(server.url, LITTLE_CODER_NO_IDLE_WORK="1")).url
+    summarised(agent, server, "NEWER")
+    server.summary = Say("The database is LATE.")
+    release.set()
+    proxy.finish_idle_work()
+    agent.ask("And now?")
+    assert "NEWER" in server.seen[-1].text
+    assert status()["compactions"] == 1
+
+
+def test_a_clone_inherits_the_pins_and_the_handover_of_the_point_where_it_left(proxy, server):
+    agent = at_work(Agent(proxy.url, headers={"x-session-id": "one"}))
+    early = agent.fork(headers={"x-session-id": "three"})
+    agent.ask("Use decimals.")
+    lcs("pin", "use Decimal")
+    summarised(agent, server, "MySQL")
+    last = server.seen[-1]
+
+    agent.fork(headers={"x-session-id": "two"}).ask("In the clone.")
+    assert extends(server.seen[-1], last)
+    assert lcs("pin").stdout == "1. use Decimal\n"
+    assert "fork of another conversation" in lcs("log").stdout
+    lcs("unpin", "1")
+    early.ask("In the fork.")
+    assert server.seen[-1].body == early.body
+    assert "no pins" in lcs("pin").stdout
+    agent.ask("In the first.")
+    assert lcs("pin").stdout == "1. use Decimal\n"
+    assert (len(conversations()), len(server.of_kind("summary"))) == (3, 1)
+
+
+def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server):
+    agent = at_work(Agent(proxy.url, headers={"x-session-id": "one"}))
+    agent.ask("Use decimals. (a hint that goes again)")
+    lcs("pin", "use Decimal")
+    agent.messages[-1]["content"] = "Use decimals."
+    agent.add_user("Next.", after="All done.").send()
+    agent.read(10)
+    del agent.messages[1:-2]
+    agent.read(10)
+    assert lcs("pin").stdout == "1. use Decimal\n"
