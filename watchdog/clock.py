@@ -5,7 +5,6 @@ A clock is a time that shows the present. Any other is somebody's words, and sta
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import time
 from itertools import islice
 
 from .messages import Prompt, digest
@@ -35,18 +34,18 @@ def _may_have_a_clock(text: str) -> bool:
     return 0 < len(list(islice(_HINT.finditer(text), MOST_TIMES + 1))) <= MOST_TIMES
 
 
-def _shows(written: str, now: time) -> bool:
+def _shows(written: str, minute_of_the_day: int) -> bool:
     hour, minute = map(int, re.findall(r"\d+", written)[:2])
     minutes_a_turn = (12 if written[-1] in "mM" else 24) * 60
-    ahead = (hour * 60 + minute - now.hour * 60 - now.minute) % minutes_a_turn
+    ahead = (hour * 60 + minute - minute_of_the_day) % minutes_a_turn
     return min(ahead, minutes_a_turn - ahead) <= MOST_MINUTES_OFF
 
 
 class Clocks:
     """What each text's clocks showed when it was first seen."""
 
-    def __init__(self, known: Mapping[str, str], present: Iterable[time]) -> None:
-        """`present` is the time now, in each zone that an agent may use."""
+    def __init__(self, known: Mapping[str, str], present: Iterable[int]) -> None:
+        """`present` is the minute of the day now, in each zone that an agent may use."""
         self._known, self._present = known, tuple(present)
         self.learned: dict[str, str] = {}
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import httpx
 
+from ..answer import read_to_the_end
 from ..dialects import MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
@@ -19,7 +20,6 @@ from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from ..watchdog.window import FEWEST_TOKENS_TO_ASK_FOR
-from .answer import read_to_the_end
 from .counting import Reported, TokenCounter
 from .occasion import Occasion
 from .turn import Turn

@@ -12,7 +12,8 @@ from .turn import Turn
 
 def steady_the_clocks(turn: Turn) -> None:
     conversation, stored = turn.journal.conversation.id, turn.service.store.steady
-    clocks = Clocks(stored.clocks(conversation), [datetime.now().time(), datetime.now(UTC).time()])
+    present = [now.hour * 60 + now.minute for now in (datetime.now(), datetime.now(UTC))]
+    clocks = Clocks(stored.clocks(conversation), present)
     system = clocks.steady(turn.draft.prompt, turn.history.transcript)
     stored.add_clocks(conversation, clocks.learned)
     turn.draft = replace(turn.draft.with_system(system), agents_system=system)

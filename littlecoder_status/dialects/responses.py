@@ -52,14 +52,20 @@ class ResponsesReader(Reader):
 
 
 class ResponsesSecondTry(SecondTry):
-    """Its items are numbered on from those of the first reply, which are never announced as done."""
+    """Its items are numbered on from those of the first reply, which are never announced as done.
+
+    It takes the first reply's id, because the `openai` client refuses a stream in which that changes.
+    """
 
     def __init__(self, relayed: list[Json]) -> None:
+        self._identity = _identity(relayed[0])
         self._first_index = sum(event.get("type") == "response.output_item.added" for event in relayed)
 
     def _adapted(self, value: Json) -> Json | None:
         if value["type"] in ("response.created", "response.in_progress"):
             return None
+        if "response" in value:
+            return value | {"response": value["response"] | self._identity}
         return value | {"output_index": value["output_index"] + self._first_index} if "output_index" in value else value
 
 
@@ -93,9 +99,12 @@ class Responses(Dialect):
         return without(body, ["text"]) | no_calls | {"max_output_tokens": output_limit, "stream": True}
 
     def keep_alive(self, body: Json, first: Json | None) -> bytes:
+        if not first and body.get("store") is not False:
+            return sse.COMMENT  # the client may go on from this response, so it has to get the server's own id
         # codex counts only a real event as a sign of life.
         kind = "response.in_progress" if first else "response.created"
-        return sse.encode_by_type([{"type": kind, "response": _response(body, "in_progress")}])
+        response = _response(body, "in_progress") | _identity(first or {})
+        return sse.encode_by_type([{"type": kind, "response": response}])
 
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
         return ResponsesSecondTry(relayed)
@@ -119,6 +128,11 @@ class Responses(Dialect):
     def error_event(self, status: int, message: str) -> bytes:
         error = {"code": "invalid_prompt" if status < 500 else "server_error", "message": message}
         return sse.encode_by_type([{"type": "response.failed", "response": _response({}, "failed") | {"error": error}}])
+
+
+def _identity(event: Json) -> Json:
+    response = event.get("response")
+    return {"id": response["id"]} if isinstance(response, dict) and "id" in response else {}
 
 
 def _response(body: Json, status: str) -> Json:

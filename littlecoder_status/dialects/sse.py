@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+COMMENT = b": waiting\n\n"
 _EVENT_END = re.compile(rb"\n\r?\n")
 _LONGEST_END = 3
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import httpx
 
-from ..conversation.answer import read_to_the_end
+from ..answer import read_to_the_end
 from ..dialects import CHAT
 from ..dialects.base import Reader
 from ..dialects.values import Json

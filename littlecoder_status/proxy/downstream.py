@@ -60,9 +60,9 @@ class Downstream:
                 await asyncio.sleep(interval)
                 first = next(filter(None, map(sse.value_of, self._relayed)), None)
                 beat = self._dialect.keep_alive(self._body, first)
-                if not first:  # the server's events will have to read as the rest of this stream
-                    self._relayed.append(beat)
-                    self._second_try = self._dialect.second_try([sse.value_of(beat) or {}], "")
+                if not first and (opening := sse.value_of(beat)):
+                    self._relayed.append(beat)  # the server's events will have to read as the rest of this stream
+                    self._second_try = self._dialect.second_try([opening], "")
                 await self._write(beat, _STREAM_HEADERS)
 
     async def send(

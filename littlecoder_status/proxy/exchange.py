@@ -7,9 +7,9 @@ from contextlib import nullcontext
 import httpx
 from aiohttp import web
 
+from ..answer import events_by_chunk, is_stream, read_whole
 from ..conversation import setbacks, way
 from ..conversation.ahead import handover_if_asked
-from ..conversation.answer import events_by_chunk, is_stream, read_whole
 from ..conversation.draft import Request
 from ..conversation.service import Service
 from ..conversation.turn import Outgoing

@@ -16,7 +16,6 @@ from lab.stand_in import StandIn
 from lab.tmux import Tmux
 
 pytestmark = pytest.mark.live
-OLDER = ["old-pi", "little-coders-pi"]
 OWN_WHY = """export default (pi) => pi.registerCommand("why", { handler: (_, ctx) => ctx.ui.notify("ANOTHER WHY") });"""
 
 
@@ -36,7 +35,7 @@ def pi(keep, server, tmp_path, project):
 
 def answered(tmux, server, text):
     tmux.type(text)
-    tmux.wait_until(lambda screen: "All done." in "\n".join(screen).partition(text)[2])
+    tmux.wait_until(lambda screen: "All done." in "\n".join(screen).partition(text)[2], "-S", "-")
     return server.of_kind("turn")[-1]
 
 
@@ -45,7 +44,7 @@ def typed(tmux, text, shown):
     tmux.wait_for(shown)
 
 
-@pytest.mark.parametrize("version", ["pi", OLDER[0], pytest.param(OLDER[1], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("version", ["pi", "old-pi", pytest.param("little-coders-pi", marks=pytest.mark.slow)])
 def test_the_slash_commands(pi, server, version):
     tmux = pi(version)
     server.summary = Say("The port is 80")

@@ -84,6 +84,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
     server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
     agent.ask("Go.")
     agent.read(5500)
+    agent.options["store"] = False
     with agent.add_reads(1200).open() as answer:
         [beat, *_] = events_in(next(answer.iter_bytes()))
         assert beat.get("type") in ("ping", "response.created") or beat["choices"][0]["delta"]["role"]
@@ -96,6 +97,20 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
     assert server.kinds[2:] == ["summary", "turn"]
     assert status()["watchdog"] == "armed"
     assert totals() == server.totals()
+
+
+@pytest.mark.parametrize("options", [{}, {"store": False}])
+def test_a_stream_has_one_id_from_its_keep_alive_on(agent, server, api, monkeypatch, options):
+    monkeypatch.setattr(downstream, "PATIENT_SECONDS", 0.02)
+    waited = threading.Event()
+    server.intercept = lambda *_: not waited.wait(30)
+    agent.options |= options
+    with agent.add_user("Go.").open() as answer:
+        waited.set()
+        named = [event.get("response") or event.get("message") or event for event in events_in(answer.read())]
+    [only_id] = {value["id"] for value in named if "id" in value}
+    if api.name == "responses" and not options:
+        assert "lcs" not in only_id  # the client may chain on it
 
 
 def test_an_error_after_a_keep_alive_comes_as_an_event(agent, server, monkeypatch):

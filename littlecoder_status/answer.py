@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from ..dialects.base import Reader
-from ..dialects.sse import Splitter
+from .dialects.base import Reader
+from .dialects.sse import Splitter
 
 
 def is_stream(answer: httpx.Response) -> bool:
