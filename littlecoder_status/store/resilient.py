@@ -72,8 +72,9 @@ class ResilientDatabase:
         return self._file
 
     def _copy(self) -> sqlite3.Connection:
+        """What the open file gives comes first: on a full disk, a new reader would miss its write-ahead log."""
         salvaged = self._salvage()
-        if memory := copy_in_memory(self.path):
+        if not salvaged and (memory := copy_in_memory(self.path)):
             return memory
         memory = connect(":memory:")
         commit(memory, salvaged)
