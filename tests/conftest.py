@@ -24,6 +24,11 @@ def pytest_configure():
         signal.signal(number, signal.SIG_DFL)
 
 
+def pytest_ignore_collect(collection_path, config):
+    # Merely importing the official clients takes each worker several seconds.
+    return (collection_path.name == "live" and config.option.markexpr == "not live") or None
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("every_api"):
         metafunc.parametrize("api", APIS, ids=lambda api: api.name)

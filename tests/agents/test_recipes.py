@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -32,17 +33,21 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def wrap(home, server):
+def wrap(home, server, capfd, monkeypatch):
+    """In this process, for speed. tests/cli/test_run.py has `lcs run` as a process."""
+    monkeypatch.chdir(home / "project")
+    monkeypatch.setattr(sys, "argv", [LCS])
+
     def run(name, *arguments, flags=(), says=None, **variables):
         (program := home.parent / name).write_text(REPORTER)
         program.chmod(0o755)
         before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
         environment = {"HOME": str(home), "LITTLE_CODER_STATE_DIR": os.environ["LITTLE_CODER_STATE_DIR"]} | variables
-        command = [LCS, "run", *flags, "--", program, *arguments]
-        done = subprocess.run(command, env=environment, cwd=home / "project", capture_output=True, text=True)
+        with patch.dict(os.environ, environment, clear=True):
+            done = lcs("run", *flags, "--", program, *arguments)
         assert (says or f"No request came through lcs to {server.url}. Check") in done.stderr
         assert {path: path.read_bytes() for path in home.rglob("*") if path.is_file()} == before
-        given = SimpleNamespace(**json.loads(done.stdout))
+        given = SimpleNamespace(**json.loads(capfd.readouterr().out))
         assert not Path(given.environment.get("LCS_RUN", "none")).exists()
         return given
 

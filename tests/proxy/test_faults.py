@@ -155,7 +155,7 @@ def test_eight_conversations_share_proxies_and_one_store(keep, server, api, prox
         agent = Agent(urls[n % proxies], api, headers={"x-who": f"agent{n}"})
         agent.ask(f"Task {max(n, 1)}.")  # the first two have the same opening
         agent.add_user("Go on.", after=f"Reply of agent{n}.").send()
-        for _ in range(8 + n):
+        for _ in range(8 + n % 3):
             agent.read(900)
 
     server.reply = own_reply

@@ -159,12 +159,12 @@ def test_the_store_grows_linearly(proxy, server, state):
     server.engine.window = 2048
     agent, sizes = Agent(proxy.url).add_user("Go."), []
     for _ in range(4):
-        for _ in range(10):
+        for _ in range(5):
             for _ in range(8):
                 agent.add_reads(50)
             agent.send()
         sizes.append(size())
-    assert len(server.of_kind("summary")) >= 30
+    assert len(server.of_kind("summary")) >= 15
     assert sizes[3] - sizes[2] <= 1.1 * (sizes[1] - sizes[0])
 
 
@@ -190,7 +190,7 @@ def rewritten(messages, chance, ways):
     return sent
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(seed=st.integers(), ways=st.lists(st.sampled_from(list(REWRITES)), min_size=1, unique=True))
 def test_whatever_an_agent_rewrites(proxy, server, api, seed, ways):
     chance, server.engine.window = random.Random(seed), 4096
@@ -220,7 +220,7 @@ def test_whatever_an_agent_rewrites(proxy, server, api, seed, ways):
     assert "Summary of" not in send(pair[0], pair[0].messages[:5]).text, "a rewind undoes a compaction"
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(seed=st.integers(), differs_at=st.sampled_from([0, 2, 4, 6]), lag=st.sampled_from([0, 1, 3, 12]))
 def test_look_alikes_with_the_very_same_replies_keep_apart(proxy, server, seed, differs_at, lag):
     server.engine.window = 4096

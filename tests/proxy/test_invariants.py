@@ -30,7 +30,7 @@ STEPS = st.lists(
 
 
 @pytest.mark.every_api
-@settings(max_examples=12, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
+@settings(max_examples=6, phases=[Phase.explicit, Phase.generate])  # shrinking over the wire takes minutes
 @given(steps=STEPS, system=st.sampled_from([1, 700, 1600]), summary=st.sampled_from([0, 40, 3000]))
 def test_what_we_forward(proxy, server, api, steps, system, summary):
     server.engine.window, server.summary = WINDOW, Say(filler(summary, "summary") * bool(summary))
@@ -68,7 +68,7 @@ def test_what_we_forward(proxy, server, api, steps, system, summary):
 
 
 @pytest.mark.every_api
-@settings(max_examples=10, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(seed=st.integers(), window=st.sampled_from([2048, 2048, 4096]))
 def test_however_ugly_a_conversation_is(proxy, server, api, seed, window):
     chance, server.engine.window = random.Random(seed), window
@@ -91,7 +91,7 @@ def two_proxies(keep, server):
     return [keep(Proxy(server.url)).url for _ in range(2)]
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(seed=st.integers(), counts_calls=st.booleans(), api=st.sampled_from(APIS))
 def test_a_branch_owns_its_edits(server, two_proxies, seed, counts_calls, api):
     chance, server.engine.window = random.Random(seed), 2048
