@@ -68,9 +68,9 @@ def test_tiktoken_on_the_models_vocabulary_counts_as_the_server_does(keep, tmp_p
 
 
 def test_the_wait_for_a_long_prompt_shows_progress(keep):
-    proxy = keep(Proxy(keep(Llama(49152, "-b", 512)).url, {}))
+    proxy = keep(Proxy(keep(Llama(32768, "-b", 512)).url, {}))
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(26000))
+        answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(17000))
         eventually(lambda: re.search(r"reading [1-9]\d% of \d\dk, ~[\d.]+s left", lcs("status", "--tmux").stdout))
     assert b"prompt_progress" not in answer.result().content
 

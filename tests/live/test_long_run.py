@@ -11,7 +11,7 @@ from lab.scripted import SUMMARY, Scripted
 pytestmark = [pytest.mark.live, pytest.mark.summaries]
 
 
-@pytest.mark.parametrize("pi_api", ["openai-completions", "anthropic-messages"])
+@pytest.mark.parametrize("pi_api", ["openai-completions", pytest.param("anthropic-messages", marks=pytest.mark.slow)])
 def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     server = keep(Scripted(keep(Llama(16384))))
     names = workload.modules(tmp_path)

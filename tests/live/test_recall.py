@@ -17,7 +17,9 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize(
+    "name", [name if name == "pi" else pytest.param(name, marks=pytest.mark.slow) for name in AGENTS]
+)
 def test_a_dropped_line_is_recalled(keep, tmp_path, project, name):
     set_up, command, key, window, files = AGENTS[name]
     server = keep(Scripted(keep(Llama(window))))

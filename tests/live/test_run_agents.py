@@ -73,7 +73,7 @@ AGENTS = {
         24,
     ),
 }
-IN_CI = ["pi", "opencode", "codex"]
+IN_CI = ["pi", "codex"]
 THREE_WINDOWS = ["codex", "mini", "cline"]
 
 

@@ -71,6 +71,7 @@ def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
     tmux.wait_for("ended 0")
 
 
+@pytest.mark.slow
 def test_opencode_has_our_row_under_it(keep, tmp_path):
     server = keep(Scripted(keep(Llama(16384))))
     tmux = keep(Tmux(homes.opencode_environment(tmp_path / "home", server.url, 16384), tmp_path))
@@ -90,6 +91,7 @@ def test_opencode_has_our_row_under_it(keep, tmp_path):
     assert "(auto)" not in "\n".join(tmux.wait_for("ended 0", "-S", "-"))
 
 
+@pytest.mark.slow
 def test_opencodes_compact_is_ours(keep, tmp_path, project):
     server = keep(Scripted(keep(Llama(16384))))
     paths = [project / name for name in workload.modules(project, 14)]
