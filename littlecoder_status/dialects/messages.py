@@ -131,7 +131,9 @@ class Messages(Dialect):
         return asked | {"stream": True}
 
     def llamacpp_options(self, body: Json, options: Json) -> Json:
-        return {"extra_params": (body.get("extra_params") or {}) | options}
+        # It drops this API's own choice of no tool, and refuses `ignore_eos` where a tool could be called.
+        no_calls = {"tool_choice": "none"} if body.get("tool_choice") == {"type": "none"} else {}
+        return {"extra_params": (body.get("extra_params") or {}) | no_calls | options}
 
     def with_output_limit(self, body: Json, limit: int) -> Json:
         """vLLM refuses a thinking budget that is not under the limit."""

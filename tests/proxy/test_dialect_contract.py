@@ -9,6 +9,7 @@ from lab.agent import Agent, client, filler
 from lab.apis import Say, events_in
 from lab.product import Proxy, ask_to_compact, eventually, status, totals
 from lab.stories import LONG_THOUGHT, at_three_quarters, run_until_compacted
+from littlecoder_status.conversation import idle
 from littlecoder_status.proxy import downstream
 
 pytestmark = [pytest.mark.every_api, pytest.mark.summaries]
@@ -330,3 +331,13 @@ def test_a_drop_is_written_back_and_stays(keep, server, api):
     agent.read(10)
     assert "[Dropped: " in server.seen[-1].text
     assert server.seen[-1].cached == server.seen[-2].prompt
+
+
+@pytest.mark.idle
+def test_reading_ahead_switches_calls_off_where_llama_server_looks(agent, proxy, server, monkeypatch):
+    monkeypatch.setattr(idle, "DELAY_SECONDS", 0)
+    agent.ask("Go.")
+    proxy.finish_idle_work()
+    [_, ahead] = server.seen
+    options = ahead.body.get("extra_params", ahead.body)
+    assert (options["ignore_eos"], options["tool_choice"]) == (True, "none")
