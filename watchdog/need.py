@@ -24,7 +24,7 @@ class Need:
     may_summarise: bool = True
     may_cut: bool = True
     already_sent: int = 0
-    """How many of the messages were in the last request."""
+    """How many of the messages the model has read."""
 
     def wants_a_compaction(self, used: int) -> bool:
         if self.is_manual or (self.state == "armed" and used >= self.window.compact_from):

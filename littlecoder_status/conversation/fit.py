@@ -28,7 +28,9 @@ async def fit(turn: Turn, setback: Setback) -> None:
     journal, window, prompt = turn.journal, turn.journal.window, turn.draft.prompt
     last = last_prompt(journal.conversation.last_turn, prompt, turn.history)
     turn.most_tokens = most_tokens(prompt, turn.history.view(), last)
-    need = _need_of(turn, already_sent=journal.conversation.last_turn.prompt_length if last else 0)
+    # After a change of branch the last prompt was another's, but what the model has answered here, it has read.
+    answered = turn.history.transcript.newest_reply + 1 if journal.conversation.turns else 0
+    need = _need_of(turn, already_sent=journal.conversation.last_turn.prompt_length if last else answered)
     limit_in_doubt = turn.limit_must_fit and turn.most_tokens + (prompt.output_limit or 0) > window.tokens
     must_count = setback.overflow or setback.cut_reply is not None or need.is_manual or limit_in_doubt
     if not must_count and _window_is_a_guess(turn):

@@ -5,7 +5,7 @@ from contextlib import closing
 from lab import workload
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.llama import ADVISED_FLAGS, Llama
+from lab.llama import ADVISED_FLAGS, Llama, has_flag
 from lab.product import Served, status
 from lab.scripted import SUMMARY, Scripted
 
@@ -14,6 +14,7 @@ from .amplification import MOST_FOR_A_HYBRID, seconds_on_compacting
 SYSTEM_PROMPT = filler(7000, "rule")
 """About 8k of the test model's tokens."""
 TASKS = 14
+CLOSER_CHECKPOINTS = ("--checkpoint-min-step", "1024")
 
 
 def many_tasks(hybrid, *flags):
@@ -51,7 +52,7 @@ def cost_of_a_new_card(hybrid):
 def measure(_):
     plain, compactions = many_tasks(False)
     yield f"{TASKS} tasks in 32k, plain model: {plain:.1f} s on {compactions} compactions", True
-    for flags in ((), ADVISED_FLAGS):
+    for flags in [(), ADVISED_FLAGS, *([CLOSER_CHECKPOINTS] if has_flag(CLOSER_CHECKPOINTS[0]) else [])]:
         seconds, compactions = many_tasks(True, *flags)
         yield (
             f"{TASKS} tasks in 32k, hybrid with {' '.join(flags) or 'the defaults'}: {seconds:.1f} s on {compactions} "

@@ -37,7 +37,7 @@ def wait_after_a_pause(llama, api, reads, no_idle_work):
 
 def seconds_for_a_greeting(url):
     start = time.perf_counter()
-    Agent(url, system="Another agent.", max_tokens=1).ask("Hello.")
+    Agent(url, system="Another agent.", max_tokens=2).ask("Hello.")
     return time.perf_counter() - start
 
 

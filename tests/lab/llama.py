@@ -20,6 +20,10 @@ def free_port():
         return taken.getsockname()[1]
 
 
+def has_flag(flag):
+    return flag in subprocess.run([install.llama_server(), "--help"], capture_output=True, text=True).stdout
+
+
 class Llama:
     def __init__(self, window, *flags, hybrid=False):
         self.is_hybrid = hybrid

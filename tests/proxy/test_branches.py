@@ -162,3 +162,13 @@ def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server
     del agent.messages[1:-2]
     agent.read(10)
     assert lcs("pin").stdout == "1. use Decimal\n"
+
+
+def test_shortening_what_the_model_has_read_is_a_compaction_after_a_change_of_branch_too(agent, server):
+    agent.ask(filler(4000))
+    agent.read(10)
+    agent.fork().ask("Another way.")
+    server.engine.window = 4096
+    agent.read(10)
+    assert "Shortened your message" in lcs("log").stdout
+    assert status()["compactions"] == 1
