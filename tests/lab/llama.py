@@ -36,8 +36,6 @@ class Llama:
         self.window = window
         model = ["-m", install.hybrid_model() if self.is_hybrid else install.model(), "-c", window] if window else []
         command = [install.llama_server(), *model, "-np", 1, "-t", 1, "--offline", "--chat-template-file", TEMPLATE]
-        if self.is_hybrid:  # its random bytes may not be UTF-8, which the server answers with a 500
-            command += ["--logit-bias", "1000+100"]
         command += ["--host", "127.0.0.1", "--port", self.port, *flags]
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)

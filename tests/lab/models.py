@@ -76,7 +76,10 @@ def write_hybrid_gguf(path):
     for name in norms:
         out.add_tensor(f"{name}.weight", numpy.ones(width, numpy.float32))
     for name, shape in [("blk.0.shortconv.conv", (width, 3)), *((name, (n, width)) for name, n in rows.items())]:
-        out.add_tensor(f"{name}.weight", chance.standard_normal(shape, numpy.float32) / 10)
+        weights = chance.standard_normal(shape, numpy.float32) / 10
+        if name == "token_embd":  # it always writes one of these two, since random bytes would get it a 500
+            weights[1000], weights[1001] = weights[1000] * 1e5, weights[1000] * -1e5
+        out.add_tensor(f"{name}.weight", weights)
     _finish(out)
 
 
