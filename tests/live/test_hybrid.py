@@ -57,7 +57,7 @@ def test_the_server_lives_through_the_doctor_who_names_the_flag(keep):
 
 
 def test_why_blames_a_lost_checkpoint_and_names_the_flag(keep):
-    server = keep(Scripted(keep(Llama(8192, "--ctx-checkpoints", 4, "--cache-ram", 0, hybrid=True))))
+    server = keep(Scripted(keep(Llama(8192, "--ctx-checkpoints", 1, "--cache-ram", 0, hybrid=True))))
     agent = Agent(keep(Proxy(server.url)).url, system=filler(2500, "rule")).add_user("Go.")
     for _ in range(14):
         agent.read(450)
