@@ -28,9 +28,7 @@ async def fit(turn: Turn, setback: Setback) -> None:
     journal, window, prompt = turn.journal, turn.journal.window, turn.draft.prompt
     last = last_prompt(journal.conversation.last_turn, prompt, turn.history)
     turn.most_tokens = most_tokens(prompt, turn.history.view(), last)
-    # After a change of branch the last prompt was another's, but what the model has answered here, it has read.
-    answered = turn.history.transcript.newest_reply + 1 if journal.conversation.turns else 0
-    need = _need_of(turn, already_sent=journal.conversation.last_turn.prompt_length if last else answered)
+    need = _need_of(turn, _messages_already_sent(turn, extends_the_last=last is not None))
     limit_in_doubt = turn.limit_must_fit and turn.most_tokens + (prompt.output_limit or 0) > window.tokens
     must_count = setback.overflow or setback.cut_reply is not None or need.is_manual or limit_in_doubt
     if not must_count and _window_is_a_guess(turn):
@@ -71,6 +69,14 @@ def _window_is_a_guess(turn: Turn) -> bool:
     if not turn.server or turn.journal.conversation.serving.n_ctx_source != ASSUMED:
         return False
     return turn.server.api.unanswered or (turn.server.cuts_prompts and not turn.retries)
+
+
+def _messages_already_sent(turn: Turn, *, extends_the_last: bool) -> int:
+    conversation = turn.journal.conversation
+    if extends_the_last:
+        return conversation.last_turn.prompt_length
+    # After a change of branch the last prompt was another's, but what the model has answered here, it has read.
+    return turn.history.transcript.newest_reply + 1 if conversation.turns else 0
 
 
 def _need_of(turn: Turn, already_sent: int) -> Need:

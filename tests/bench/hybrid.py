@@ -52,7 +52,10 @@ def cost_of_a_new_card(hybrid):
 def measure(_):
     plain, compactions = many_tasks(False)
     yield f"{TASKS} tasks in 32k, plain model: {plain:.1f} s on {compactions} compactions", True
-    for flags in [(), ADVISED_FLAGS, *([CLOSER_CHECKPOINTS] if has_flag(CLOSER_CHECKPOINTS[0]) else [])]:
+    ways_to_start = [(), ADVISED_FLAGS]
+    if has_flag(CLOSER_CHECKPOINTS[0]):
+        ways_to_start.append(CLOSER_CHECKPOINTS)
+    for flags in ways_to_start:
         seconds, compactions = many_tasks(True, *flags)
         yield (
             f"{TASKS} tasks in 32k, hybrid with {' '.join(flags) or 'the defaults'}: {seconds:.1f} s on {compactions} "

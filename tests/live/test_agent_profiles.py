@@ -4,6 +4,7 @@ import pytest
 
 from lab import homes, workload
 from lab.apis import CHAT, Say
+from lab.marks import slow_except
 from lab.product import LCS
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
@@ -67,9 +68,7 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", [name if name in ("pi", "codex") else pytest.param(name, marks=pytest.mark.slow) for name in AGENTS]
-)
+@pytest.mark.parametrize("name", slow_except(["pi", "codex"], AGENTS))
 def test_a_profile_reads_what_its_agent_sends(keep, tmp_path, project, name):
     set_up, command, read, edit, run, endings = AGENTS[name]
     path = str(project / "a.txt")

@@ -6,6 +6,7 @@ from lab import homes, workload
 from lab.agent import filler
 from lab.apis import Say
 from lab.llama import Llama
+from lab.marks import slow_except
 from lab.product import LCS
 from lab.scripted import Scripted
 
@@ -17,9 +18,7 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "pi" else pytest.param(name, marks=pytest.mark.slow) for name in AGENTS]
-)
+@pytest.mark.parametrize("name", slow_except(["pi"], AGENTS))
 def test_a_dropped_line_is_recalled(keep, tmp_path, project, name):
     set_up, command, key, window, files = AGENTS[name]
     server = keep(Scripted(keep(Llama(window))))

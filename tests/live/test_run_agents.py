@@ -9,6 +9,7 @@ import pytest
 from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
+from lab.marks import slow_except
 from lab.product import LCS, status, totals
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
@@ -77,9 +78,7 @@ IN_CI = ["pi", "codex"]
 THREE_WINDOWS = ["codex", "mini", "cline"]
 
 
-@pytest.mark.parametrize(
-    "name", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.slow) for name in AGENTS]
-)
+@pytest.mark.parametrize("name", slow_except(IN_CI, AGENTS))
 def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     set_up, command, reply, window, files = AGENTS[name]
     server = keep(Scripted(keep(Llama(window))))
