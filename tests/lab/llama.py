@@ -4,6 +4,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -53,7 +54,10 @@ class Llama:
             raise RuntimeError(f"llama-server did not start: {log.read()[-2000:].decode(errors='replace')}")
 
     def close(self):
-        self._process.terminate()
+        self._process.terminate()  # so that a router ends its children
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10)
+        self._process.kill()
         self._process.wait()
 
     def ask(self, method, path, body=None):
