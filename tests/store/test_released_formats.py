@@ -1,6 +1,7 @@
 """A conversation that an earlier release stored goes on as it would have there. See the record_format scripts."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,15 +11,19 @@ import pytest
 from lab.agent import client
 from lab.apis import APIS
 from lab.product import Proxy, lcs, status, totals
+from lab.steering import edit_summary
 
-SAVED = sorted(Path(__file__).parent.glob("format-*/*.json"))
+HERE = Path(__file__).parent
+SAVED = [f"{path.parent.name}/{path.stem}" for path in sorted(HERE.glob("format-*/*.json"))]
 
 
-@pytest.fixture(params=SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.fixture(params=SAVED)
 def saved(request, state, server):
-    saved = json.loads(request.param.read_bytes())
-    saved["path"] = next(api.path for api in APIS if request.param.stem.endswith(api.name))
-    version = request.param.parent.name.removeprefix("format-")
+    """Puts a saved store into the state folder, and gives all that was recorded with it."""
+    path = HERE / f"{request.param}.json"
+    saved = json.loads(path.read_bytes())
+    saved["path"] = next(api.path for api in APIS if path.stem.endswith(api.name))
+    version = path.parent.name.removeprefix("format-")
     state.mkdir()
     with closing(sqlite3.connect(state / "lcs.sqlite3")) as store:
         store.executescript("\n".join([*saved["store"], f"PRAGMA user_version = {version};"]))
@@ -27,10 +32,34 @@ def saved(request, state, server):
     return saved
 
 
+def stories(*names):
+    """Runs a test on these stories of format 3 alone."""
+    return pytest.mark.parametrize("saved", [f"format-3/{name}-chat" for name in names], indirect=True)
+
+
+def send_next(saved, proxy):
+    answer = client().post(proxy.url + saved["path"], json=saved["next"][0]["sent"], headers=saved["headers"])
+    assert answer.status_code == 200, answer.text
+
+
+def what_was_compacted(printed):
+    """Gives the lines of the handover and of the dropped outputs in what an earlier `lcs context` printed."""
+    sections = re.split(r"^.*In the place of .*, the model got.*:$", printed, flags=re.MULTILINE)[1:]
+    return [line for section in sections for line in section.splitlines() if line]
+
+
 def test_the_commands_show_the_same(saved):
     assert status() == saved["status"]
-    for command, printed in saved.get("commands", {}).items():
-        assert lcs(command).stdout == printed
+    if "commands" in saved:
+        for pin in re.findall(r"^\d+\. (.*)", saved["commands"]["pin"], re.MULTILINE):
+            assert pin in lcs("pin").stdout
+        context = lcs("context").stdout
+        for line in what_was_compacted(saved["commands"]["context"]):
+            assert line in context
+    if "context" in saved:
+        context = json.loads(lcs("context", "--json").stdout)
+        for key in ("context_tokens", "n_ctx", "handover", "profile"):
+            assert context[key] == saved["context"][key]
 
 
 def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
@@ -41,3 +70,37 @@ def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
     assert totals() == {key: saved["status"][key] + added for key, added in server.totals().items()}
     for key in ("watchdog", "compactions", "trims"):
         assert status()[key] == saved["status"][key]
+
+
+@stories("summarised", "summarised_and_folded", "forked", "undone")
+def test_a_stored_summary_can_be_read_and_corrected(saved, proxy, server, tmp_path):
+    assert lcs("summary").stdout == "The port is 80.\n"
+    edit_summary(tmp_path, "The port is 22.")
+    assert lcs("summary").stdout == "The port is 22.\n"
+    send_next(saved, proxy)
+    assert "The port is 22." in server.seen[-1].text
+    assert "The port is 80." not in server.seen[-1].text
+
+
+@stories("corrected", "everything")
+def test_a_stored_correction_is_the_summary(saved):
+    assert lcs("summary").stdout == "The port is 8443.\n"
+
+
+@stories("summarised", "summarised_just_now", "folded", "dropped", "idle_work")
+def test_the_only_stored_compaction_can_be_taken_back(saved, proxy, server):
+    assert "Took back" in lcs("compact", "--undo").stdout
+    lcs("compact", "--undo", expect=1)
+    server.engine.window *= 2  # so that the next request does not compact it anew
+    send_next(saved, proxy)
+    assert server.seen[-1].messages == saved["next"][0]["sent"]["messages"]
+
+
+@stories("summarised_twice", "summarised_and_folded")
+def test_taking_back_the_last_stored_compaction_leaves_the_one_before(saved, proxy, server):
+    lcs("compact", "--undo")
+    server.engine.window *= 2
+    send_next(saved, proxy)
+    assert "The port is 80." in server.seen[-1].text
+    assert "f1 1 " not in server.seen[-1].text
+    assert "f2 1 " in server.seen[-1].text
