@@ -37,7 +37,7 @@ def lcs(*arguments, expect=0, **options):
     for proxy in Proxy.running:
         proxy.settle()
     result = CliRunner().invoke(commands, [str(part) for part in arguments], catch_exceptions=False, **options)
-    assert result.exit_code == expect, result.output
+    assert expect in (None, result.exit_code), result.output
     return result
 
 

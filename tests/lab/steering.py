@@ -3,6 +3,7 @@
 import shlex
 import sys
 
+from .apis import Say
 from .product import lcs
 
 
@@ -11,3 +12,16 @@ def edit_summary(folder, text, expect=0):
     script = folder / "editor.py"
     script.write_text(f"import pathlib, sys; pathlib.Path(sys.argv[1]).write_text({text!r})")
     return lcs("summary", "--edit", env={"VISUAL": shlex.join([sys.executable, str(script)])}, expect=expect)
+
+
+def compact_and_go_on(agent, server, summary):
+    """Runs `lcs compact` after the model's answer, and sends the next message."""
+    server.summary = Say(summary)
+    lcs("compact")
+    say(agent, "Go on.")
+    assert summary in server.of_kind("turn")[-1].text
+
+
+def say(agent, text):
+    """Sends a message, after the answer that the scripted model gives when it has no script."""
+    return agent.add_user(text, after="All done.").send()
