@@ -1,8 +1,8 @@
-"""What a tool call asks for, as far as its name and its arguments show."""
+"""Reads what a tool call asks for, as far as its name and its arguments show."""
 
 import posixpath
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from .messages import Call, Message
 from .profiles.profile import Profile, ToolRole
@@ -15,13 +15,27 @@ _COMMAND_KEYS = ("command", "cmd", "commands", "script")
 _FENCED = re.compile(r"```\w*\s*\n(.*?)\n?```\s*\Z", re.DOTALL)
 _TAGGED = re.compile(r"<(\w+)>\s*(<\w+>.*)</\1>\s*\Z", re.DOTALL)
 
+_SEARCHED_CHARACTERS = 20_000
 
-def action_of(reply: Message) -> tuple[str, dict[str, Any]] | None:
-    """The name and arguments of what a reply asks of an agent without tools."""
+
+class Action(NamedTuple):
+    """A call that the model wrote as text, for an agent without tools."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+class _NamedPath(NamedTuple):
+    path: str
+    has_range: bool
+
+
+def action_of(reply: Message) -> Action | None:
+    """Return the action at the end of a reply: a fenced command, or a call written in XML tags."""
     if fenced := _FENCED.search(reply.text):
-        return "bash", {"command": fenced[1]}
-    if tagged := _TAGGED.search(reply.text[-20_000:]):
-        return tagged[1], dict(re.findall(r"<(\w+)>\s*(.*?)\s*</\1>", tagged[2], re.DOTALL))
+        return Action("bash", {"command": fenced[1]})
+    if tagged := _TAGGED.search(reply.text[-_SEARCHED_CHARACTERS:]):
+        return Action(tagged[1], dict(re.findall(r"<(\w+)>\s*(.*?)\s*</\1>", tagged[2], re.DOTALL)))
     return None
 
 
@@ -31,7 +45,7 @@ def role_of(call: Call, profile: Profile) -> ToolRole:
 
 
 def command_of(call: Call, profile: Profile) -> str | None:
-    """The command line, if this is a call to a shell."""
+    """Return the command line, or None if this is not a call to a shell."""
     if profile.tool(call.name).role != "shell":
         return None
     arguments = call.parsed()
@@ -45,12 +59,13 @@ def command_of(call: Call, profile: Profile) -> str | None:
 
 
 def file_uses(call: Call, profile: Profile) -> list[FileUse]:
-    """The files that the call reads or changes, if it works."""
-    arguments, role = call.parsed(), role_of(call, profile)
+    """Return the files that the call reads or changes if it succeeds."""
+    arguments = call.parsed()
+    role = role_of(call, profile)
     if (command := command_of(call, profile)) is not None:
         return list(understood(command).files)
     if role == "read":
-        return [FileUse(path, "partly read" if ranged else "read") for path, ranged in _paths_in(arguments)]
+        return [FileUse(path, "partly read" if has_range else "read") for path, has_range in _paths_in(arguments)]
     if role != "edit":
         return []
     if paths := _paths_in(arguments):
@@ -58,25 +73,30 @@ def file_uses(call: Call, profile: Profile) -> list[FileUse]:
     return patched_files("\n".join(value for value in arguments.values() if isinstance(value, str)))
 
 
-def _paths_in(arguments: dict[str, Any]) -> list[tuple[str, bool]]:
-    """Each path, and whether a range of lines goes with it."""
+def _paths_in(arguments: dict[str, Any]) -> list[_NamedPath]:
+    """Return each path in the arguments, and whether a range of lines goes with it."""
     for key in _PATH_KEYS:
-        if arguments.get(key) and isinstance(arguments[key], str):
-            return [(posixpath.normpath(arguments[key]), any(arguments.get(range_key) for range_key in _RANGE_KEYS))]
+        path = arguments.get(key)
+        if path and isinstance(path, str):
+            has_range = any(arguments.get(range_key) for range_key in _RANGE_KEYS)
+            return [_NamedPath(posixpath.normpath(path), has_range)]
     paths = []
     for key in _LIST_KEYS:
-        for entry in arguments[key] if isinstance(arguments.get(key), list) else []:
-            paths += _paths_in(entry if isinstance(entry, dict) else {"path": entry})
+        entries = arguments.get(key)
+        if isinstance(entries, list):
+            for entry in entries:
+                paths += _paths_in(entry if isinstance(entry, dict) else {"path": entry})
     return paths
 
 
 def one_line(text: str, length: int) -> str:
+    """Return the start of the text as one line of at most `length` characters."""
     words = " ".join(text[: length * 4].split())
     return words if len(words) <= length else words[: length - 1] + "…"
 
 
 def label(call: Call, profile: Profile, length: int = 100) -> str:
-    """The call in a few words, such as `read src/app.py` or `pytest -q`."""
+    """Describe the call in a few words, such as `read src/app.py` or `pytest -q`."""
     files = file_uses(call, profile)
     command = command_of(call, profile)
     if command and understood(command).only_reads:

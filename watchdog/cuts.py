@@ -1,9 +1,10 @@
-"""Shorter forms of a text. Each says what is missing, and how to get at it."""
+"""Makes shorter forms of a text. Each says what is missing, and how to get it."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from . import prompts
 from .messages import Call, Message, byte_length, first_bytes, last_bytes
@@ -13,47 +14,59 @@ from .profiles.profile import Profile, compiled
 
 LINES = 30
 SMALLEST_CUT = 256
-SHORTEST_PASTE, FEWEST_PASTED_LINES = 1000, 10
+SHORTEST_PASTE = 1000
+FEWEST_PASTED_LINES = 10
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) ")
 _BLOCK = re.compile(r"^```.*?^```$|(?:[^\n]+\n?)+", re.DOTALL | re.MULTILINE)
 _LINE_NUMBER = re.compile(r"\s*(\d+)(?:: |\t|→| \| )")
 
 
+class _Head(NamedTuple):
+    """The start of an output, which a cut keeps."""
+
+    text: str
+    extent: str
+    """Its size, as the model is told it."""
+    has_whole_lines: bool
+
+
 def cut_output(text: str, max_bytes: int, profile: Profile, read: Call | None, advice: str) -> str:
-    """A file, which `read` asked for, keeps its first 30 lines. Any other output keeps its last 30 too."""
+    """Cut a new output. A file, which `read` asked for, keeps its first 30 lines. Any other keeps its last 30 too."""
     framed, reminders = split_off_reminders(text, profile)
     output = readable(framed).removesuffix("\n")
     lines = output.split("\n")
     size = f"{len(lines)} lines ({byte_length(text)} bytes)"
     if read:
-        head, extent = _head(lines, max_bytes)
+        head = _head(lines, max_bytes)
+        extent = head.extent
         end = ""  # the agent's own note on where to go on would send the model past the hidden lines
         is_bare = output == framed.removesuffix("\n") and not compiled(profile.tool(read.name).framing).match(output)
-        if extent.endswith("lines") and (following := _line_after(head, read, is_bare=is_bare)):
+        if head.has_whole_lines and (following := _line_after(head.text, read, is_bare=is_bare)):
             advice = f"{prompts.NEXT_LINE.format(number=following)} {advice}"
     else:
-        head, extent = _head(lines, max_bytes // 2)
-        rest = output[len(head) :].removeprefix("\n")
+        head = _head(lines, max_bytes // 2)
+        rest = output[len(head.text) :].removeprefix("\n")
         last_lines = "\n".join(rest.split("\n")[-LINES:])
         end = last_bytes(last_lines, max_bytes // 2)
         if end == rest:
             return text
-        whole_lines = end.count("\n") + 1
-        extent += (
-            f" and the last {whole_lines} lines" if end == last_lines else f" and the last {byte_length(end)} bytes"
-        )
+        line_count = end.count("\n") + 1
+        end_extent = f"{line_count} lines" if end == last_lines else f"{byte_length(end)} bytes"
+        extent = f"{head.extent} and the last {end_extent}"
     note = prompts.CUT.format(extent=extent, size=size, advice=advice)
-    return "\n\n".join(filter(None, [head, note, end, both_ends(reminders, max_bytes)]))
+    return "\n\n".join(filter(None, [head.text, note, end, both_ends(reminders, max_bytes)]))
 
 
-def _head(lines: list[str], max_bytes: int) -> tuple[str, str]:
-    whole = "\n".join(lines[:LINES])
-    head = first_bytes(whole, max_bytes)
-    return head, f"{min(LINES, len(lines))} lines" if head == whole else f"{byte_length(head)} bytes"
+def _head(lines: list[str], max_bytes: int) -> _Head:
+    first_lines = "\n".join(lines[:LINES])
+    text = first_bytes(first_lines, max_bytes)
+    if text == first_lines:
+        return _Head(text, f"{min(LINES, len(lines))} lines", has_whole_lines=True)
+    return _Head(text, f"{byte_length(text)} bytes", has_whole_lines=False)
 
 
 def _line_after(head: str, read: Call, *, is_bare: bool) -> int | None:
-    """Its number in the file, if the lines are numbered, or if the result is the file's text and nothing else."""
+    """Return the number of the file's next line. It is known if the lines are numbered, or the result is bare text."""
     lines = head.split("\n")
     numbers = [int(numbered[1]) for numbered in map(_LINE_NUMBER.match, lines[-2:]) if numbered]
     if len(numbers) == 2 and numbers[0] + 1 == numbers[1]:
@@ -63,15 +76,16 @@ def _line_after(head: str, read: Call, *, is_bare: bool) -> int | None:
 
 
 def both_ends(text: str, max_bytes: int, advice: str = "") -> str:
-    """The text without its middle, if that makes it shorter."""
-    head, end = first_bytes(text, max_bytes // 2), last_bytes(text, max_bytes // 2)
+    """Return the text with a note in place of its middle, if that makes it shorter."""
+    head = first_bytes(text, max_bytes // 2)
+    end = last_bytes(text, max_bytes // 2)
     missing = len(text) - len(head) - len(end)
     note = prompts.MIDDLE_LEFT_OUT.format(count=missing, advice=advice).strip()
     return min(text, f"{head}\n[… {note}]\n{end}", key=len)
 
 
 def without_pastes(message: str) -> str:
-    """A long block of lines that is no list keeps its ends, and any question in it."""
+    """Shorten each long block of lines that is not a list. It keeps its ends, and any questions in it."""
     return _BLOCK.sub(lambda block: _without_its_middle(block[0]), message)
 
 
@@ -87,33 +101,40 @@ def _without_its_middle(block: str) -> str:
 
 
 def shortened(message: Message, max_bytes: int, advice: str = "") -> Message:
-    """The message cut to about that size. A reply gets no note, as a model imitates its own replies."""
+    """Shorten the message to about that size. A reply gets no note, since a model imitates its own replies."""
     if message.size <= max_bytes:
         return message
     if message.role != "assistant":
         return message.with_text(both_ends(message.text, max_bytes, advice))
-    text, reasoning = (_ends(part, max_bytes) for part in (message.text, message.reasoning))
+    text = _ends_without_a_note(message.text, max_bytes)
+    reasoning = _ends_without_a_note(message.reasoning, max_bytes)
     calls = tuple(without_large_arguments(call, max_bytes) for call in message.calls)
     return replace(message, text=text, reasoning=reasoning, calls=calls, edited=True)
 
 
-def _ends(text: str, max_bytes: int) -> str:
+def _ends_without_a_note(text: str, max_bytes: int) -> str:
     return min(text, f"{first_bytes(text, max_bytes // 2)}\n\n{last_bytes(text, max_bytes // 2)}", key=len)
 
 
 def without_large_arguments(call: Call, max_bytes: int) -> Call:
-    """They go whole: a call that copies this one then fails, where half a file's text would be written."""
+    """Remove the call's large arguments.
+
+    Each is removed whole. If the model copies this call it then fails, instead of writing half of a file.
+    """
     if byte_length(call.arguments) <= max_bytes:
         return call
-    small, room = {}, 4 * max_bytes  # it may also be their number that makes them large
+    small = {}
+    room = 4 * max_bytes  # many small arguments can make a call large too
     for key, value in call.parsed().items():
         size = byte_length(json.dumps({key: value}, ensure_ascii=False))
         if size <= min(max_bytes, room):
-            small[key], room = value, room - size
+            small[key] = value
+            room -= size
     return call if small == call.parsed() else call._replace(arguments=json.dumps(small, ensure_ascii=False))
 
 
 def halving(size: int) -> Iterator[int]:
+    """Yield the size, half of it, and so on down to the smallest size that is worth keeping."""
     while size > SMALLEST_CUT:
         yield size
         size //= 2

@@ -1,4 +1,4 @@
-"""Takes the outputs and the large arguments out of old steps. Each leaves a line, and every reply stays."""
+"""Drops the outputs and the large arguments of old steps. Each leaves a stub, and every reply stays."""
 
 import json
 from dataclasses import replace
@@ -16,17 +16,18 @@ LARGE_ARGUMENT = 400
 
 
 def without_old_bulk(history: History, spared: int) -> History:
-    """The newest `spared` bytes stay as they are, and so does all that the model has not read yet."""
+    """Drop from old steps. The newest `spared` bytes stay as they are, as does all that the model has not read."""
     transcript = history.transcript
     old = range(history.start, min(history.start_of_the_newest(spared), transcript.newest_reply))
     steps = list(steps_of(history, history.start, len(transcript)))
-    kept = _of_the_file_in_hand(steps, old, spared) | _of_what_was_said(steps)
+    kept = _results_on_the_file_in_hand(steps, old, spared) | _results_of_plans_and_dialogue(steps)
 
     smaller: dict[int, Message] = {}
     for at in old:
         if at in kept or history.messages[at].role == "assistant":
             continue
-        step, shown = step_at(history, at), history.shown(at)
+        step = step_at(history, at)
+        shown = history.shown(at)
         text = _stub_or_output(history, at, step)
         if step and step.call.id and (hidden := _large_arguments(step)):
             text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden)
@@ -37,12 +38,15 @@ def without_old_bulk(history: History, spared: int) -> History:
     return history.with_edits("drop", changed) if changed else history
 
 
-def _of_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
-    """The results of the latest steps on the file that was last changed, as far as they are small."""
+def _results_on_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
+    """Return the indexes of the latest old results on the file that was changed last, within `room` bytes."""
     changed = [file.path for step in steps for file in step.files if "changed" in file.use]
+    if not changed:
+        return set()
+    in_hand = changed[-1]
     kept = set()
-    for step in reversed(steps) if changed else []:
-        if step.result and step.at in old and any(file.path == changed[-1] for file in step.files):
+    for step in reversed(steps):
+        if step.result and step.at in old and any(file.path == in_hand for file in step.files):
             size = step.result.size + len(step.call.arguments)
             if size <= room:
                 kept.add(step.at)
@@ -50,17 +54,17 @@ def _of_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
     return kept
 
 
-def _of_what_was_said(steps: list[Step]) -> set[int]:
-    """The results of calls whose arguments are the plan, or went to the user."""
+def _results_of_plans_and_dialogue(steps: list[Step]) -> set[int]:
+    """Return the indexes of the results whose calls hold the current plan, or something said to the user."""
     plans = [step.at for step in steps if step.role == "plan"]
     return {*plans[-1:], *(step.at for step in steps if step.role in ("task", "proposal", "answer", "question"))}
 
 
 def _stub_or_output(history: History, at: int, step: Step | None) -> str:
-    """What the output was, unless it is hardly longer than that. Whatever the agent added after it stays."""
+    """Return a stub for the output, or the output if that is hardly longer. The agent's reminders after it stay."""
     message = history.whole(at)
     if history.transcript.kind(at) != "output":
-        return history.shown(at).text if not history.is_edited(at, "drop") else message.text
+        return message.text if history.is_edited(at, "drop") else history.shown(at).text
     output, reminders = split_off_reminders(message.text, history.transcript.profile)
     what = "an attachment" if message.media else _extent(readable(output))
     if step:
@@ -77,6 +81,7 @@ def _extent(text: str) -> str:
 
 
 def _large_arguments(step: Step) -> str:
+    """Name the arguments that a drop removes, with their sizes. The text is empty if there are none."""
     left = without_large_arguments(step.call, LARGE_ARGUMENT).parsed()
     large = {key: value for key, value in step.call.parsed().items() if key not in left}
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in large.items()}

@@ -1,7 +1,8 @@
-"""What a handover could keep of the turns that it hides, in their order, and what each thing is worth."""
+"""Lists what a handover could keep of the turns that it hides, in their order, and what each thing is worth."""
 
 import posixpath
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from . import prompts
 from .budget import Form, Keep, Rank
@@ -15,18 +16,37 @@ from .steps import Step, steps_of
 from .tasks import answers_in, start_of_the_task_in_hand
 from .unfinished import is_open, plan_of, still_running
 
+
+class _Detail(NamedTuple):
+    """How much one form of a list of calls shows."""
+
+    rank: Rank
+    most_files: int
+    """The limit holds for each use, such as "read"."""
+    most_lines: int
+
+
 RECENT_ANSWERS = 3
 MOST_TURNS_IN_A_MESSAGE = 4
 # In bytes.
-GIST, QUESTION, LONGEST_PLAN, LONGEST_TYPED, LONGEST_PATH = 600, 240, 3000, 6000, 300
-# How many files of each use, and how many lines of steps, the ever larger forms of the task in hand have.
-STEPS_IN_HAND = ((Rank.GIST, 12, 1), (Rank.STEPS, 100, 12), (Rank.OLD, 100, 60))
+GIST = 600
+QUESTION = 240
+LONGEST_PLAN = 3000
+LONGEST_TYPED = 6000
+LONGEST_PATH = 300
+
+# The forms of the calls of the task in hand, smallest first.
+STEPS_IN_HAND = (
+    _Detail(Rank.GIST, most_files=12, most_lines=1),
+    _Detail(Rank.STEPS, most_files=100, most_lines=12),
+    _Detail(Rank.OLD, most_files=100, most_lines=60),
+)
 FILES_OF_A_FOLDED_TASK = 6
 SHORTEST_SHARED_FOLDER = 20
 
 
 def essential(what: str, heading: str, text: str, least: Rank = Rank.ESSENTIAL) -> Keep:
-    """It is shortened only on the last rungs, and then no more than it must be."""
+    """Make a keep that is shortened only on the last rungs, and then no more than it must be."""
     sizes = [size for size in reversed(list(halving(min(byte_length(text), 2**20)))) if size < byte_length(text)]
     shorter = [f"{heading}{prompts.SHORTENED}\n{both_ends(text, size)}" for size in sizes]
     whole = f"{heading}\n{text}"
@@ -40,23 +60,28 @@ def _keep(what: str, heading: str, whole: str, *forms: tuple[Rank, str]) -> Keep
 
 
 class HiddenTurns:
+    """The turns behind a handover, as things that it could keep."""
+
     def __init__(self, history: History) -> None:
-        self._history, self._transcript = history, history.transcript
+        self._history = history
+        self._transcript = history.transcript
         self._steps = list(steps_of(history, history.origin, history.start))
         self._in_hand = start_of_the_task_in_hand(self._transcript)
         self._answers = answers_in(self._transcript)
-        self._recent = (self._answers[-RECENT_ANSWERS - 1 : -RECENT_ANSWERS] or [-1])[0] + 1
-        """The index from which the last three tasks run."""
+        self._recent = self._answers[-RECENT_ANSWERS - 1] + 1 if len(self._answers) > RECENT_ANSWERS else 0
+        """The index at which the last three tasks begin."""
         self._latest = self._transcript.latest_words()
         spoken = (at for at in range(history.origin, history.start) if self._transcript.text_of("words", at))
         self._first = next(spoken, None)
 
     def in_order(self, begin: int) -> Iterator[Keep]:
-        """From the index `begin` on. Rules that stand before it are not repeated."""
+        """Yield the keeps from the index `begin` on. Rules that came before it are not repeated."""
         steps_at: dict[int, list[Step]] = {}
         for step in self._steps:
             steps_at.setdefault(step.at, []).append(step)
-        answers, rules_seen, steps = set(self._answers), set[str](), list[Step]()
+        answers = set(self._answers)
+        rules_seen: set[str] = set()
+        steps: list[Step] = []
         for at in range(self._history.origin, self._history.start):
             parts = [part for part in self._transcript.parts(at) if part.kind != "rules" or _is_new(part, rules_seen)]
             if at < begin:
@@ -72,6 +97,7 @@ class HiddenTurns:
             yield self._of_steps(steps)
 
     def unfinished(self) -> Iterator[Keep]:
+        """Yield the plan if it has open entries, and the commands that are still running."""
         plan = plan_of(self._steps)
         if any(map(is_open, plan)):
             lines = plan if byte_length("\n".join(plan)) <= GIST else list(filter(is_open, plan))
@@ -81,8 +107,9 @@ class HiddenTurns:
             yield essential("running command", prompts.RUNNING, "\n".join(running[-FILES_OF_A_FOLDED_TASK:]))
 
     def _said_at(self, at: int, parts: list[Part], *, is_answer: bool) -> Iterator[Keep]:
-        """What the user and the model said to each other."""
-        message, following = self._transcript.messages[at], self._transcript.after(self._transcript.place(at).mark)
+        """Yield what the user and the model said to each other in the message at this index."""
+        message = self._transcript.messages[at]
+        following = self._transcript.after(self._transcript.place(at).mark)
         if words := "\n".join(part.text for part in parts if part.kind == "words"):
             yield self._of_words(at, words)
         elif message.role == "user" and message.media and not parts:
@@ -101,7 +128,8 @@ class HiddenTurns:
                     yield self._of_answer(at, prompts.PROPOSAL, max(texts, key=len, default=""), reply)
 
     def _of_words(self, at: int, text: str) -> Keep:
-        transcript, heading = self._transcript, prompts.USER + (prompts.LATEST if at == self._latest else "")
+        transcript = self._transcript
+        heading = prompts.USER + (prompts.LATEST if at == self._latest else "")
         if (call := transcript.call_of(at)) and transcript.kind(at) == "words":
             if transcript.profile.tool(call.name).role == "question":
                 heading += prompts.ANSWERING.format(question=one_line(call.arguments, 200))
@@ -123,7 +151,7 @@ class HiddenTurns:
         return _keep("message", heading, text, *zip(ranks, [both_ends(typed, SMALLEST_CUT), typed, text], strict=True))
 
     def _of_answer(self, at: int, heading: str, text: str, reply: str) -> Keep:
-        """`reply` is what the user said to it. A short one, such as "yes", means nothing without its question."""
+        """Make a keep of an answer. `reply` is what the user then said: a short "yes" needs its question kept."""
         if at >= self._recent:
             return _keep("answer", heading, text, (Rank.GIST, both_ends(text, GIST)), (Rank.RECENT, text))
         end = text if byte_length(text) <= QUESTION else "…" + last_bytes(text, QUESTION)
@@ -137,7 +165,7 @@ class HiddenTurns:
             last = [prompts.LAST_STEP.format(line=step.line()) for step in acts[-1:]]
             text = "\n".join([heading, *_files(steps, FILES_OF_A_FOLDED_TASK), *last])
             return Keep("list of calls", (Form(Rank.STEPS if steps[-1].at >= self._recent else Rank.OLD, text),))
-        lines = [step.line() for step in steps[-STEPS_IN_HAND[-1][2] * 4 :] if not step.only_read]
+        lines = [step.line() for step in steps[-STEPS_IN_HAND[-1].most_lines * 4 :] if not step.only_read]
         forms = []
         for rank, most_files, most_lines in STEPS_IN_HAND:
             left_out = [prompts.EARLIER_CALLS] if len(lines) > most_lines else []
@@ -147,6 +175,7 @@ class HiddenTurns:
 
 
 def _is_new(rules: Part, seen: set[str]) -> bool:
+    """True if these rules are not in `seen`, to which they are then added."""
     text = without_times(rules.text)
     is_new = text not in seen
     seen.add(text)
@@ -154,19 +183,21 @@ def _is_new(rules: Part, seen: set[str]) -> bool:
 
 
 def _of_rules(part: Part) -> Keep:
-    """A skill can be loaded again, so its name is worth more than the start of other rules."""
+    """Make a keep of some rules. A skill can be loaded again, so its name ranks above the start of other rules."""
     if part.name:
-        heading, name = prompts.SKILL.format(name=one_line(part.name, 60)), f"the skill {one_line(part.name, 60)}"
+        heading = prompts.SKILL.format(name=one_line(part.name, 60))
+        name = f"the skill {one_line(part.name, 60)}"
     else:
-        heading, name = prompts.RULES, f'rules that begin "{one_line(part.text, 60)}"'
+        heading = prompts.RULES
+        name = f'rules that begin "{one_line(part.text, 60)}"'
     named = Form(Rank.GIST if part.name else Rank.STEPS, prompts.RULES_LEFT_OUT.format(what=name))
     whole = Form(Rank.RULES, f"{heading}\n{part.text}")
     return Keep("set of rules", (named, whole) if len(named.text) < len(whole.text) else (whole,))
 
 
 def _files(steps: list[Step], most: int) -> list[str]:
-    """A line for each use, with the newest `most` files. Each file stands under the most that is known of it."""
-    uses = dict.fromkeys(file[:2] for step in steps for file in step.files)
+    """Return a line for each use, with its newest `most` files. A file that was "read" is not also "partly read"."""
+    uses = dict.fromkeys((file.path, file.use) for step in steps for file in step.files)
     better = {"partly read": "read", "perhaps changed": "changed"}
     lines = []
     for use, title in prompts.FILES.items():
@@ -183,7 +214,7 @@ def _files(steps: list[Step], most: int) -> list[str]:
 
 
 def _shared_folder(paths: list[str]) -> str:
-    """Empty unless naming it once saves room."""
+    """Return the folder that holds all the paths, or nothing if naming it once would save no room."""
     is_comparable = len(paths) > 1 and len({posixpath.isabs(path) for path in paths}) == 1
     folder = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if is_comparable else ""
     return folder if len(folder) >= SHORTEST_SHARED_FOLDER else ""

@@ -42,7 +42,7 @@ _EXTRA_MENDS_TO_TRY: list[set[ExtraMend]] = [
 
 
 def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list[Message], set[Fault]]:
-    """The view as the server can take it, and what was wrong with it."""
+    """Return the view as the server can take it, and what was wrong with it."""
     faults: set[Fault] = set()
     view = [_with_valid_arguments(message, faults) if message.calls else message for message in view]
     view = _with_results_after_their_calls(view, faults)
@@ -55,11 +55,13 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
     elif "move images" in extra:
         view = _with_images_after_the_results(view, faults)
     view = _with_runs_joined(view, faults)
-    return _with_words_joined_to_results(view, faults) if "join words" in extra else view, faults
+    if "join words" in extra:
+        view = _with_words_joined_to_results(view, faults)
+    return view, faults
 
 
 def next_to_try(view: list[Message], tried: Sequence[frozenset[ExtraMend]]) -> frozenset[ExtraMend] | None:
-    """Further mends that give a view which has not been refused yet. The first of `tried` are those in use."""
+    """Return further mends that give a view not yet refused. The first set in `tried` is the one in use."""
     refused = [mend(view, extra)[0] for extra in tried]
     candidates = (tried[0] | more for more in _EXTRA_MENDS_TO_TRY)
     return next((extra for extra in candidates if mend(view, extra)[0] not in refused), None)
@@ -87,7 +89,7 @@ def _with_images_after_the_results(view: list[Message], faults: set[Fault]) -> l
 
 
 def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> list[Message]:
-    """For templates that want a reply in between, which we must not make up."""
+    """Join a user turn to the result before it. Some templates want a reply between, and we must not invent one."""
     joined: list[Message] = []
     for message in view:
         if message.role == "user" and joined and joined[-1].role == "tool":
@@ -167,7 +169,7 @@ def _with_runs_joined(view: list[Message], faults: set[Fault]) -> list[Message]:
 
 
 def _joined(run: list[Message]) -> Message:
-    """Only the last of several replies can have calls, since results would follow them."""
+    """Join messages of one role. Only the last of several replies can have calls, since results would follow them."""
     return replace(
         run[-1] if run[0].role == "assistant" else run[0],
         text="\n\n".join(message.text for message in run if message.text),

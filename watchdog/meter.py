@@ -1,12 +1,14 @@
-"""What one response cost. None is a number that the server did not give."""
+"""Holds what one response cost. None stands for a number that the server did not give."""
 
 from dataclasses import dataclass
 
 
 @dataclass
 class Usage:
+    """The token counts of one response."""
+
     input: int | None = None
-    """Read afresh; where `cache_read` is unknown, the whole prompt."""
+    """The tokens that were read afresh. Where `cache_read` is unknown, it is the whole prompt."""
     output: int | None = None
     cache_read: int | None = None
     cache_write: int | None = None
@@ -21,6 +23,7 @@ class Usage:
         return None if self.prompt is None else self.prompt + (self.output or 0)
 
     def take_the_cache_out_of_the_input(self) -> None:
+        """Correct the counts of a server whose input tokens include the cached ones."""
         if self.input is not None and self.cache_read and self.input >= self.cache_read:
             self.input = max(self.input - self.cache_read - (self.cache_write or 0), 0)
 

@@ -1,4 +1,4 @@
-"""What the watchdog may ask of the model's server. `conversation/` supplies the answers."""
+"""Defines what the watchdog may ask of the model's server. `conversation/` supplies the answers."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from .messages import Call, Message
 
 @dataclass
 class Reply:
+    """What the model answered to one request."""
+
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
@@ -16,7 +18,7 @@ class Reply:
     """It ran into the output limit, or into the end of the window."""
     error: str | None = None
     id: str | None = None
-    """By which a later request may continue it."""
+    """The id by which a later request may continue it."""
 
     def as_message(self) -> Message:
         return Message("assistant", self.text, tuple(self.calls), reasoning=self.reasoning)
@@ -28,14 +30,18 @@ class Model(Protocol):
     async def count(self, view: list[Message]) -> int: ...
 
     async def render(self, view: list[Message]) -> str | None:
-        """The prompt as the chat template writes it, if the server can tell."""
+        """Return the prompt as the chat template writes it, or None if the server cannot tell."""
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply: ...
 
 
 async def last_passing(candidates: Sequence[int], passes: Callable[[int], Awaitable[bool]]) -> int | None:
-    """Bisect, since each test may cost a request. The candidates that pass must come first."""
-    low, high = 0, len(candidates)
+    """Return the last candidate that passes. Those that pass must come first.
+
+    It bisects, since each test may cost a request.
+    """
+    low = 0
+    high = len(candidates)
     while low < high:
         middle = (low + high) // 2
         if await passes(candidates[middle]):

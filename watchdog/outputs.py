@@ -1,4 +1,4 @@
-"""Reads what a command printed, to find the line that tells most."""
+"""Reads what a command printed, to find its most informative line."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from typing import Any
 
 _SEARCHED_CHARACTERS = 8000
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-# As test runners and compilers write it. The mere word "error" is in any source file.
+# A failure as test runners and compilers write it. The word "error" alone is in any source file.
 _FAILURE = re.compile(
     r"^(?:\s*(?:--- )?FAIL(?:ED)?\b|\s*(?:not ok|✗|✖|npm ERR!|npm error) |(?:panic|fatal|[Ee]rror|ERROR)(?:\[\w+\])?: "
     r"|(?:E +)?[\w.]*(?:Error|Exception): |\S+(?::\d+:?|\(\d+,\d+\):) (?:- |fatal )?error\b|make(?:\[\d+\])?: \*\*\* "
@@ -16,7 +16,7 @@ _FAILURE = re.compile(
 
 
 def readable(text: str) -> str:
-    """Some tools wrap their output in JSON, which puts all its lines on one."""
+    """Unwrap an output that a tool put in JSON, where all its lines are on one."""
     if not text.startswith(("{", "[", '"')) or text.count("\n") > max(text.count("\\n"), 4):
         return text
     try:
@@ -38,12 +38,12 @@ def _end_of(output: str) -> str:
 
 
 def failing_line(output: str) -> str:
-    """The first that reports a failure, and says more than a bare "FAIL" if there is one that does."""
+    """Return the first line that reports a failure, and prefer one that says more than a bare "FAIL"."""
     lines = [line.strip() for line in _FAILURE.findall(_end_of(output))]
     return next((line for line in lines if len(line.split()) > 1), lines[0] if lines else "")
 
 
 def last_line(output: str) -> str:
-    """The last that has a letter or a digit, and is more than a closing tag."""
+    """Return the last line that has a letter or a digit, and is more than a closing tag."""
     lines = map(str.strip, reversed(_end_of(output).splitlines()))
     return next((line for line in lines if re.search(r"[^\W_]", line) and not re.fullmatch(r"</\w+>", line)), "")

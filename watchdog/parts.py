@@ -1,4 +1,4 @@
-"""Gives each piece of text its kind. Whose words a message holds is told by the agent's framing, not its role."""
+"""Gives each piece of text its kind. The agent's framing tells whose words a message holds, and its role does not."""
 
 import json
 import re
@@ -14,16 +14,25 @@ _TAG_OPENS = re.compile(r"<([\w-]{1,60})(?: [^<>]{0,200})?>")
 
 
 class Part(NamedTuple):
+    """A piece of a message, with its kind."""
+
     kind: Kind
     text: str
     name: str = ""
-    """For rules: the skill that they are."""
+    """The name of the skill, if the part is a skill's text."""
+
+
+class SplitResult(NamedTuple):
+    """A result's own output, and the reminders that the agent put after it."""
+
+    output: str
+    reminders: str
 
 
 def parts_of(
     message: Message, before: Message | None, call: Call | None, profile: Profile, *, has_tools: bool
 ) -> list[Part]:
-    """`before` is the message before this one, and `call` is the call that it answers, if any."""
+    """Split a message into parts. `before` is the message before it, and `call` is the call that it answers."""
     if message.role == "assistant":
         return _parts_of_reply(message, profile)
     if message.role == "system":
@@ -51,7 +60,7 @@ def _parts_of_result(result: Message, call: Call | None, profile: Profile) -> li
     output, reminders = split_off_reminders(result.text, profile)
     notes = _parts_of_user_turn(reminders, profile)
     if refusal := compiled(profile.refused).match(output):
-        typed = _unescaped(_group_of(refusal)) if output.startswith("{") else _group_of(refusal)
+        typed = _unescaped(_captured_text(refusal)) if output.startswith("{") else _captured_text(refusal)
         return [Part("words", typed), *notes] if typed else [Part("output", output), *notes]
     if call and not result.failed and not compiled(profile.failed).search(output):
         tool = profile.tool(call.name)
@@ -63,7 +72,7 @@ def _parts_of_result(result: Message, call: Call | None, profile: Profile) -> li
     return [Part("output", output), *notes]
 
 
-def _group_of(found: re.Match[str]) -> str:
+def _captured_text(found: re.Match[str]) -> str:
     return (found[found.lastindex] if found.lastindex else "").strip()
 
 
@@ -74,9 +83,10 @@ def _unescaped(inside_json: str) -> str:
         return inside_json
 
 
-def split_off_reminders(text: str, profile: Profile) -> tuple[str, str]:
-    """An output, and the wrappers that the agent put after it. Anywhere else, such a tag is a part of the output."""
-    end = output_end = len(text)
+def split_off_reminders(text: str, profile: Profile) -> SplitResult:
+    """Split the agent's wrappers off the end of a result. Anywhere else, such a tag is a part of the output."""
+    end = len(text)
+    output_end = len(text)
     while profile.reminders_after != NEVER and (stripped := text[:end].rstrip()).endswith(">"):
         tag = stripped[-60:].rpartition("</")[2][:-1]
         end = stripped.rfind(f"<{tag}", max(len(text) - LONGEST_NOTES, 0))
@@ -84,7 +94,7 @@ def split_off_reminders(text: str, profile: Profile) -> tuple[str, str]:
             break
         if compiled(profile.reminders_after).search(text, 0, end):
             output_end = end
-    return text[:output_end], text[output_end:]
+    return SplitResult(text[:output_end], text[output_end:])
 
 
 def _kind_of_wrapper(tag: str, profile: Profile) -> Kind | None:
@@ -92,6 +102,7 @@ def _kind_of_wrapper(tag: str, profile: Profile) -> Kind | None:
 
 
 def _answers_an_action(message: Message, before: Message, profile: Profile) -> bool:
+    """True if this user turn holds the output of an action, for an agent without tools."""
     if before.role != "assistant" or not compiled(profile.action).search(before.text):
         return False
     if compiled(profile.spoken).match(message.text):
@@ -101,7 +112,9 @@ def _answers_an_action(message: Message, before: Message, profile: Profile) -> b
 
 
 def _parts_of_user_turn(text: str, profile: Profile) -> list[Part]:
-    words, others, position = "", [], 0
+    words = ""
+    others = []
+    position = 0
     never_closed = set()
     for opening in _TAG_OPENS.finditer(text):
         tag = opening[1]
@@ -114,7 +127,7 @@ def _parts_of_user_turn(text: str, profile: Profile) -> list[Part]:
         inside = text[opening.end() : end].strip()
         words += text[position : opening.start()]
         if queued := compiled(profile.spoken).match(inside):
-            words += _group_of(queued)
+            words += _captured_text(queued)
         elif kind == "words":
             words += inside
         elif inside:

@@ -14,24 +14,29 @@ from .window import Window
 
 
 async def cut_new_outputs(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """To 30 lines each, and if that is still too much, to ever fewer bytes."""
-    for shorter in _ever_shorter(history, need.window, halving(need.window.cut_bytes)) if need.may_cut else []:
+    """Offer the new outputs cut to 30 lines each, and if that is still too much, to ever fewer bytes."""
+    if not need.may_cut:
+        return
+    for shorter in _ever_shorter(history, need.window, halving(need.window.cut_bytes)):
         yield Offer(shorter, need.window.limit)
 
 
 async def cut_what_no_compaction_can_save(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Offer cuts of the new outputs if the request would be too large even after a compaction."""
     window = need.window
     if not need.may_cut or not _new_outputs(history):
         return
     used = await model.count(history.view())
     saving = used - (await plan(history, window, model)).size if need.state != "off" else 0
     can_stay = max(window.limit, window.rearm_below + saving - 1)
-    for shorter in _ever_shorter(history, window, [window.cut_bytes]) if used > can_stay else []:
+    if used <= can_stay:
+        return
+    for shorter in _ever_shorter(history, window, [window.cut_bytes]):
         yield Offer(shorter, can_stay)
 
 
 def _new_outputs(history: History) -> list[int]:
-    """Largest first. A skill's text is no output, but it comes as a result, and can be as large."""
+    """Return the indexes of unread outputs, largest first. A skill's text counts too, as it can be just as large."""
     transcript = history.transcript
     new = range(max(transcript.newest_reply + 1, history.start), len(transcript))
     results = [at for at in new if transcript.kind(at) == "output" or any(part.name for part in transcript.parts(at))]
@@ -39,17 +44,20 @@ def _new_outputs(history: History) -> list[int]:
 
 
 def _ever_shorter(history: History, window: Window, sizes: Iterable[int]) -> Iterator[History]:
-    """The history with one more cut each time."""
-    outputs, profile = _new_outputs(history), history.transcript.profile
+    """Yield the history with one more cut each time."""
+    outputs = _new_outputs(history)
+    profile = history.transcript.profile
     shown = {at: history.shown(at) for at in outputs}
     cuts = {}
     for max_bytes in sizes:
         for at in outputs:
-            message, call = history.whole(at), call_behind(history.transcript, at)
+            message = history.whole(at)
+            call = call_behind(history.transcript, at)
             is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
             advice = f"{TOO_LARGE if is_to_blame else TOO_MANY} {history.recall_hint}".strip()
             read = call if call and role_of(call, profile) == "read" else None
             text = cut_output(message.text, max_bytes, profile, read, advice)
             if len(text) < len(shown[at].text):
-                shown[at] = cuts[at] = message.with_text(text)
+                cuts[at] = message.with_text(text)
+                shown[at] = cuts[at]
                 yield history.with_edits("cut", cuts)

@@ -27,7 +27,7 @@ _NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
 
 
 def with_recalls(history: History, window: Window, system: str) -> History:
-    """Answer what has come since the model's last reply. Each answer is an edit, and so it stays the same."""
+    """Answer the recalls since the model's last reply. Each answer is an edit, so later requests repeat it."""
     transcript = history.transcript
     for at in range(max(transcript.newest_reply + 1, history.start), len(transcript)):
         if at in history.edits:
@@ -42,13 +42,16 @@ def with_recalls(history: History, window: Window, system: str) -> History:
 
 
 def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -> str | None:
+    """Return what `lcs recall` finds, or None if the call did not run it."""
     profile = history.transcript.profile
     command = command_of(call, profile) or ""
     queries = _RECALL.findall(command) if "recall" in command else []
     if not queries or history.transcript.kind(at) != "output":
         return None
-    sources, max_bytes = _hidden_sources(history), min(max(window.tokens // 4, 1000), 6000) // len(queries)
-    found = "\n".join(filter(None, (passages(matches(query, sources), sources, max_bytes, 2) for query in queries)))
+    sources = _hidden_sources(history)
+    max_bytes = min(max(window.tokens // 4, 1000), 6000) // len(queries)
+    answers = [passages(matches(query, sources), sources, max_bytes, around=2) for query in queries]
+    found = "\n".join(filter(None, answers))
     output, reminders = split_off_reminders(history.messages[at].text, profile)
     ran_something_else = _NO_OUTPUT_OF_ITS_OWN.sub("", _RECALL.sub("", command))
     answer = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
@@ -56,7 +59,10 @@ def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -
 
 
 def _text_that_is_pointed_to(history: History, at: int, call: Call) -> str | None:
-    """Some agents answer a second read with "unchanged", and do not know that the first is out of sight."""
+    """Return the earlier result that an "unchanged" points to, if the model can no longer see it.
+
+    Some agents answer a second read that way, and do not know that we have hidden the first.
+    """
     profile = history.transcript.profile
     if not _only_points(history.messages[at].text, profile) or command_of(call, profile) is not None:
         return None
@@ -72,7 +78,8 @@ def _text_that_is_pointed_to(history: History, at: int, call: Call) -> str | Non
 
 
 def _only_points(text: str, profile: Profile) -> bool:
-    output = split_off_reminders(text, profile)[0].strip()
+    """True if the result says no more than that an earlier one still holds."""
+    output = split_off_reminders(text, profile).output.strip()
     return len(output) <= LONGEST_POINTER and compiled(profile.unchanged).fullmatch(output) is not None
 
 
@@ -84,23 +91,28 @@ def _ask_for_the_same(call: Call, other: Call, profile: Profile) -> bool:
 
 
 def _question_with_passages(history: History, at: int, system: str) -> str | None:
-    """A small model does not think of recalling. So a question brings the few lines with a name that it cannot see."""
+    """Return the user's question with the hidden lines that hold a name from it.
+
+    A small model does not think of recalling them by itself.
+    """
     message = history.messages[at]
     words = history.transcript.text_of("words", at)
     if message.role != "user" or len(words) > LONGEST_QUESTION or not re.search("[?\uff1f]", words):
         return None
     terms = [quoted or bare for quoted, bare in _TERM.findall(words) if quoted or _NO_PLAIN_WORD.search(bare)]
-    for seen in history.view(at) if terms else []:
+    if not terms:
+        return None
+    for seen in history.view(at):
         texts = [seen.text, *(call.arguments for call in seen.calls)]
         terms = [term for term in terms if term not in system and not any(term in text for text in texts)]
     sources = _hidden_sources(history, outputs_with=terms) if terms else []
     found = [match for term in terms for match in _lines_of_a_rare_term(term, sources)]
-    offer = passages(found, sources, LONGEST_OFFER, 1)
+    offer = passages(found, sources, LONGEST_OFFER, around=1)
     return f"{OFFERED}\n{offer}\n\n{message.text}" if offer else None
 
 
 def _lines_of_a_rare_term(term: str, sources: list[Source]) -> list[Match]:
-    """Only from the newest output that has it, since the older ones may be out of date."""
+    """Return the term's lines if it is rare, from its newest output only: older ones may be out of date."""
     exact = re.compile(rf"(?<!\w){re.escape(term)}(?!\w)")
     found = [
         Match(1, number, at)
@@ -113,13 +125,16 @@ def _lines_of_a_rare_term(term: str, sources: list[Source]) -> list[Match]:
 
 
 def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) -> list[Source]:
-    """All since the last clear that is behind the handover, or dropped, cut or shortened. Oldest first."""
-    transcript, profile, sources = history.transcript, history.transcript.profile, []
+    """Return each text since the last clear that is behind the handover, dropped, cut or shortened, oldest first."""
+    transcript = history.transcript
+    profile = transcript.profile
+    sources = []
     for at in range(history.origin, len(transcript)):
         is_hidden = at < history.start or any(edit.kind != "recall" for edit in history.edits.get(at, ()))
         if not is_hidden or (outputs_with and not _is_an_output_with(transcript, at, outputs_with)):
             continue
-        message, call = transcript.messages[at], call_behind(transcript, at)
+        message = transcript.messages[at]
+        call = call_behind(transcript, at)
         age = len(transcript.replies) - bisect.bisect_right(transcript.replies, at) + 1
         if call and not _is_a_recall(call, profile):
             sources.append(Source.of(label(call, profile), readable(message.text), age))

@@ -4,14 +4,17 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .messages import byte_length
 
 LONGEST_LINE = 240
+OVERLAP = 40
 MOST_TERMS = 24
 MOST_PASSAGES = 6
 # What a term counts for if it is not in the line itself.
-IN_A_NEIGHBOUR, IN_THE_SOURCE = 0.4, 0.6
+IN_A_NEIGHBOUR = 0.4
+IN_THE_SOURCE = 0.6
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
@@ -29,7 +32,7 @@ class Source:
     name: str
     lines: list[str]
     age: int
-    """In turns."""
+    """How many turns ago it came."""
 
     @classmethod
     def of(cls, name: str, text: str, age: int) -> "Source":
@@ -38,19 +41,32 @@ class Source:
 
 @dataclass(frozen=True)
 class Match:
+    """A line that matches a query. `source` and `line` are indexes."""
+
     score: float
     source: int
     line: int
 
 
+class _Location(NamedTuple):
+    source: int
+    line: int
+
+
 def _pieces(line: str) -> Iterator[str]:
-    """They overlap, so that no word is only to be found in halves."""
-    for start in range(0, max(len(line.rstrip()) - 40, min(len(line.strip()), 1)), LONGEST_LINE - 40):
+    """Split a long line into pieces. They overlap, so that every word is whole in one of them."""
+    if not line.strip():
+        return
+    end = max(len(line.rstrip()) - OVERLAP, 1)
+    for start in range(0, end, LONGEST_LINE - OVERLAP):
         yield line[start : start + LONGEST_LINE]
 
 
 def terms_of(query: str) -> list[re.Pattern[str]]:
-    """`whimbrel_port` is two terms. A script without spaces is searched by pairs of characters."""
+    """Return a pattern for each term of the query.
+
+    `whimbrel_port` is two terms. A script without spaces is searched by pairs of characters.
+    """
     words = []
     for found in _WORD.finditer(query.casefold()):
         run = found[1] or ""
@@ -64,31 +80,53 @@ def terms_of(query: str) -> list[re.Pattern[str]]:
 
 
 def matches(query: str, sources: list[Source]) -> list[Match]:
-    """Best first, and of equal ones the newest. A rare term counts for more."""
-    folded = [[line.casefold() for line in source.lines] for source in sources]
-    total = sum(map(len, folded))
-    scores: dict[tuple[int, int], float] = {}
-    matching: set[tuple[int, int]] = set()
+    """Return the matching lines, best first, and newest first among equals. A rare term counts for more."""
+    texts = [[line.casefold() for line in source.lines] for source in sources]
+    line_count = sum(map(len, texts))
+    scores: dict[_Location, float] = {}
+    matching: set[_Location] = set()
     for term in terms_of(query):
-        hits = [(n, at) for n, lines in enumerate(folded) for at, line in enumerate(lines) if term.search(line)]
-        named = [n for n, source in enumerate(sources) if term.search(source.name.casefold())]
-        shares = {(n, at + step): IN_A_NEIGHBOUR for n, at in hits for step in (-1, 1)}
-        shares |= {(n, at): IN_THE_SOURCE for n in named for at in range(len(folded[n]))}
-        shares |= dict.fromkeys(hits, 1.0)
-        rarity = math.log(1 + total / max(len(hits) + len(named), 1))
-        for place, share in shares.items():
-            scores[place] = scores.get(place, 0) + share * rarity
-        matching |= {place for place, share in shares.items() if share >= IN_THE_SOURCE}
-    found = [Match(scores[place], *place) for place in matching]
+        hits = _lines_with(term, texts)
+        named = [number for number, source in enumerate(sources) if term.search(source.name.casefold())]
+        rarity = math.log(1 + line_count / max(len(hits) + len(named), 1))
+        for location, weight in _weights(hits, named, texts).items():
+            scores[location] = scores.get(location, 0) + weight * rarity
+            if weight >= IN_THE_SOURCE:
+                matching.add(location)
+    found = [Match(scores[location], location.source, location.line) for location in matching]
     return sorted(found, key=lambda match: (-match.score, -match.source, match.line))
 
 
+def _lines_with(term: re.Pattern[str], texts: list[list[str]]) -> list[_Location]:
+    return [
+        _Location(source, at)
+        for source, lines in enumerate(texts)
+        for at, line in enumerate(lines)
+        if term.search(line)
+    ]
+
+
+def _weights(hits: list[_Location], named: list[int], texts: list[list[str]]) -> dict[_Location, float]:
+    """Return what one term counts for in each line. `named` are the sources that have the term in their name."""
+    weights = {}
+    for hit in hits:
+        weights[_Location(hit.source, hit.line - 1)] = IN_A_NEIGHBOUR
+        weights[_Location(hit.source, hit.line + 1)] = IN_A_NEIGHBOUR
+    for source in named:
+        for at in range(len(texts[source])):
+            weights[_Location(source, at)] = IN_THE_SOURCE
+    for hit in hits:
+        weights[hit] = 1.0
+    return weights
+
+
 def passages(found: list[Match], sources: list[Source], max_bytes: int, around: int) -> str:
-    """The best matches with `around` lines on either side, under the name of where each is from."""
+    """Write the best matches with `around` lines on either side, each under the name of its source."""
     chosen: dict[int, set[int]] = {}
     count = 0
     for match in found:
-        lines, taken = sources[match.source].lines, chosen.get(match.source, set())
+        lines = sources[match.source].lines
+        taken = chosen.get(match.source, set())
         if count == MOST_PASSAGES or match.score < found[0].score / 2:
             break
         if match.line in taken:
@@ -106,7 +144,8 @@ def passages(found: list[Match], sources: list[Source], max_bytes: int, around: 
 def _written(chosen: dict[int, set[int]], sources: list[Source]) -> str:
     written = []
     for number, indexes in chosen.items():
-        name, age = sources[number].name, sources[number].age
+        name = sources[number].name
+        age = sources[number].age
         written.append(f"From {name}, {age} {'turn' if age == 1 else 'turns'} ago:")
         for at in sorted(indexes):
             if at != min(indexes) and at - 1 not in indexes:

@@ -1,4 +1,4 @@
-"""The last two rungs, for when no compaction and no cut of an output makes a request fit."""
+"""The last two rungs: they shorten messages when no compaction and no cut makes a request fit."""
 
 from collections.abc import AsyncIterator, Iterator
 
@@ -13,8 +13,9 @@ from .window import Window
 
 
 async def shorten_what_is_old(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """Arguments, reasoning, old outputs and earlier messages, to ever fewer bytes; and then the handover."""
-    window, newest = need.window, _newest_message(history)
+    """Offer arguments, reasoning, old outputs and earlier messages ever shorter, and then the handover too."""
+    window = need.window
+    newest = _newest_message(history)
     if not _may_shorten(history, need):
         return
     if newest is not None and await model.count([history.shown(newest)]) > window.limit:
@@ -29,24 +30,25 @@ async def shorten_what_is_old(history: History, need: Need, model: Model) -> Asy
 
 
 async def shorten_the_newest_message(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """It keeps both ends, and as much as leaves the model room to work on it."""
-    window, newest = need.window, _newest_message(history)
+    """Offer the user's latest message without its middle. It keeps as much as leaves the model room to work."""
+    window = need.window
+    newest = _newest_message(history)
     if not _may_shorten(history, need):
         return
     if newest is not None:
 
-        def cut_to(max_bytes: int) -> History:
+        def shortened_to(max_bytes: int) -> History:
             return _with_shortened(history, [newest], max_bytes, f"{TELL_THE_USER} {history.recall_hint}")
 
         async def leaves_room(max_bytes: int) -> bool:
-            return await model.count(cut_to(max_bytes).view()) < window.rearm_below
+            return await model.count(shortened_to(max_bytes).view()) < window.rearm_below
 
         async def fits(max_bytes: int) -> bool:
-            return await model.count(cut_to(max_bytes).view()) <= window.limit
+            return await model.count(shortened_to(max_bytes).view()) <= window.limit
 
         sizes = range(SMALLEST_CUT, window.tokens * MOST_BYTES_PER_TOKEN, SMALLEST_CUT)
         size = await last_passing(sizes, leaves_room) or await last_passing(sizes, fits) or SMALLEST_CUT
-        yield Offer(cut_to(size), window.limit)
+        yield Offer(shortened_to(size), window.limit)
 
     # The newest exchange is too large by the number of its parts, or by its images.
     hidden = handed_over(history, len(history.messages), without_a_new_summary(history), window.handover_bytes)
@@ -56,19 +58,19 @@ async def shorten_the_newest_message(history: History, need: Need, model: Model)
 
 
 def _may_shorten(history: History, need: Need) -> bool:
-    """With the read-guard off, an output that does not fit is left to the server."""
+    """False if the watchdog is off. With the read-guard off, a new output that does not fit is left to the server."""
     new = range(history.transcript.newest_reply + 1, len(history.messages))
     return need.state != "off" and (need.may_cut or not any(history.transcript.kind(at) == "output" for at in new))
 
 
 def _newest_message(history: History) -> int | None:
-    """The user's latest, unless the handover holds it."""
+    """Return the index of the user's latest message, or None if the handover holds it."""
     latest = history.transcript.latest_words()
     return latest if latest is not None and latest >= history.start else None
 
 
 def _is_old(history: History, at: int) -> bool:
-    """New outputs have been cut already, with a better note."""
+    """True for all but a new output, which the read-guard has already cut, with a better note."""
     return history.transcript.kind(at) != "output" or at < history.transcript.newest_reply
 
 
@@ -79,7 +81,10 @@ def _with_shortened(history: History, indexes: list[int], max_bytes: int, advice
         if (shorter := shortened(source, max_bytes, advice)).size < history.shown(at).size:
             edited[at] = shorter
     # A model imitates what it seems to have written, so the note on a reply goes into the message after it.
-    for at in [at + 1 for at in edited if history.messages[at].role == "assistant" and at + 1 < len(history.messages)]:
+    after_replies = [at + 1 for at in edited if history.messages[at].role == "assistant"]
+    for at in after_replies:
+        if at == len(history.messages):
+            continue
         following = edited.get(at, history.shown(at))
         if following.role != "assistant" and REPLY_SHORTENED not in following.text:
             edited[at] = following.with_text(f"{REPLY_SHORTENED}\n{following.text}")

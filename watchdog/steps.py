@@ -1,11 +1,11 @@
-"""The log of what the model has done: each call, and what the agent's own framing says of its end."""
+"""Derives the log of what the model has done: each call, and how the agent's framing says that it ended."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .calls import action_of, command_of, file_uses, label, one_line, role_of
 from .history import History
@@ -29,16 +29,19 @@ _SOUNDS_LIKE_A_FAILURE = re.compile(
 
 @dataclass(frozen=True)
 class Step:
+    """One call of the model's, with its result."""
+
     call: Call
     result: Message | None
     profile: Profile
     at: int = -1
     """The index of the result, or of the reply if there is none."""
-    was_cut: bool = False
+    was_partly_hidden: bool = False
+    """True if the model saw only a part of the result."""
     is_a_recall: bool = False
-    """lcs answered it, and not the shell."""
+    """True if lcs answered the call in place of the shell."""
     waits_for: Call | None = None
-    """The command that it asks after."""
+    """The running command that this call polls."""
 
     @cached_property
     def role(self) -> ToolRole:
@@ -51,14 +54,14 @@ class Step:
 
     @cached_property
     def _text(self) -> str:
-        return split_off_reminders(self.result.text, self.profile)[0] if self.result else ""
+        return split_off_reminders(self.result.text, self.profile).output if self.result else ""
 
     def _shows(self, sign: Literal["done", "failed", "exit_code", "running", "partial"]) -> re.Match[str] | None:
         return compiled(getattr(self.profile.tool(self.call.name), sign)).search(self._text)
 
     @cached_property
     def output(self) -> str:
-        """What the command printed, or the file holds."""
+        """What the command printed or the file holds, without the agent's framing."""
         return compiled(self.profile.tool(self.call.name).framing).sub("", readable(self._text)).strip()
 
     @cached_property
@@ -81,6 +84,7 @@ class Step:
 
     @cached_property
     def verdict(self) -> Verdict:
+        """How the call ended. It is "unknown" unless the agent's framing shows it."""
         if self.result is None or self.is_a_recall:
             return "unknown"
         if self.running_id:
@@ -96,15 +100,18 @@ class Step:
 
     @cached_property
     def files(self) -> list[FileUse]:
-        """Those that it is known to have read or changed, and those that it may have changed."""
+        """The files that the step is known to have read or changed, and those that it may have changed."""
+        if not self._was_run or self.is_a_recall:
+            return []
         files = []
-        for file in file_uses(self.call, self.profile) if self._was_run and not self.is_a_recall else []:
-            if "changed" not in file.use and self._gave_a_file:
-                is_whole = not self.was_cut and not self._shows("partial")
-                files.append(file if is_whole else file._replace(use="partly read"))
-            elif "changed" in file.use and (self.verdict == "done" or self.exit_code == 0):
+        for file in file_uses(self.call, self.profile):
+            if "changed" not in file.use:
+                if self._gave_a_file:
+                    is_whole = not self.was_partly_hidden and not self._shows("partial")
+                    files.append(file if is_whole else file._replace(use="partly read"))
+            elif self.verdict == "done" or self.exit_code == 0:
                 files.append(file)
-            elif "changed" in file.use and self._may_have_changed_files:
+            elif self._may_have_changed_files:
                 files.append(file._replace(use="perhaps changed"))
         return files
 
@@ -128,15 +135,17 @@ class Step:
         return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
 
     def line(self) -> str:
+        """Describe the step in one line: the call, what it changed, and how it ended."""
         ending = self.ending()
         return f"{label(self.waits_for or self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
 
     def _change(self) -> str:
-        """Where an edit's two texts differ, so that the model can tell it from one that is still to make."""
+        """Show where an edit's two texts differ, so that the model can tell it from an edit that is still to make."""
         arguments = self.call.parsed()
         if isinstance(edits := arguments.get("edits"), list) and edits and isinstance(edits[0], dict):
             arguments = edits[0]
-        old, new = ([str(text) for key, text in arguments.items() if key.startswith(age)] for age in ("old", "new"))
+        old = [str(text) for key, text in arguments.items() if key.startswith("old")]
+        new = [str(text) for key, text in arguments.items() if key.startswith("new")]
         if self.role != "edit" or not old or not new:
             return ""
         same = shared_length(old[0], new[0])
@@ -144,7 +153,7 @@ class Step:
         return f" ({one_line(old[0][start:], 40) or 'nothing'} => {one_line(new[0][start:], 40) or 'nothing'})"
 
     def ending(self) -> str:
-        """What is known of its end, and the line that tells most. Empty where the call says it all."""
+        """Say how the step ended, and quote its most informative line. The text is empty for a plain read."""
         if self.result is None:
             return "no result"
         if self.is_a_recall:
@@ -165,6 +174,7 @@ class Step:
 
     @cached_property
     def telling_line(self) -> str:
+        """The most informative line of the result."""
         if self.role not in ("shell", "wait") or not self._was_run:
             return self.output.partition("\n")[0]
         if not self.exit_code and (failure := self._shows("failed")) and not self._text.startswith(("{", "[")):
@@ -174,28 +184,28 @@ class Step:
 
 
 def call_behind(transcript: Transcript, at: int) -> Call | None:
-    """The call that an output answers. For an agent without tools, that is the action of the reply before it."""
+    """Return the call that an output answers. For an agent without tools, it is the previous reply's action."""
     if transcript.messages[at].role == "tool":
         return transcript.call_of(at)
     is_an_answer = at > 0 and not transcript.has_tools and transcript.kind(at) == "output"
     if is_an_answer and (action := action_of(transcript.messages[at - 1])):
-        return Call("", action[0], json.dumps(action[1]))
+        return Call("", action.name, json.dumps(action.arguments))
     return None
 
 
 def step_at(history: History, at: int) -> Step | None:
-    """The step whose result has this index."""
+    """Return the step whose result has this index."""
     call = call_behind(history.transcript, at)
     if call is None:
         return None
-    profile, is_edited = history.transcript.profile, history.is_edited
-    was_cut = is_edited(at, "cut") or is_edited(at, "shorten")
-    is_a_recall = is_edited(at, "recall") and role_of(call, profile) == "shell"
-    return Step(call, history.whole(at), profile, at, was_cut, is_a_recall)
+    profile = history.transcript.profile
+    was_partly_hidden = history.is_edited(at, "cut") or history.is_edited(at, "shorten")
+    is_a_recall = history.is_edited(at, "recall") and role_of(call, profile) == "shell"
+    return Step(call, history.whole(at), profile, at, was_partly_hidden, is_a_recall)
 
 
 def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
-    """Those of the replies from the index `start` up to `end`."""
+    """Yield the steps of the replies from the index `start` up to `end`."""
     transcript = history.transcript
     started: dict[str, Call] = {}
     for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
@@ -211,12 +221,21 @@ def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
             yield from (Step(call, None, transcript.profile, reply) for call in sorted(unanswered))
 
 
-def repeated_reads(transcript: Transcript, since: int) -> Iterator[tuple[str, int]]:
-    """The path and the result's size for each read, from index `since` on, that repeats an earlier one exactly."""
-    made = {call[1:] for message in transcript.messages[:since] for call in message.calls}
+class RepeatedRead(NamedTuple):
+    path: str
+    size: int
+    """The size of the result in bytes."""
+
+
+def repeated_reads(transcript: Transcript, since: int) -> Iterator[RepeatedRead]:
+    """Yield each read from the index `since` on that repeats an earlier call exactly."""
+    made = {(call.name, call.arguments) for message in transcript.messages[:since] for call in message.calls}
     for at in range(since, len(transcript)):
-        if call := transcript.call_of(at):
-            if call[1:] in made:
-                read = [file.path for file in file_uses(call, transcript.profile) if "changed" not in file.use]
-                yield from ((path, transcript.messages[at].size) for path in read)
-            made.add(call[1:])
+        call = transcript.call_of(at)
+        if call is None:
+            continue
+        if (call.name, call.arguments) in made:
+            for file in file_uses(call, transcript.profile):
+                if "changed" not in file.use:
+                    yield RepeatedRead(file.path, transcript.messages[at].size)
+        made.add((call.name, call.arguments))

@@ -32,18 +32,20 @@ _NO_SUMMARY = re.compile(
 
 
 class NoSummary(Exception):
-    """Its message says why, for the user."""
+    """The model gave no usable summary. The message tells the user why."""
 
 
 def instruction(window: Window, focus: str = "") -> str:
+    """Return the text that asks for a summary."""
     text = SUMMARY_INSTRUCTION.format(sentences=min(window.summary // TOKENS_PER_SENTENCE, MOST_SENTENCES))
     return text + SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else text
 
 
 async def summarise(seen: list[Message], asked: str, window: Window, model: Model) -> str:
-    """The model's summary of these messages. They are shortened only if the request would not fit otherwise."""
-    max_bytes = max(message.size for message in seen)
-    while max_bytes >= SMALLEST_CUT or max_bytes == max(message.size for message in seen):
+    """Have the model summarise these messages. They are shortened only if the request would not fit otherwise."""
+    largest = max(message.size for message in seen)
+    max_bytes = largest
+    while max_bytes >= SMALLEST_CUT or max_bytes == largest:
         request = await _request([shortened(message, max_bytes) for message in seen], asked, model)
         request = await _with_the_reply_started(request, model)
         room = window.tokens - await model.count(request)
@@ -56,7 +58,7 @@ async def summarise(seen: list[Message], asked: str, window: Window, model: Mode
 
 
 def usable_text(reply: Reply) -> str:
-    """Raises NoSummary for a reply that cannot serve as one."""
+    """Return the summary in the reply, or raise NoSummary if there is none."""
     text = _THINKING.sub("", reply.text, count=1).strip().removeprefix(SUMMARY_START).strip()
     if reply.error:
         raise NoSummary(reply.error)
@@ -72,13 +74,13 @@ def usable_text(reply: Reply) -> str:
 
 
 def _is_a_written_call(text: str) -> bool:
-    """A summary may well mention such markup, but it does not consist of it."""
+    """True if the text is a tool call in markup. A summary may mention such markup, but does not consist of it."""
     call = _WRITTEN_CALL.search(text)
     return call is not None and call.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
 
 
 def request_to_count(seen: list[Message], asked: str) -> list[Message]:
-    """Every template takes the form with a result, where there is one."""
+    """Return a summary request that can be counted. Every template accepts the form that ends in a result."""
     return _as_result(seen, asked) or _as_user_turn(seen, asked)
 
 
@@ -87,6 +89,7 @@ def _as_user_turn(seen: list[Message], asked: str) -> list[Message]:
 
 
 def _as_result(seen: list[Message], asked: str) -> list[Message] | None:
+    """Return the request with the instruction inside a tool's result, or None if no result can hold it."""
     *before, last = seen
     if last.calls:
         *results, final = _unread_results(last)
@@ -103,18 +106,24 @@ def _unread_results(reply: Message) -> list[Message]:
 
 
 async def _with_the_reply_started(request: list[Message], model: Model) -> list[Message]:
-    """Where the server goes on from it, the model neither thinks first, nor opens with a preamble or a call."""
+    """Prefill the reply if the server allows it. The model then cannot open with thinking, a preamble or a call."""
     started = [*request, Message("assistant", SUMMARY_START)]
     return started if (await model.render(started) or "").endswith(SUMMARY_START) else request
 
 
 async def _request(seen: list[Message], asked: str, model: Model) -> list[Message]:
-    """A user turn is obeyed best, but makes some templates drop earlier reasoning, and the cache with it."""
-    turn, result = _as_user_turn(seen, asked), _as_result(seen, asked)
+    """Return the form of the request that keeps more of the cache.
+
+    A user turn is obeyed best, but it makes some templates drop earlier reasoning, and the cache with it.
+    """
+    turn = _as_user_turn(seen, asked)
+    result = _as_result(seen, asked)
     if result is None:
         return turn
     last_prompt = seen[:-1] if seen[-1].role == "assistant" else seen
-    cached, with_turn, with_result = [await model.render(view) for view in (last_prompt, turn, result)]
+    cached = await model.render(last_prompt)
+    with_turn = await model.render(turn)
+    with_result = await model.render(result)
     if with_turn is None and with_result is not None:
         return result  # the template refuses a user turn there
     if cached is None or with_turn is None or with_result is None:

@@ -1,11 +1,11 @@
-"""Where a history divides: a task runs from the user's words to the model's answer."""
+"""Divides a history into tasks. A task runs from the user's words to the model's answer."""
 
 from .profiles.profile import compiled
 from .transcript import Transcript
 
 
 def answers_in(transcript: Transcript) -> list[int]:
-    """The index of each reply that went to the user, and not to a tool."""
+    """Return the index of each reply that went to the user, and not to a tool."""
     answers = []
     for at in transcript.replies:
         reply = transcript.messages[at]
@@ -18,7 +18,7 @@ def answers_in(transcript: Transcript) -> list[int]:
 
 
 def start_of_the_task_in_hand(transcript: Transcript) -> int:
-    """The first user turn after the latest answer that has one."""
+    """Return the index of the user turn that follows the latest finished task, or 0 if none has finished."""
     for answer in reversed(answers_in(transcript)):
         for at in transcript.after(transcript.place(answer).mark):
             if transcript.messages[at].role == "user":
@@ -27,7 +27,10 @@ def start_of_the_task_in_hand(transcript: Transcript) -> int:
 
 
 def possible_starts(transcript: Transcript, earliest: int) -> list[int]:
-    """Where the messages that stay may begin, newest first. They hold every unread output, and each output's call."""
+    """Return the indexes at which the messages after a handover may begin, newest first.
+
+    Those messages must hold every unread output, and the call of each output.
+    """
     starts = []
     for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
         following = transcript.after(mark) if reply + len(transcript.after(mark)) >= earliest else range(0)

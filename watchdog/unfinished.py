@@ -1,4 +1,4 @@
-"""What is still to do: the model's plan, and the commands that have not been seen to end."""
+"""Finds what is still to do: the model's plan, and the commands that have not been seen to end."""
 
 import re
 from typing import Any
@@ -11,14 +11,14 @@ _NOT_THE_TASK = ("status", "id", "priority", "activeForm")
 
 
 def plan_of(steps: list[Step]) -> list[str]:
-    """A line for each entry, whether the model wrote the list whole or a task at a time."""
+    """Return a line for each entry of the plan, whether the model wrote it whole or one task at a time."""
     whole: list[str] = []
     tasks: dict[str, dict[str, Any]] = {}
     for step in steps:
         if step.role == "plan" and step.verdict != "failed":
             whole = _lines_of(step.call.parsed()) or whole  # a call without entries only reads the plan
         elif step.role == "task" and step.verdict != "failed":
-            _take_up_task(step, tasks)
+            _add_or_update_task(step, tasks)
     kept = {number: task for number, task in tasks.items() if task["status"] != "deleted"}
     return whole + [f"- [{task['status']}] {number}: {_subject_of(task)}" for number, task in kept.items()]
 
@@ -41,7 +41,8 @@ def _subject_of(task: dict[str, Any]) -> str:
     return "; ".join(str(text) for key, text in task.items() if key not in _NOT_THE_TASK and isinstance(text, str))
 
 
-def _take_up_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
+def _add_or_update_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
+    """Add the task that this step creates to `tasks`, or update the one that it names."""
     fields = step.call.parsed()
     named = [str(fields.pop(key)) for key in ("taskId", "task_id", "id") if key in fields]
     given = re.findall(r"#(\w+)", step.output)
@@ -50,7 +51,7 @@ def _take_up_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
 
 
 def still_running(steps: list[Step], history: History) -> list[str]:
-    """A line for each command, until a later result or a notice of the agent's ends it."""
+    """Return a line for each command that no later result, and no notice from the agent, has shown to end."""
     running: dict[str, Step] = {}
     for step in steps:
         if step.running_id:
@@ -61,5 +62,10 @@ def still_running(steps: list[Step], history: History) -> list[str]:
     return [
         f"- {label(step.call, step.profile)}: session ID {name}"
         for name, step in running.items()
-        if not any(f">{name}<" in message.text for message in history.messages[step.at :] if message.role == "user")
+        if not _agent_reported_its_end(name, step, history)
     ]
+
+
+def _agent_reported_its_end(name: str, step: Step, history: History) -> bool:
+    """True if a later user turn has the command's id in a tag, as the agent's notices do."""
+    return any(f">{name}<" in message.text for message in history.messages[step.at :] if message.role == "user")

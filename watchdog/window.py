@@ -8,15 +8,17 @@ FEWEST_TOKENS_TO_ASK_FOR = 2
 
 @dataclass(frozen=True)
 class Window:
+    """The size of a conversation's context window, and what is known of the room that its replies need."""
+
     tokens: int
     compact_at: float | None
-    """The threshold in percent; None when automatic compaction is off."""
+    """The threshold in percent. It is None when automatic compaction is off."""
     longest_reply: int = 0
-    """Among the conversation's recent ones."""
+    """The size of the longest of the conversation's recent replies."""
     preamble_bytes: int = 0
-    """The system prompt and the tools."""
+    """The size of the system prompt and the tools."""
     reply_room: int = 0
-    """What must be left, for a reply that has run into the end of the window once."""
+    """The room to leave for the retry of a reply that ran into the end of the window."""
 
     @property
     def limit(self) -> int:
@@ -34,14 +36,14 @@ class Window:
 
     @property
     def compact_from(self) -> float:
-        """The threshold, or less if the longest reply and a tenth more would not fit above it."""
+        """The size at which a compaction is due: the threshold, or less to leave room for 1.1 longest replies."""
         if self.compact_at is None:
             return self.threshold
         return min(self.threshold, max(self.tokens - self.longest_reply * 1.1, self.tokens / 4))
 
     @property
     def enough_after_a_fold(self) -> float:
-        """Folding and dropping have to leave a quarter of the window to work in."""
+        """The size that folding and dropping must reach. It leaves a quarter of the window to work in."""
         return min(self.compact_from, self.limit) - self.tokens / 4
 
     @property
@@ -51,30 +53,32 @@ class Window:
 
     @property
     def rearm_below(self) -> float:
+        """The size under which a paused watchdog is armed again."""
         return min(self.threshold - self.five_points, self.limit)
 
     @property
     def summary(self) -> int:
+        """The budget of a summary."""
         return min(max(self.tokens // 16, 256), 2048)
 
     @property
     def tail(self) -> int:
-        """For the recent turns that a compaction leaves as they are."""
+        """The budget of the recent turns that a compaction leaves as they are."""
         return self.tokens // 10
 
     @property
     def large_output(self) -> int:
-        """In bytes: about a third of the tail."""
+        """The size in bytes from which an output counts as large: about a third of the tail."""
         return self.tail
 
     @property
     def handover_bytes(self) -> int:
-        """About a fifth of the room that the history has, at four bytes a token."""
+        """The budget of a handover: about a fifth of the history's room, at four bytes a token."""
         return max(int(min(self.threshold, self.limit) - self.preamble_bytes / 4), 0) * 4 // 5
 
     @property
     def pin_bytes(self) -> int:
-        """An eighth of the window, at three bytes a token."""
+        """The budget of the pins: an eighth of the window, at three bytes a token."""
         return self.tokens * 3 // 8
 
     @property
@@ -83,7 +87,10 @@ class Window:
         return max(4096, self.tokens // 4)
 
     def after_a_cut_reply(self, written: int, preamble: int) -> "Window":
-        """Compact all that can be, and leave twice the room, unless that would leave the history next to none."""
+        """Return the window for the retry of a reply that ran into its end after `written` tokens.
+
+        It compacts all that it can, and leaves twice that room, unless the history would then have almost none.
+        """
         room = min(max(written * 2, self.tokens // 8), (self.tokens - preamble) * 3 // 4)
         return replace(self, longest_reply=self.tokens, reply_room=room)
 
@@ -91,7 +98,10 @@ class Window:
         return f"{tokens / self.tokens:.0%}"
 
     def output_limit(self, asked: int, highest: int, used: int, *, must_fit: bool) -> int:
-        """Undo an agent's lowering of its limit, within the room left; lower it only for a server that insists."""
+        """Return the output limit to send.
+
+        If the agent has lowered its limit, restore it as far as there is room. Lower it only for a server that insists.
+        """
         room = self.tokens - used
         if must_fit and FEWEST_TOKENS_TO_ASK_FOR <= room < asked:
             return room

@@ -1,4 +1,4 @@
-"""aider. It has no tools, and writes its history anew for each request, so `lcs run` only meters it."""
+"""The profile of aider. It has no tools and rewrites its history for each request, so `lcs run` only meters it."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Any other agent. Its tools are known by their names alone, and nothing that a result says is taken as evidence."""
+"""The profile of any other agent. Tools are known by their names alone, and no result's text counts as evidence."""
 
 from .cline import XML_ACTION, XML_RESULT, XML_SPOKEN
 from .common import PROJECT_RULES, QUEUED_MESSAGE, SUGGESTION, TITLE

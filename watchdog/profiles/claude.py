@@ -1,4 +1,4 @@
-"""Claude Code, as public recordings of its runs show it."""
+"""The profile of Claude Code, as public recordings of its runs show it."""
 
 from .common import PROJECT_RULES, QUEUED_MESSAGE, REMINDER, SUGGESTION, TITLE, WITHOUT_PRUNING
 from .profile import Profile, Tool

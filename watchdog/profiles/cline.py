@@ -1,4 +1,4 @@
-"""cline. Its results are JSON. In its XML mode it has no tools, and the results come as user turns."""
+"""The profile of cline. Its results are JSON. In its XML mode it has no tools, and results come as user turns."""
 
 from .common import WITHOUT_PRUNING
 from .profile import Profile, Tool

@@ -1,4 +1,4 @@
-"""codex. A command that outlasts its call goes on in a session, and its exit code comes with a later result."""
+"""The profile of codex. A long command goes on in a session, and its exit code comes with a later result."""
 
 from dataclasses import replace
 

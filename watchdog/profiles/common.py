@@ -1,4 +1,4 @@
-"""What several profiles say alike."""
+"""Patterns and remedies that several profiles share."""
 
 REMINDER = "system-reminder"
 QUEUED_MESSAGE = r"The user sent [\w ]*message[\w ]*:\s*(.*?)\s*(?:Please address|IMPORTANT: After|\Z)"

@@ -1,4 +1,4 @@
-"""mini-swe-agent. It has one tool, or none: then the model writes its command in a fenced block."""
+"""The profile of mini-swe-agent. It has one tool or none. With none, the model writes a fenced command."""
 
 from .common import WITHOUT_PRUNING
 from .profile import Profile, Tool

@@ -1,4 +1,4 @@
-"""opencode. It never gives a command's exit code."""
+"""The profile of opencode. It never gives a command's exit code."""
 
 from .common import PATCH_APPLIED, QUEUED_MESSAGE, REMINDER, TITLE, WITHOUT_PRUNING
 from .profile import Profile, Tool

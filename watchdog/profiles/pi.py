@@ -1,4 +1,4 @@
-"""pi, and little-coder, which is built on it."""
+"""The profile of pi, and of little-coder, which is built on it."""
 
 from .common import PROJECT_RULES, WITHOUT_PRUNING
 from .profile import Profile, Tool

@@ -1,4 +1,4 @@
-"""What a profile can say of an agent. Every pattern is a regular expression, in which `.` matches a line break too."""
+"""Defines what a profile says of an agent. Every pattern is a regular expression in which `.` matches a line break."""
 
 import functools
 import re
@@ -11,7 +11,7 @@ ToolRole = Literal[
     "read",
     "edit",
     "shell",
-    "wait",  # asks after a command that was still running
+    "wait",  # polls a command that was still running
     "question",  # its result is the user's answer
     "plan",  # writes the whole list of what is to do
     "task",  # adds one entry to that list, or changes one
@@ -32,21 +32,25 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Tool:
+    """One of an agent's tools: its role, and the patterns by which its results are read."""
+
     name: str
-    """A pattern for its whole name."""
+    """Matches the tool's whole name."""
     role: ToolRole
     keys: tuple[str, ...] = ()
     """The parameters by which the agent is recognised."""
     done: str = NEVER
+    """Matches a result that reports success."""
     failed: str = NEVER
+    """Matches a result that reports failure."""
     exit_code: str = NEVER
-    """Its group is the code."""
+    """Matches a result with an exit code, and captures the code."""
     running: str = NEVER
-    """Its group is the id by which the model can ask after the command."""
+    """Matches the result of a command that still runs, and captures the id by which the model can poll it."""
     partial: str = NEVER
-    """A read gave only a part of the file."""
+    """Matches a read that gave only a part of the file."""
     framing: str = NEVER
-    """All in a result that the agent wrote, and the command or the file did not."""
+    """Matches the text that the agent adds around a command's output or a file's content."""
 
 
 _UNKNOWN_TOOL = Tool(ANY_TOOL, "other")
@@ -54,49 +58,52 @@ _UNKNOWN_TOOL = Tool(ANY_TOOL, "other")
 
 @dataclass(frozen=True)
 class Profile:
+    """All that the watchdog knows of one agent."""
+
     name: str
     tools: tuple[Tool, ...] = ()
     system_prompt: str = NEVER
-    """Recognises the agent when it sends no tools."""
+    """Matches the agent's system prompt. It is used when the request has no tools."""
 
     wrappers: Mapping[str, Kind] = field(default_factory=dict)
-    """The tags that it puts into a user turn, and what they hold."""
+    """Maps each tag that the agent puts into a user turn to the kind of text inside it."""
     turns: Mapping[str, Kind] = field(default_factory=dict)
-    """How a user turn begins that the user did not type, and what it is."""
+    """Maps the start of each user turn that the user did not type to the turn's kind."""
     reminders_after: str = NEVER
-    """The end of a result, at which it may append its wrappers."""
+    """Matches the end of a result after which the agent may append its wrappers."""
     spoken: str = NEVER
-    """How a wrapper or a turn begins that passes on the user's words. Its group is those words."""
+    """Matches the start of a wrapper or a turn that passes on the user's words, and captures them."""
 
     failed: str = NEVER
-    """The result of any tool that was not run."""
+    """Matches the result of any call that was not run."""
     refused: str = NEVER
-    """The result of any call that the user refused. Its group is what they typed, if anything."""
+    """Matches the result of any call that the user refused, and captures what they typed, if anything."""
     unchanged: str = NEVER
-    """A whole result that only points to an earlier one."""
+    """Matches a whole result that only points to an earlier one."""
 
     action: str = NEVER
-    """Without tools: how a reply ends that asks the agent to act."""
+    """Matches the end of a reply that asks an agent without tools to act."""
     output_turn: str = NEVER
-    """Without tools: how the agent's answer to that begins."""
+    """Matches the start of the user turn in which such an agent gives the action's output."""
     added_files: str = NEVER
-    """How a turn begins in which it sends whole files, anew with every request."""
+    """Matches the start of a turn in which the agent sends whole files, anew with every request."""
 
     title_request: str = NEVER
+    """Matches the system prompt of a side request for a title."""
     summary_request: str = NEVER
-    """These two are in the system prompt of a side request."""
+    """Matches the system prompt of a side request for a summary."""
     suggestion_request: str = NEVER
-    """How the last message of a side request begins."""
+    """Matches the start of the last message of a side request for a suggestion."""
     session_header: str | None = None
     sub_agent_header: str | None = None
 
     commands: tuple[str, ...] = ()
-    """By which `lcs run` starts it."""
+    """The commands by which `lcs run` starts the agent."""
     remedies: Mapping[str, str] = field(default_factory=dict)
     """What `lcs why` advises under `lcs run`, by the cause of a cache miss."""
 
     def tool(self, name: str) -> Tool:
-        """An MCP server's tool is not the agent's, whatever its name says."""
+        """Return the agent's tool of that name. An MCP server's tool is not the agent's, whatever its name suggests."""
         if name.startswith("mcp_"):
             return _UNKNOWN_TOOL
         return next((tool for tool in self.tools if compiled(tool.name).fullmatch(name)), _UNKNOWN_TOOL)

@@ -1,4 +1,4 @@
-"""qwen-code."""
+"""The profile of qwen-code."""
 
 from .common import PROJECT_RULES, REMINDER, SUGGESTION, WITHOUT_PRUNING
 from .profile import Profile, Tool
