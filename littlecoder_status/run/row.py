@@ -7,24 +7,37 @@ sequences, and never while it holds a saved cursor, as the terminal has one slot
 
 import re
 
-SAVE, RESTORE = b"\x1b7", b"\x1b8"
+from . import escapes
+
 LONGEST_SEQUENCE = 256
 
 _SEQUENCE = re.compile(rb"\x1b(?:\[([0-?]*)([ -/]*[@-~])|[ -/]+[0-~]|[0-Z\\-~])")
 _UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-?]*)?[ -/]*|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
-_STARTS_STRING = {b"\x1b]", b"\x1bP", b"\x1b_", b"\x1b^", b"\x1bX"}
+_STARTS_STRING = {
+    escapes.OPERATING_SYSTEM_COMMAND,
+    escapes.DEVICE_CONTROL_STRING,
+    escapes.APPLICATION_PROGRAM_COMMAND,
+    escapes.PRIVACY_MESSAGE,
+    escapes.START_OF_STRING,
+}
+_SAVES = {escapes.SAVE_CURSOR, escapes.SCO_SAVE_CURSOR}
+_RESTORES = {escapes.RESTORE_CURSOR, escapes.SCO_RESTORE_CURSOR}
 _ALTERNATE_SCREENS = {47, 1047, 1049}
 # Cursor keys, mouse, focus, paste, synchronised output and theme reports: off unless a program turns them on.
 _MODES_TO_END = {1, 9, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 1016, 2004, 2026, 2031, *_ALTERNATE_SCREENS}
-_AUTOWRAP, _IN_BAND_RESIZE = 7, 2048
-_WRAP_OFF, _WRAP_ON = b"\x1b[?7l", b"\x1b[?7h"
-_END_OF_STRING = b"\x1b\\"
-_USUAL_KEYS_STYLE_WRAP_AND_CURSOR = b"\x1b[>4m\x1b[m\x1b[?7h\x1b[?25h"
+_AUTOWRAP = 7
+_IN_BAND_RESIZE = 2048
+_USUAL_SETTINGS = escapes.RESET_MODIFIED_KEYS + escapes.RESET_STYLE + escapes.WRAP_ON + escapes.SHOW_CURSOR
+
+
+def _keeping_the_cursor(sequences: bytes) -> bytes:
+    return escapes.SAVE_CURSOR + sequences + escapes.RESTORE_CURSOR
 
 
 class BottomRow:
     def __init__(self, rows: int, *, wanted: bool = True) -> None:
-        self._wanted, self._rows = wanted, rows
+        self._wanted = wanted
+        self._rows = rows
         self._text = b""
         self._held = b""
         self._string: bytes | None = None
@@ -34,7 +47,8 @@ class BottomRow:
         self._modes: set[int] = set()
         self._keyboard_levels = 0
         self._wraps = True
-        self._needs_room, self._needs_paint = True, True
+        self._needs_room = True
+        self._needs_paint = True
 
     @property
     def _active(self) -> bool:
@@ -51,15 +65,20 @@ class BottomRow:
 
     def resize(self, rows: int) -> None:
         """Also for taking the row again after a suspension. It takes effect at the next `show`."""
-        self._rows, self._margins, self._cursor_saved = rows, (1, 0), False
-        self._needs_room, self._needs_paint = True, True
+        self._rows = rows
+        self._margins = (1, 0)
+        self._cursor_saved = False
+        self._needs_room = True
+        self._needs_paint = True
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
         unfinished = _UNFINISHED.search(data, max(len(data) - LONGEST_SEQUENCE, 0))
         end = unfinished.start() if unfinished else len(data)
-        data, self._held = data[:end], data[end:]
-        out, position = bytearray(), 0
+        self._held = data[end:]
+        data = data[:end]
+        out = bytearray()
+        position = 0
         for found in _SEQUENCE.finditer(data):
             out += self._plain(data[position : found.start()]) + self._sequence(found)
             position = found.end()
@@ -67,30 +86,33 @@ class BottomRow:
 
     def release(self) -> bytes:
         """Give the row back."""
-        return self._erase() + SAVE + b"\x1b[r" + RESTORE if self._active else b""
+        return self._erase() + _keeping_the_cursor(escapes.RESET_MARGINS) if self._active else b""
 
     def finish(self) -> bytes:
         """Also undo what a child that crashed has left on."""
-        modes = b"".join(b"\x1b[?%dl" % mode for mode in sorted(self._modes))
-        keyboard = b"\x1b[<%du" % self._keyboard_levels if self._keyboard_levels else b""
-        end_of_string = _END_OF_STRING if self._string else b""
-        return end_of_string + keyboard + modes + _USUAL_KEYS_STYLE_WRAP_AND_CURSOR + self.release()
+        modes = b"".join(escapes.mode_off(mode) for mode in sorted(self._modes))
+        keyboard = escapes.pop_keyboard_levels(self._keyboard_levels) if self._keyboard_levels else b""
+        end_of_string = escapes.END_OF_STRING if self._string else b""
+        return end_of_string + keyboard + modes + _USUAL_SETTINGS + self.release()
 
     def _plain(self, text: bytes) -> bytes:
-        if self._string == b"\x1b]" and b"\x07" in text:
+        if self._string == escapes.OPERATING_SYSTEM_COMMAND and escapes.BELL in text:
             self._string = None
         return text
 
     def _sequence(self, found: re.Match[bytes]) -> bytes:
-        whole, parameters, command = found[0], found[1], found[2]
+        whole = found[0]
+        parameters, command = found.groups()
         self._string = whole if whole in _STARTS_STRING else None
         if command == b"m":
             return whole
-        if whole in (SAVE, RESTORE, b"\x1b[s", b"\x1b[u"):
-            self._cursor_saved = whole in (SAVE, b"\x1b[s")
-        elif whole in (b"\x1bc", b"\x1b[!p"):
-            self._margins, self._cursor_saved, self._needs_paint = (1, 0), False, True
-            return whole + SAVE + self._set_margins() + RESTORE if self._active else whole
+        if whole in _SAVES or whole in _RESTORES:
+            self._cursor_saved = whole in _SAVES
+        elif whole in (escapes.FULL_RESET, escapes.SOFT_RESET):
+            self._margins = (1, 0)
+            self._cursor_saved = False
+            self._needs_paint = True
+            return whole + _keeping_the_cursor(self._set_margins()) if self._active else whole
         elif parameters is not None and len(whole) <= LONGEST_SEQUENCE:
             numbers = [int(number) if number.isdigit() else 0 for number in parameters.lstrip(b"<=>?").split(b";")]
             if parameters[:1] in (b"<", b"=", b">", b"?"):
@@ -114,21 +136,23 @@ class BottomRow:
             if _AUTOWRAP in numbers:
                 self._wraps = command == b"?h"
             if _ALTERNATE_SCREENS.intersection(numbers):
-                self._cursor_saved, self._needs_paint = False, True
+                self._cursor_saved = False
+                self._needs_paint = True
                 if command == b"?h" and self._active:  # a resize meanwhile would strand our row on the main screen
                     return self._erase() + whole
         return whole
 
     def _confined(self, whole: bytes, command: bytes, numbers: list[int]) -> bytes:
         if command == b"r":
-            top, bottom = numbers[0] or 1, min(numbers[1] or self.child_rows, self.child_rows)
+            top = numbers[0] or 1
+            bottom = min(numbers[1] or self.child_rows, self.child_rows)
             if top >= bottom:  # a terminal would ignore it, and then each repair of ours that repeated it
                 return b""
             self._margins = (top, bottom)
             return self._set_margins()
         if command in (b"H", b"f", b"d") and numbers[0] > self.child_rows:
             column = b";%d" % numbers[1] if numbers[1] else b""
-            return b"\x1b[%d%s%s" % (self.child_rows, column, command)
+            return escapes.CONTROL_SEQUENCE + b"%d%s%s" % (self.child_rows, column, command)
         if command == b"J":
             self._needs_paint = True
             if numbers[0] == 2 and not self._cursor_saved:  # some terminals move a cleared screen into the scrollback
@@ -137,10 +161,12 @@ class BottomRow:
 
     def _set_margins(self) -> bytes:
         top, bottom = self._margins
-        return b"\x1b[%d;%dr" % (top, min(bottom or self.child_rows, self.child_rows))
+        return escapes.set_margins(top, min(bottom or self.child_rows, self.child_rows))
 
     def _erase(self, then: bytes = b"") -> bytes:
-        return SAVE + b"\x1b[?6l\x1b[%d;1H\x1b(B\x1b[m\x1b[2K" % self._rows + then + RESTORE
+        to_our_row = escapes.ORIGIN_MODE_OFF + escapes.move_to(self._rows)
+        erase = escapes.ASCII_CHARSET + escapes.RESET_STYLE + escapes.ERASE_LINE
+        return _keeping_the_cursor(to_our_row + erase + then)
 
     def _draw(self) -> bytes:
         if not self._active or self._string or self._cursor_saved or not self._needs_paint:
@@ -148,8 +174,10 @@ class BottomRow:
         room = b""
         if self._needs_room:
             # Scroll if the cursor is on the last row, then wipe all under it: a resize leaves our old row there.
-            room = SAVE + b"\x1b[r" + RESTORE + b"\x1bD\x1b[A" + SAVE + b"\x1b[E\x1b[m\x1b[J" + RESTORE
-        self._needs_room, self._needs_paint = False, False
+            scroll = _keeping_the_cursor(escapes.RESET_MARGINS) + escapes.INDEX + escapes.CURSOR_UP
+            room = scroll + _keeping_the_cursor(escapes.NEXT_LINE + escapes.RESET_STYLE + escapes.ERASE_BELOW)
+        self._needs_room = False
+        self._needs_paint = False
         # Unwrapped, in case the terminal has narrowed and not told us yet.
-        text = _WRAP_OFF + self._text + (_WRAP_ON if self._wraps else b"")
+        text = escapes.WRAP_OFF + self._text + (escapes.WRAP_ON if self._wraps else b"")
         return room + self._erase(then=text + self._set_margins())
