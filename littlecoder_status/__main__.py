@@ -9,7 +9,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     if sys.argv[1:] == ["statusline"]:  # it runs on every message, and the other commands are slow to import
-        from .statusline import render
+        from .claude_statusline import render
 
         render.main()
     else:

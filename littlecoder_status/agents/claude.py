@@ -1,7 +1,7 @@
 """Claude Code on a local server. Its settings' `env` beats the environment, so ours go in by --settings."""
 
-from ..statusline.install import line_setting, settings_path
-from ..statusline.render import LINE_VARIABLE
+from ..claude_statusline.install import line_setting, settings_path
+from ..claude_statusline.render import LINE_VARIABLE
 from .config import Json, merged, parse_jsonc, read_layers, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping
 

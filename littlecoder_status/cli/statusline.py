@@ -2,8 +2,8 @@
 
 import click
 
-from ..statusline import install as installer
-from ..statusline.render import main
+from ..claude_statusline import install as installer
+from ..claude_statusline.render import main
 
 
 @click.command()

@@ -1,1 +1,0 @@
-"""`lcs statusline`, Claude Code's status line."""
