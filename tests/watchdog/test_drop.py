@@ -59,3 +59,10 @@ def test_a_drop_spares_what_the_model_has_not_read():
     shown = without_old_bulk(history_of(messages), 0).view()
     assert shown[2] != messages[2]
     assert shown[-1] == messages[-1]
+
+
+def test_a_drop_spares_the_newest_bytes():
+    messages = [user("Go."), *reads(300, 300, 10)]
+    shown = without_old_bulk(history_of(messages), SPARED).view()
+    assert shown[2] != messages[2]
+    assert shown[3:] == messages[3:]
