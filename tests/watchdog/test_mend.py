@@ -26,3 +26,8 @@ def test_only_the_users_words_are_joined_to_a_result():
     view, _ = mend([user("Go."), *first, *second, user("Stop.")], {"join words"})
     assert view[1:-1] == [*first, second[0]]
     assert view[-1].text == f"Two.\n\n{prompts.USER_THEN_WROTE}\nStop."
+
+
+def test_naming_images_touches_only_results_that_have_one():
+    view = [Message("user", "Look.", media=({"type": "image_url"},)), *exchange("read", {"path": "a.py"}, "The file.")]
+    assert mend(view, {"name images"}) == (view, set())

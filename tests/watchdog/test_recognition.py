@@ -3,7 +3,16 @@
 import pytest
 
 from lab.neutral import history_of, user
-from littlecoder_status.watchdog.identity import Candidate, Setup, reason_to_borrow, recognise, trace_after
+from littlecoder_status.watchdog.branch import Branch
+from littlecoder_status.watchdog.identity import (
+    Candidate,
+    Setup,
+    Trace,
+    is_sub_agent,
+    reason_to_borrow,
+    recognise,
+    trace_after,
+)
 from littlecoder_status.watchdog.messages import Message, Prompt
 from littlecoder_status.watchdog.transcript import OPENING
 
@@ -37,3 +46,29 @@ def test_a_request_for_a_suggestion_is_a_side_request(words, reason):
     transcript = dialogue("Go.", words)
     prompt = Prompt(transcript.messages)
     assert reason_to_borrow(prompt, transcript, Setup.of(prompt), in_a_row=0) == reason
+
+
+@pytest.mark.parametrize(("checksum", "length", "contradicts"), [(1, 5000, False), (2, 5000, True), (2, 40, False)])
+def test_another_output_contradicts_unless_it_is_a_stub(checksum, length, contradicts):
+    assert Trace("words", checksum, length).contradicts(Trace("words", 1, 5000)) == contradicts
+
+
+@pytest.mark.parametrize(
+    ("setup", "main_awaits_tools", "expected"),
+    [
+        (Setup("main", "tools"), True, False),
+        (Setup("other", "tools"), True, True),
+        (Setup("other", "tools"), False, False),
+        (Setup("other", "fewer tools"), False, True),
+    ],
+)
+def test_a_sub_agent_differs_from_the_main_one(setup, main_awaits_tools, expected):
+    assert is_sub_agent(setup, Setup("main", "tools"), main_awaits_tools=main_awaits_tools) == expected
+
+
+def test_a_branch_does_not_contain_the_same_reply_to_other_words():
+    ours = Branch(dialogue("Fix the lexer.", "Next."))
+    theirs = Branch(dialogue("Fix the cache.", "Next."))
+    assert ours.contains(ours.newest_anchor)
+    assert not ours.contains(theirs.newest_anchor)
+    assert not ours.contains(theirs.newest_tip)

@@ -2,7 +2,7 @@
 
 from lab.neutral import exchange, history_of, lines, reads, user
 from littlecoder_status.watchdog import prompts
-from littlecoder_status.watchdog.cuts import cut_output, shortened
+from littlecoder_status.watchdog.cuts import both_ends, cut_output, shortened
 from littlecoder_status.watchdog.messages import Call, Message
 from littlecoder_status.watchdog.summary import request_to_count
 
@@ -37,3 +37,20 @@ def test_a_history_far_over_the_window_is_summarised_in_pieces_that_hold_all_of_
     summarised = "\n".join(message.text for request in model.asked for message in request)
     assert len(model.asked) > 1
     assert all(result.text in summarised for result in messages[2:-2:2])
+
+
+def test_a_note_counts_the_characters_that_are_left_out():
+    assert prompts.MIDDLE_LEFT_OUT.format(count=600, advice="").strip() in both_ends("x" * 1000, 400)
+
+
+def test_a_cut_counts_the_last_lines_that_it_shows():
+    cut = cut_output(lines(1000), 4096, history_of([]).transcript.profile, None, advice="")
+    assert "line 71 " in cut
+    assert "line 70 " not in cut
+    assert "last 30 lines" in cut
+
+
+def test_no_summary_is_written_where_it_would_free_next_to_nothing(fitted, model):
+    messages = [user(lines(3100)), Message("assistant", "I see."), user(lines(100))]
+    fitted([*messages, *reads(10)], may_fold=False)
+    assert model.asked == []
