@@ -12,6 +12,7 @@ from lab.install import Missing
 from lab.product import Proxy, users_variables
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
+from littlecoder_status.conversation import idle
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -57,14 +58,17 @@ def state(request, tmp_path, monkeypatch):
     for name in users_variables():
         monkeypatch.delenv(name)
     monkeypatch.setenv("LITTLE_CODER_STATE_DIR", str(tmp_path / "state"))
-    if request.node.get_closest_marker("summaries"):
-        monkeypatch.setenv("LITTLE_CODER_COMPACT_WITH", "summary")
-    if not request.node.get_closest_marker("idle"):  # a slow machine would start it between two requests
-        monkeypatch.setenv("LITTLE_CODER_NO_IDLE_WORK", "1")
     yield tmp_path / "state"
     log = tmp_path / "state/lcs.log"
     if log.is_file() and not request.node.get_closest_marker("own_fault"):
         pytest.fail(log.read_text("utf-8"), pytrace=False)
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(request, monkeypatch):
+    """Idle work is on, but however slow the machine, the scripted user pauses only in a test marked `idle`."""
+    if not request.node.get_closest_marker("idle"):
+        monkeypatch.setattr(idle, "DELAY_SECONDS", 3600)
 
 
 @pytest.fixture

@@ -89,13 +89,12 @@ def test_two_wrapped_agents_each_have_their_own_line(keep, server, tmp_path):
 
 
 @pytest.mark.parametrize("headers", [{}, {"x-session-id": "b", "x-parent-session-id": "a"}])
-@pytest.mark.summaries
 def test_a_sub_agent_is_watched_but_does_not_take_over_the_line(wrapped, server, headers):
     server.script.append(Say(calls=[("c", "task", {})]))
     Agent(wrapped.url).ask("Go.")
     before = status()
     helper = Agent(wrapped.url, tools=[tool("read")], headers=headers)
-    helper.add_user("Look around.").read(5500)
+    helper.add_user("Look around.").explain(5500)
     helper.read(1500)
     assert len(server.of_kind("summary")) == 1
     assert status() == before
@@ -103,12 +102,11 @@ def test_a_sub_agent_is_watched_but_does_not_take_over_the_line(wrapped, server,
     assert totals() == server.totals(server.seen[-1:])
 
 
-@pytest.mark.summaries
 def test_other_requests_go_on_during_a_compaction_and_do_not_disturb_it(wrapped, server):
     finish = threading.Event()
     server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
     main = Agent(wrapped.url)
-    main.add_user("Go.").read(5500)
+    main.add_user("Go.").explain(5500)
     compacting = threading.Thread(target=main.read, args=(1500,))
     compacting.start()
     eventually(lambda: server.of_kind("summary"))

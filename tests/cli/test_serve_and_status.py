@@ -9,10 +9,12 @@ import pytest
 
 from lab.agent import Agent, client
 from lab.product import LCS, Served, eventually, lcs, status
+from lab.stories import stay_at_work
 from littlecoder_status import settings
 
 
 def test_serve_prints_the_url_the_line_and_the_notices_in_any_locale(keep, server):
+    stay_at_work(server)
     served = keep(Served(f"{server.url.upper()}/V1/", LC_ALL="C", PYTHONIOENCODING="ascii"))
     agent = Agent(served.url)
     agent.add_user("Go.").read(6000)

@@ -10,8 +10,6 @@ from lab.agent import Agent
 from lab.apis import Say
 from lab.product import lcs, status, totals
 
-pytestmark = pytest.mark.summaries
-
 HOSTILE = '<script>alert("$line")</script>'
 
 
@@ -21,7 +19,7 @@ def two(proxy, server):
     server.summary = Say(f"Summary {HOSTILE}")
     with patch("time.time", return_value=time.time() - 10 * 86400):
         old = Agent(proxy.url, model=HOSTILE)
-        old.add_user(HOSTILE).read(6000)
+        old.add_user(HOSTILE).explain(6000)
         old.read(9000)
     Agent(proxy.url).ask("The new one.")
     return [row["id"] for row in json.loads(lcs("usage", "--json").stdout)]

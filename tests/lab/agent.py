@@ -10,6 +10,7 @@ import httpx
 from .apis import CHAT, Say
 
 WORDS = ["the", "cat", "sat", "on", "a", "warm", "mat", "and", "ate", "fish"]
+LINE_TOKENS = 13
 
 
 def tool(name, *parameters):
@@ -36,7 +37,7 @@ def tools_of(profile):
 
 def filler(tokens, label="line"):
     """Numbered lines of about that many tokens in all."""
-    return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / 13), 1) + 1))
+    return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / LINE_TOKENS), 1) + 1))
 
 
 @functools.cache
@@ -110,8 +111,20 @@ class Agent:
         ]
         return self.add_calls(*calls, thought=thought)
 
+    def add_explanation(self, size, thought=""):
+        """A step of about that many tokens, in which the model writes at length and then reads a one-line file.
+
+        Dropping frees outputs, and not what the model has said. So only a summary can shrink a task of such steps.
+        """
+        self.add_reads(LINE_TOKENS, thought=thought)
+        self.messages[-2]["content"] = filler(size - LINE_TOKENS, f"f{self.files}")
+        return self
+
     def ask(self, text, **options):
         return self.add_user(text).send(**options)
 
     def read(self, *sizes, thought="", **options):
         return self.add_reads(*sizes, thought=thought).send(**options)
+
+    def explain(self, size, thought="", **options):
+        return self.add_explanation(size, thought).send(**options)

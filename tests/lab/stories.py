@@ -11,8 +11,20 @@ def run_until_compacted(agent, server, size=1500, thought="", times=1):
     for _ in range(40):
         if len(server.of_kind("summary")) >= times:
             return server.seen[-1]
-        agent.read(size, thought=thought)
+        agent.explain(size, thought=thought)
     raise AssertionError("no compaction")
+
+
+def on_the_brink(agent, task="Go."):
+    """The agent's next request brings a summary."""
+    agent.add_user(task).explain(5500)
+    return agent.add_reads(1500)
+
+
+def stay_at_work(server):
+    """The model answers each turn with a call. It is never the user's turn, so lcs in a process does no idle work."""
+    usual_reply = server.reply
+    server.reply = lambda seen: Say(calls=[("c", "read", {})]) if seen.kind == "turn" else usual_reply(seen)
 
 
 def at_three_quarters(proxy, api, **options):

@@ -15,7 +15,7 @@ from lab.product import Proxy, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.probes import tokenizer
 
-pytestmark = [pytest.mark.live, pytest.mark.summaries]
+pytestmark = pytest.mark.live
 
 
 def test_the_window_is_the_slots_and_follows_a_restart(keep, api):
@@ -51,7 +51,7 @@ def test_clear_and_parallel_calls_suit_a_strict_template(keep, api):
     agent = Agent(keep(Proxy(server.url)).url, api)
     agent.ask("Go.")
     while len(server.of_kind("summary")) < 2:
-        agent.read(200, 300, 100)
+        agent.add_explanation(400).read(100, 150, 50)
     lcs("clear")
     agent.ask("Anew.")
     assert server.refused == []
@@ -104,7 +104,7 @@ def test_with_an_api_key_it_probes_counts_and_summarises_with_the_agents(keep, a
     Agent(llama.url, api).ask("Go.", expect=401)
     proxy = keep(Proxy(llama.url))
     agent = Agent(proxy.url, api, headers=headers, max_tokens=2)
-    agent.add_user("Go.").read(2200)
+    agent.add_user("Go.").explain(2200)
     agent.read(800)
     assert status()["n_ctx"] == 4096
     assert status()["compactions"] == 1

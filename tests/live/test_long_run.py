@@ -8,16 +8,17 @@ from lab.llama import Llama
 from lab.product import LCS, Served, lcs, status, totals
 from lab.scripted import SUMMARY, Scripted
 
-pytestmark = [pytest.mark.live, pytest.mark.summaries]
+pytestmark = pytest.mark.live
 
 
 @pytest.mark.parametrize("pi_api", ["openai-completions", pytest.param("anthropic-messages", marks=pytest.mark.slow)])
-def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
+def test_pi_makes_sixty_reads_in_a_16k_window_with_summaries_alone(keep, tmp_path, pi_api):
     server = keep(Scripted(keep(Llama(16384))))
     names = workload.modules(tmp_path)
     server.script.extend(workload.reads(names))
     server.summary = Say(SUMMARY)
-    served = keep(Served(server.url))
+    # `lcs serve` cannot tell that pi has left, and idle work would change the figures while they are checked.
+    served = keep(Served(server.url, LITTLE_CODER_COMPACT_WITH="summary", LITTLE_CODER_NO_IDLE_WORK="1"))
     environment = homes.pi_environment(tmp_path / "home", served.url, 16384, pi_api, compaction={"enabled": False})
 
     done = workload.run(["pi", "-p", workload.TASK], environment, tmp_path)
@@ -39,8 +40,7 @@ def test_pi_makes_sixty_reads_in_a_16k_window(keep, tmp_path, pi_api):
     assert status()["context_tokens"] == turns[-1].prompt + turns[-1].output
 
 
-def test_pi_goes_through_many_tasks_and_several_windows_without_a_summary(keep, tmp_path, project, monkeypatch):
-    monkeypatch.delenv("LITTLE_CODER_COMPACT_WITH")
+def test_pi_goes_through_many_tasks_and_several_windows_without_a_summary(keep, tmp_path, project):
     server = keep(Scripted(keep(Llama(16384, hybrid=True))))
     reads = workload.reads(workload.modules(project))
     tasks = [f"Task {n}: look at six more modules." for n in range(10)]

@@ -16,7 +16,7 @@ from lab.product import Proxy, ask_to_compact, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.proxy import downstream
 
-pytestmark = [pytest.mark.live, pytest.mark.summaries]
+pytestmark = pytest.mark.live
 
 
 def openai_turn(url, request, stream):
@@ -26,7 +26,7 @@ def openai_turn(url, request, stream):
                 message = events.get_final_completion().choices[0].message
         else:
             message = client.chat.completions.create(**request).choices[0].message
-    results = [{"role": "tool", "tool_call_id": call.id, "content": filler(500)} for call in message.tool_calls or []]
+    results = [{"role": "tool", "tool_call_id": call.id, "content": "One line."} for call in message.tool_calls or []]
     return [message.model_dump(exclude_none=True), *results] if results else message.content
 
 
@@ -38,7 +38,7 @@ def anthropic_turn(url, request, stream):
         else:
             blocks = client.messages.create(**request).content
     results = [
-        {"type": "tool_result", "tool_use_id": b.id, "content": filler(500)} for b in blocks if b.type == "tool_use"
+        {"type": "tool_result", "tool_use_id": b.id, "content": "One line."} for b in blocks if b.type == "tool_use"
     ]
     return (
         [{"role": "assistant", "content": blocks}, {"role": "user", "content": results}] if results else blocks[0].text
@@ -52,7 +52,8 @@ def anthropic_turn(url, request, stream):
 def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
     monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.05)
     server = keep(Scripted(keep(Llama(4096))))
-    server.script.extend(Say(calls=[(f"call_{n}", "read", {"path": f"{n}.py"})], thought="Next.") for n in range(7))
+    # The model writes at length, which only a summary can shrink.
+    server.script.extend(Say(filler(500), [(f"call_{n}", "read", {"path": f"{n}.py"})], "Next.") for n in range(7))
     server.intercept = lambda _, seen: seen.kind == "summary" and time.sleep(0.2)
     proxy = keep(Proxy(server.url))
     request = Agent(proxy.url, api, stream=None).add_user("Go.").body

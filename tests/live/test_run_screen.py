@@ -40,7 +40,7 @@ def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
     tmux.wait_for("?/8.2k (auto)")
     tmux.type("Read them.")
     tmux.wait_for("All done.")
-    tmux.wait_for(status()["line"].split("  ")[0])
+    tmux.wait_until(lambda screen: status()["line"].split("  ")[0] in "\n".join(screen))
     for columns, rows in [(100, 24), (70, 16), (120, 35)]:
         tmux.resize(columns, rows)
         tmux.wait_until(lambda screen, columns=columns: one_line_at_the_bottom(screen, columns))
@@ -66,7 +66,8 @@ def test_pi_shows_our_line_in_its_footer_and_its_commands_work(keep, tmp_path):
     tmux.wait_until(lambda screen: any(row.startswith("?/8.2k (auto)") for row in screen))
     tmux.type("Back again.")
     tmux.wait_for("↑")
-    assert status()["context_tokens"] == server.seen[-1].prompt + server.seen[-1].output
+    last = server.of_kind("turn")[-1]
+    assert status()["context_tokens"] == last.prompt + last.output
     tmux("send-keys", "C-d")
     tmux.wait_for("ended 0")
 
@@ -92,7 +93,8 @@ def test_opencode_has_our_row_under_it(keep, tmp_path):
 
 
 @pytest.mark.slow
-def test_opencodes_compact_is_ours(keep, tmp_path, project):
+def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
+    monkeypatch.setenv("LITTLE_CODER_NO_IDLE_WORK", "1")  # it might compact just before `/compact` does
     server = keep(Scripted(keep(Llama(16384))))
     paths = [project / name for name in workload.modules(project, 14)]
     server.script.extend(workload.reads(paths, key="filePath"))

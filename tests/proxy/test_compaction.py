@@ -9,13 +9,11 @@ from lab.stories import run_until_compacted
 from littlecoder_status.conversation import served_model
 from littlecoder_status.watchdog.prompts import LATEST, RESUME
 
-pytestmark = pytest.mark.summaries
-
 
 def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
     agent.ask("Fix the parser.")
     for _ in range(20):
-        agent.read(700)
+        agent.explain(700)
     summaries, last = server.of_kind("summary"), server.seen[-1]
     assert server.refused == []
     assert status()["compactions"] == len(summaries) == len(proxy.saying("Compacted the history from 8")) >= 2
@@ -29,7 +27,7 @@ def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
 def test_a_new_task_is_verbatim_and_comes_last(agent, server):
     agent.ask("Task X: rename the module.")
     for _ in range(8):
-        agent.read(700, thought="Thinking about the next file.")
+        agent.explain(700, thought="Thinking about the next file.")
     second = "Task Y: add  tests,\n\tkeep «quotes». " + filler(1000)
     agent.ask(second)
     [summary] = server.of_kind("summary")
@@ -41,7 +39,7 @@ def test_a_new_task_is_verbatim_and_comes_last(agent, server):
 
 def test_the_tail_takes_up_to_a_tenth(agent, server):
     agent.ask("Go.")
-    agent.read(3000)
+    agent.explain(3000)
     last = run_until_compacted(agent, server, size=150)
     without_tail = server.engine.tokens(last.api.as_chat(last.body) | {"messages": last.messages[:2]})
     assert 819 - 200 < last.prompt - len(without_tail) <= 819
@@ -64,7 +62,7 @@ def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, s
     run_until_compacted(agent, server, size=1500)
     server.summary = reply
     while len(server.of_kind("summary")) < 2:
-        answer = agent.read(1500)
+        answer = agent.explain(1500)
     text = server.seen[-1].text
     assert "BAD" not in text + answer.text
     assert "All done." in answer.text
@@ -91,7 +89,7 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
 def test_a_system_message_in_mid_history_is_kept_as_rules(proxy, server):
     agent = Agent(proxy.url)
     agent.ask("Go.")
-    agent.add_reads(5500).messages.append({"role": "system", "content": "Plan mode is on."})
+    agent.add_explanation(5500).messages.append({"role": "system", "content": "Plan mode is on."})
     agent.send()
     agent.add_reads(1200).messages.append({"role": "system", "content": "Plan mode is off."})
     agent.send()
@@ -129,7 +127,7 @@ def test_files_are_listed_by_use_across_compactions(agent, server):
 def test_an_attachment_of_the_latest_message_survives(proxy, server):
     agent = Agent(proxy.url)
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
-    agent.add_user("Go.").read(5500)
+    agent.add_user("Go.").explain(5500)
     agent.ask([{"type": "text", "text": "What is this?"}, image])
     text, kept = server.seen[-1].messages[-1]["content"]
     assert "What is this?" in text["text"]
@@ -171,7 +169,7 @@ def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):
 
 
 def test_no_digest_is_made_while_the_server_is_down(agent, server):
-    agent.add_user("Go.").read(5500)
+    agent.add_user("Go.").explain(5500)
     server.close()
     answer = agent.read(1500, expect=502)
     assert server.url in answer.json()["error"]["message"]
@@ -180,7 +178,7 @@ def test_no_digest_is_made_while_the_server_is_down(agent, server):
 
 
 def test_a_paste_in_mid_run_is_sent_once(agent, server):
-    agent.add_user("Go.").read(4500)
+    agent.add_user("Go.").explain(4500)
     paste = filler(3700, "pasted")
     agent.add_reads(10).messages.append({"role": "user", "content": paste})
     agent.send()
@@ -190,13 +188,13 @@ def test_a_paste_in_mid_run_is_sent_once(agent, server):
 
 def test_results_are_cut_deeper_before_the_summary_is(agent, server):
     server.summary = Say(filler(400, "summary"))
-    agent.add_user("Go.").read(3000)
+    agent.add_user("Go.").explain(3000)
     agent.read(*[600] * 20)
     assert server.summary.text in server.seen[-1].text
 
 
 def test_a_new_turn_that_is_only_a_reminder_still_reaches_the_model(agent, server):
-    agent.add_user("Go.").read(6000)
+    agent.add_user("Go.").explain(6000)
     agent.ask(reminder := f"<system-reminder>The build failed. {filler(900)}</system-reminder>")
     assert status()["compactions"] == 1
     assert reminder in server.seen[-1].text
@@ -207,7 +205,7 @@ def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server)
     agent = Agent(proxy.url).add_user("Task X.").add_user("Task Y.")
     attached = [{"type": "text", "text": "Attached image(s) from tool result:"}, {"type": "image_url", "image_url": {}}]
     while not server.of_kind("summary"):
-        agent.add_reads(900).messages.append({"role": "user", "content": attached})
+        agent.add_explanation(900).messages.append({"role": "user", "content": attached})
         agent.send()
     handover = server.seen[-1].messages[1]["content"]
     assert f"{LATEST}\nTask Y." in handover
@@ -216,7 +214,7 @@ def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server)
 
 def test_a_large_newest_call_does_not_starve_the_summary(agent, server):
     server.engine.window = 32768
-    agent.add_user("Go.").read(25000, thought="Hm.")
+    agent.add_user("Go.").explain(25000, thought="Hm.")
     agent.add_calls(("edit", {"path": "a.py", "text": filler(6000)}, "ok")).send()
     [summary] = server.of_kind("summary")
     assert summary.limit >= 2048

@@ -7,12 +7,10 @@ from lab.agent import Agent, tool
 from lab.apis import CHAT, Say
 from lab.product import Proxy, status, totals
 
-pytestmark = pytest.mark.summaries
-
 
 def compacted(agent, server, task="Go."):
     agent.ask(task)
-    agent.read(5500)
+    agent.explain(5500)
     agent.read(1500)
     assert "SCRIPTED SUMMARY" in server.seen[-1].text
     return agent

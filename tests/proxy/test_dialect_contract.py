@@ -7,12 +7,12 @@ import pytest
 
 from lab.agent import Agent, client, filler
 from lab.apis import Say, events_in
-from lab.product import Proxy, ask_to_compact, eventually, status, totals
+from lab.product import ask_to_compact, eventually, status, totals
 from lab.stories import LONG_THOUGHT, at_three_quarters, run_until_compacted
 from littlecoder_status.conversation import idle
 from littlecoder_status.proxy import downstream
 
-pytestmark = [pytest.mark.every_api, pytest.mark.summaries]
+pytestmark = pytest.mark.every_api
 
 LARGE_WRITE = Say(calls=[("call_w", "write", {"path": "a.py", "content": "WHOLE"})], length=3000)
 OPENCODES_PROMPT = "You are an anchored context summarization assistant for coding sessions."
@@ -69,7 +69,7 @@ def test_the_instruction_goes_where_the_template_keeps_the_prefix(agent, server,
 def test_no_cut_falls_inside_parallel_calls(agent, server):
     agent.ask("Go.")
     while len(server.of_kind("summary")) < 2:
-        agent.read(200, 300, 150)
+        agent.add_explanation(300).read(200, 300, 150)
     assert server.refused == []
     assert [message["role"] for message in server.seen[-1].messages[:6]] == [
         "system",
@@ -84,7 +84,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
     finish = threading.Event()
     server.intercept = lambda _, seen: seen.kind == "summary" and not finish.wait(30)
     agent.ask("Go.")
-    agent.read(5500)
+    agent.explain(5500)
     agent.options["store"] = False
     with agent.add_reads(1200).open() as answer:
         [beat, *_] = events_in(next(answer.iter_bytes()))
@@ -294,7 +294,7 @@ def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, 
     session = {"x-session-id": "a"}
     agent = Agent(proxy.url, api, headers=session).add_user("Fix the parser.")
     for _ in range(20):
-        agent.read(700)
+        agent.explain(700)
     before, compactions = len(server.seen), status()["compactions"]
 
     asking = Agent(proxy.url, api, OPENCODES_PROMPT, session, tools=None)
@@ -325,8 +325,8 @@ def test_a_summary_that_breaks_off_is_not_used(agent, server, proxy):
     assert proxy.saying("broke off")
 
 
-def test_a_drop_is_written_back_and_stays(keep, server, api):
-    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH="auto")).url, api).add_user("Go.")
+def test_a_drop_is_written_back_and_stays(agent, server):
+    agent.add_user("Go.")
     agent.add_reads(3000, thought="Hm.").add_reads(3000).read(900)
     agent.read(10)
     assert "[Dropped: " in server.seen[-1].text

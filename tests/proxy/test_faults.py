@@ -11,14 +11,7 @@ from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, Served, lcs, status, totals
 from lab.scripted import Scripted
-
-pytestmark = pytest.mark.summaries
-
-
-def on_the_brink(agent):
-    """The agent's next request brings a compaction."""
-    agent.add_user("Go.").read(5500)
-    return agent.add_reads(1500)
+from lab.stories import on_the_brink, stay_at_work
 
 
 def holding(server, holds):
@@ -53,6 +46,7 @@ def kill_during(keep, server, agent, served, holds):
 
 @pytest.mark.parametrize("during", ["summary", "turn"])
 def test_killed_in_mid_compaction_it_writes_no_finished_summary_again(keep, server, api, during):
+    stay_at_work(server)
     served = keep(Served(server.url))
     agent = on_the_brink(Agent(served.url, api))
     kill_during(keep, server, agent, served, lambda seen: seen.kind == during)
@@ -68,7 +62,10 @@ def test_killed_in_mid_compaction_it_writes_no_finished_summary_again(keep, serv
 def ten_windows(url, api):
     agent = Agent(url, api).add_user("The first task.")
     for n in range(80):
-        agent.add_reads(20_000 if n == 40 else 800)
+        if n == 40:
+            agent.add_reads(20_000)
+        else:
+            agent.add_explanation(800)
         if n % 25 == 20:
             agent.add_user(f"Task {n}.")
     return agent
@@ -90,6 +87,7 @@ def test_a_resumed_history_of_ten_windows_is_compacted_in_pieces_that_fit(proxy,
 
 
 def test_killed_between_pieces_it_goes_on_from_the_last(keep, server, api):
+    stay_at_work(server)
     served = keep(Served(server.url))
     agent = ten_windows(served.url, api)
     kill_during(keep, server, agent, served, lambda _: len(server.seen) == 4)
@@ -156,7 +154,7 @@ def test_eight_conversations_share_proxies_and_one_store(keep, server, api, prox
         agent.ask(f"Task {max(n, 1)}.")  # the first two have the same opening
         agent.add_user("Go on.", after=f"Reply of agent{n}.").send()
         for _ in range(8 + n % 3):
-            agent.read(900)
+            agent.explain(900)
 
     server.reply = own_reply
     with ThreadPoolExecutor(8) as pool:
@@ -173,7 +171,7 @@ def test_two_proxies_may_take_turns_at_one_conversation(keep, agent, server):
     agent.ask("Go. " + filler(50))
     for turn in range(20):
         agent.url = urls[turn % 2]
-        agent.read(700)
+        agent.explain(700)
     assert status()["compactions"] == len(server.of_kind("summary"))
     assert totals() == server.totals()
     assert "did not reuse" not in lcs("why").stdout

@@ -16,8 +16,6 @@ from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, conversations, lcs, status, totals
 
-pytestmark = pytest.mark.summaries
-
 either_ids = pytest.mark.parametrize("counts_calls", [False, True], ids=["random ids", "counted ids"])
 
 
@@ -29,7 +27,7 @@ def test_a_clock_in_the_first_message_costs_neither_summaries_nor_the_cache(agen
         now = datetime.now() + timedelta(seconds=5 * turn)
         agent.system = f"You are a coding agent. It is {now:%I:%M %p}."
         agent.messages[0]["content"] = f"Fix the parser.\nCurrent time: {now.astimezone(UTC).isoformat()}"
-        (agent.add_reads(560) if turn else agent).send()
+        (agent.add_explanation(560) if turn else agent).send()
     turns = server.of_kind("turn")
     assert len(server.of_kind("summary")) == 2
     assert sum(turn.cached < before.prompt for before, turn in pairwise(turns)) == 2
@@ -65,7 +63,7 @@ def test_old_results_that_the_agent_rewrites_cost_no_summary(agent, server, coun
     agent.counts_calls = counts_calls
     agent.ask("Go.")
     for _ in range(36):
-        agent.add_reads(700, thought="Hm. " * 100)
+        agent.add_reads(700).messages[-2]["content"] = "Hm. " * 100
         for result in [message for message in agent.messages if message["role"] == "tool"][:-kept]:
             result["content"] = "Old output: (60 lines omitted)"
         agent.send()
@@ -84,7 +82,7 @@ def test_a_message_that_comes_wrapped_and_later_bare_is_kept(agent, server, wrap
     agent.add_user("Go.").read(100)
     agent.add_reads(100).messages.append(typed := {"role": "user", "content": wrapped.format("Use tabs.")})
     while not server.of_kind("summary"):
-        agent.read(1500)
+        agent.explain(1500)
     assert "Use tabs." in server.seen[-1].text
     typed["content"] = "Use tabs."
     agent.read(10)
@@ -95,7 +93,7 @@ def test_a_message_that_comes_wrapped_and_later_bare_is_kept(agent, server, wrap
 @either_ids
 def test_the_order_of_nested_keys_does_not_matter(agent, server, counts_calls):
     agent.counts_calls = counts_calls
-    agent.add_user("Go.").read(5500)
+    agent.add_user("Go.").explain(5500)
     agent.add_calls(("edit", {"change": {"old": "a", "new": "b"}}, filler(1500))).send()
     agent.messages[-2]["tool_calls"][0]["function"]["arguments"] = '{"change": {"new": "b", "old": "a"}}'
     agent.read(10)
@@ -141,7 +139,7 @@ def test_a_title_request_is_counted_and_is_no_conversation(proxy, server, header
 def test_a_new_branch_with_the_same_replies_does_not_get_the_old_ones_summary(agent, server):
     agent.counts_calls = True
     agent.add_user("Go.").read(10)
-    agent.read(5500)
+    agent.explain(5500)
     agent.read(1500)
     del agent.messages[3:]
     agent.messages[2]["content"], agent.files = "Another result.", 1
@@ -161,7 +159,7 @@ def test_the_store_grows_linearly(proxy, server, state):
     for _ in range(4):
         for _ in range(5):
             for _ in range(8):
-                agent.add_reads(50)
+                agent.add_explanation(50)
             agent.send()
         sizes.append(size())
     assert len(server.of_kind("summary")) >= 15
@@ -207,7 +205,7 @@ def test_whatever_an_agent_rewrites(proxy, server, api, seed, ways):
     for _ in range(14):
         size = chance.choice([100, 400, 700])
         for agent in pair:
-            send(agent, agent.add_reads(size).messages)
+            send(agent, agent.add_explanation(size).messages)
 
     for who, other in [("ann", "bob"), ("bob", "ann")]:
         own = [seen for seen in server.seen if seen.headers["x-who"] == who]
@@ -229,7 +227,7 @@ def test_look_alikes_with_the_very_same_replies_keep_apart(proxy, server, seed, 
     model = Agent(proxy.url).add_user(f"Task {seed}.")
     model.counts_calls = True
     for _ in range(11):
-        model.add_reads(500)
+        model.add_explanation(500)
     requests = []
     for delay, who in [(0, "ann"), (lag + 0.5, "bob")]:
         messages = copy.deepcopy(model.messages)

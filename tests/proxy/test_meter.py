@@ -64,7 +64,7 @@ def test_nothing_is_counted_while_bytes_prove_it_small(agent, server):
     agent.ask("Go.")
     for _ in range(8):
         agent.read(500)
-    assert set(server.other) == {("GET", "/props")}
+    assert set(server.other) - {("GET", "/slots")} == {("GET", "/props")}  # idle work looks at the slots
 
 
 def test_a_server_that_cannot_count_gets_an_estimate_so_labelled(agent, server, proxy):

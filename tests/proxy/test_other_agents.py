@@ -1,7 +1,5 @@
 """Agents without tools, and agents' own requests for a summary."""
 
-import pytest
-
 from lab.agent import Agent, filler
 
 
@@ -11,7 +9,6 @@ def run(agent, command, output):
     agent.add_user(f"<returncode>0</returncode>\n<output>\n{output}\n</output>", after=action).send()
 
 
-@pytest.mark.summaries
 def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
     agent = Agent(proxy.url, api, tools=None).add_user("The first task.")
     run(agent, "ls", "a.py")

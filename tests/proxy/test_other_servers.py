@@ -143,7 +143,7 @@ def test_llama_swap_counts_by_the_models_own_server(proxy, server):
         server.routes[f"/upstream/tiny/{path}"] = answer
     Agent(proxy.url).add_user("Go.").read(3000)
     assert status()["n_ctx"] == 8192
-    assert server.other[-1] == ("POST", "/upstream/tiny/tokenize")
+    assert [path for method, path in server.other if method == "POST"][-1] == "/upstream/tiny/tokenize"
 
 
 @pytest.mark.parametrize(("strategy", "window"), [("pin", 4096), ("warm", 6144)])

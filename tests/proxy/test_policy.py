@@ -3,8 +3,6 @@ import pytest
 from lab.agent import Agent, filler
 from lab.product import Proxy, lcs, status
 
-pytestmark = pytest.mark.summaries
-
 
 def crowded(proxy, api):
     """An agent whose own request leaves a compaction nothing to free."""
@@ -46,7 +44,7 @@ def test_clear_zeroes_and_rearms_at_once_and_cuts_the_next_request(proxy, server
     assert status()["input"] == server.totals(server.seen[-2:])["input"]
     assert proxy.saying("rearmed")
     while not server.of_kind("summary"):
-        agent.read(1500)
+        agent.explain(1500)
     assert "line 1 " not in server.seen[-1].text
     assert "src/file1.py" not in server.seen[-1].text
 
@@ -54,7 +52,7 @@ def test_clear_zeroes_and_rearms_at_once_and_cuts_the_next_request(proxy, server
 def test_clear_does_not_bring_back_what_a_compaction_dropped(agent, server):
     agent.ask("Go.")
     while not server.of_kind("summary"):
-        agent.read(1500)
+        agent.explain(1500)
     lcs("clear")
     agent.read(50)
     assert server.seen[-1].messages[1]["content"] == "Go."

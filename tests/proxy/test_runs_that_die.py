@@ -91,10 +91,9 @@ def test_a_result_that_is_one_json_string_is_cut_by_its_lines(agent, server):
     assert "\nline 1000 " in server.seen[-1].text
 
 
-@pytest.mark.summaries
 @pytest.mark.parametrize("code", [401, 429, 500])
 def test_a_refused_summary_is_tried_again_while_the_turn_goes_on(agent, server, code):
-    agent.add_user("Go.").read(5500)
+    agent.add_user("Go.").explain(5500)
     server.intercept = lambda handler, seen: seen.kind == "summary" and handler.send_json(code, {"error": "no"})
     agent.add_user("More.", after=filler(1200)).send()
     assert server.seen[-1].body == agent.body
@@ -135,9 +134,8 @@ def test_an_error_that_proves_nothing_cuts_nothing(keep, server, api, is_llamacp
     assert server.seen[-1].messages == api.as_chat(agent.body)["messages"]
 
 
-@pytest.mark.summaries
 def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
-    agent.add_user("Go.").read(5500)
+    agent.add_user("Go.").explain(5500)
     begun, forgotten = threading.Event(), threading.Event()
     server.intercept = lambda _, seen: seen.kind == "summary" and (begun.set() or not forgotten.wait(30))
     with ThreadPoolExecutor() as pool:

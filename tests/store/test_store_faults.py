@@ -8,8 +8,7 @@ import pytest
 
 from lab.agent import Agent
 from lab.product import Proxy, Served, eventually, lcs, status, totals
-
-pytestmark = pytest.mark.summaries
+from lab.stories import stay_at_work
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ def past_a_compaction(agent, server):
     """Also checks that the compaction is replayed."""
     before = len(server.of_kind("summary"))
     while len(server.of_kind("summary")) == before:
-        agent.read(1500)
+        agent.explain(1500)
     agent.read(10)
     assert server.seen[-1].cached == server.seen[-2].prompt
     assert server.refused == []
@@ -66,6 +65,7 @@ def test_on_a_full_disk(keep, server):
     resource = pytest.importorskip("resource")
     if not hasattr(resource, "prlimit"):
         pytest.skip("only Linux can limit another process's files")
+    stay_at_work(server)
     served = keep(Served(server.url))
     agent = Agent(served.url)
     agent.ask("Go.")
@@ -104,6 +104,7 @@ def test_corrupt_it_is_set_aside_and_never_deleted(keep, proxy, server, path, in
 
 
 def test_corrupted_in_mid_run_what_can_be_read_is_carried_over(keep, server, path):
+    stay_at_work(server)
     served = keep(Served(server.url))
     agent = Agent(served.url).add_user("Go.")
     past_a_compaction(agent, server)
@@ -125,6 +126,7 @@ def test_from_a_newer_version_it_is_left_alone(keep, server, state, path):
     with closing(sqlite3.connect(path)) as newer:
         newer.execute("PRAGMA user_version = 999")
     saved = path.read_bytes()
+    stay_at_work(server)
     served = keep(Served(server.url))
     past_a_compaction(Agent(served.url).add_user("Go."), server)
     assert "Upgrade lcs" in served.said[0]
