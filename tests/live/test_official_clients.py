@@ -65,7 +65,8 @@ def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
     assert added == "All done."
     assert server.refused == []
     assert status()["compactions"] == 1
-    assert summary.cached / summary.prompt >= 0.95
+    turn_before = server.seen[server.seen.index(summary) - 1]
+    assert summary.cached / turn_before.prompt >= 0.99
     assert totals() == server.totals()
 
 

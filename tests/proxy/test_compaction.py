@@ -17,21 +17,25 @@ def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
     summaries, last = server.of_kind("summary"), server.seen[-1]
     assert server.refused == []
     assert status()["compactions"] == len(summaries) == len(proxy.saying("Compacted the history from 8")) >= 2
-    assert min(summary.cached / summary.prompt for summary in summaries) >= 0.95
+    # A real server has the newest reply in its cache, as it wrote it. The stand-in has to read those 700 tokens.
+    assert min(summary.cached / (summary.prompt - 700) for summary in summaries) >= 0.95
     assert max(turn.prompt for turn in server.of_kind("turn")) < 0.8 * 8192
     for part in ["Fix the parser.", "SCRIPTED SUMMARY", RESUME, *(f"src/file{n}.py" for n in range(1, 21))]:
         assert part in json.dumps(last.messages)
     assert totals() == server.totals()
 
 
-def test_a_new_task_is_verbatim_and_comes_last(agent, server):
+@pytest.mark.parametrize(("way", "summaries"), [("auto", 0), ("summary", 1)])
+def test_a_new_task_is_verbatim_and_comes_last(keep, server, way, summaries):
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=way)).url)
     agent.ask("Task X: rename the module.")
     for _ in range(8):
-        agent.explain(700, thought="Thinking about the next file.")
+        agent.read(700, thought="Thinking about the next file.")
     second = "Task Y: add  tests,\n\tkeep «quotes». " + filler(1000)
     agent.ask(second)
-    [summary] = server.of_kind("summary")
-    assert summary.cached / summary.prompt >= 0.95
+    assert status()["compactions"] == 1
+    assert len(server.of_kind("summary")) == summaries
+    assert all(summary.cached / summary.prompt >= 0.95 for summary in server.of_kind("summary"))
     handover = server.seen[-1].messages[1]["content"]
     assert handover.index("Task X: rename the module.") < handover.index(second)
     assert server.seen[-1].text.count("Task Y") == 1

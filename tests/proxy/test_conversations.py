@@ -5,7 +5,7 @@ import pytest
 
 from lab.agent import Agent, tool
 from lab.apis import CHAT, Say
-from lab.product import Proxy, status, totals
+from lab.product import Proxy, ask_to_compact, status, totals
 
 
 def compacted(agent, server, task="Go."):
@@ -113,6 +113,8 @@ def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, 
     for n in range(12):
         agent.add_user(f"Question {n}", after="word " * 800).send()
     assert status()["compactions"] == 1
+    ask_to_compact()
+    agent.ask("One more question.")
     assert server.refused == []
     assert "tool_choice" not in server.of_kind("summary")[0].body
 

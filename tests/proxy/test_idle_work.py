@@ -23,11 +23,11 @@ def no_delay(monkeypatch):
     monkeypatch.setattr(idle, "DELAY_SECONDS", 0.05)
 
 
-def finish_a_task(agent, server, *sizes, add_step=Agent.add_reads):
+def finish_a_task(agent, server, *sizes):
     """The last request is answered with text, and it is the user's turn."""
     agent.add_user("Go.")
     for size in sizes:
-        add_step(agent, size, thought=THOUGHT)
+        agent.add_reads(size, thought=THOUGHT)
     server.script.append(ANSWER)
     agent.send()
     agent.messages.append(CHAT.message(ANSWER))
@@ -60,7 +60,7 @@ def test_after_a_pause_the_next_message_is_all_that_is_read(keep, api, real, way
     assert "…" not in waited_for.text
 
 
-def test_a_request_cancels_it_and_keeps_the_finished_summary(agent, server):
+def test_a_request_cancels_it_and_keeps_the_finished_summary(keep, server, api):
     reading, hung_up = threading.Event(), threading.Event()
 
     def hold(handler, seen):
@@ -70,7 +70,8 @@ def test_a_request_cancels_it_and_keeps_the_finished_summary(agent, server):
         return handler.hung_up() and not hung_up.set()
 
     server.intercept = hold
-    finish_a_task(agent, server, 3000, 2900, add_step=Agent.add_explanation)
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH="summary")).url, api)
+    finish_a_task(agent, server, 3000, 2900)
     assert reading.wait(30)
     assert "· idle work" in status()["line"]
     [turn] = next_message(agent, server)
@@ -123,12 +124,12 @@ def test_a_request_during_a_long_read_ahead_stops_the_server(keep):
 @pytest.mark.parametrize("slots", [1, 2])
 def test_a_second_conversations_cache_is_left_alone(keep, api, slots, monkeypatch):
     server = keep(Scripted(keep(Llama(4096 * slots, "-np", slots, "--cache-ram", 0))))
-    proxy = keep(Proxy(server.url))
+    proxy = keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH="summary"))
     other = Agent(server.url, api, system="Another agent. " + filler(300), tools=[tool("ls")]).add_user("Hello.")
     if slots == 2:
         other.send()
     monkeypatch.setattr(idle, "DELAY_SECONDS", 1)
-    finish_a_task(Agent(proxy.url, api), server, 1100, 1100, add_step=Agent.add_explanation)
+    finish_a_task(Agent(proxy.url, api), server, 1100, 1100)
     if slots == 1:  # it takes the only slot, behind the proxy's back
         time.sleep(0.3)
         other.send()

@@ -3,9 +3,9 @@
 from lab.agent import Agent, filler
 
 
-def run(agent, command, output):
+def run(agent, command, output, explanation=""):
     """As mini-swe-agent in text mode."""
-    action = f"THOUGHT: Step {len(agent.messages)} comes next.\n```mswea_bash_command\n{command}\n```"
+    action = f"THOUGHT: Step {len(agent.messages)} comes next.{explanation}\n```mswea_bash_command\n{command}\n```"
     agent.add_user(f"<returncode>0</returncode>\n<output>\n{output}\n</output>", after=action).send()
 
 
@@ -14,7 +14,7 @@ def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
     run(agent, "ls", "a.py")
     agent.add_user("The user added a new task: add tests", after="```mswea_bash_command\necho DONE\n```")
     for n in range(8):
-        run(agent, f"cat f{n}.py", filler(1000, f"f{n}"))
+        run(agent, f"cat f{n}.py", "One line.", explanation=filler(1000))
     handover = server.seen[-1].messages[1]["content"]
     assert "the latest message when this was written\nThe user added a new task: add tests" in handover
     assert "# User\n<returncode>" not in handover

@@ -95,7 +95,7 @@ def test_a_result_that_is_one_json_string_is_cut_by_its_lines(agent, server):
 def test_a_refused_summary_is_tried_again_while_the_turn_goes_on(agent, server, code):
     agent.add_user("Go.").explain(5500)
     server.intercept = lambda handler, seen: seen.kind == "summary" and handler.send_json(code, {"error": "no"})
-    agent.add_user("More.", after=filler(1200)).send()
+    agent.add_reads(1200).send()
     assert server.seen[-1].body == agent.body
     server.intercept = lambda *_: False
     agent.read(10)
@@ -139,7 +139,7 @@ def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
     begun, forgotten = threading.Event(), threading.Event()
     server.intercept = lambda _, seen: seen.kind == "summary" and (begun.set() or not forgotten.wait(30))
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(agent.add_user("More.", after=filler(1200)).send)
+        answer = pool.submit(agent.add_reads(1200).send)
         assert begun.wait(30)
         lcs("forget", conversations()[0]["id"])
         forgotten.set()
