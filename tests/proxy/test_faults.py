@@ -1,6 +1,5 @@
 """Each fault ends with the agent's next request working, and the totals right."""
 
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +8,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.product import Proxy, Served, lcs, status, totals
+from lab.product import Proxy, Served, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from lab.stories import on_the_brink, stay_at_work
 
@@ -161,9 +160,13 @@ def test_eight_conversations_share_proxies_and_one_store(keep, server, api, prox
         list(pool.map(work, range(8)))
     assert server.refused == []
     assert all(seen.text.count(" of agent") == seen.text.count(f" of {seen.headers['x-who']}") for seen in server.seen)
-    true = [server.totals([seen for seen in server.seen if seen.headers["x-who"] == f"agent{n}"]) for n in range(8)]
-    listed = [{key: row[key] for key in true[0]} for row in json.loads(lcs("usage", "--json").stdout)]
-    assert sorted(listed, key=str) == sorted(true, key=str)
+
+    def totals_agree():
+        true = [server.totals([seen for seen in server.seen if seen.headers["x-who"] == f"agent{n}"]) for n in range(8)]
+        listed = [{key: row[key] for key in true[0]} for row in conversations()]
+        return sorted(listed, key=str) == sorted(true, key=str)
+
+    eventually(totals_agree)  # idle work may be under way
 
 
 def test_two_proxies_may_take_turns_at_one_conversation(keep, agent, server):
