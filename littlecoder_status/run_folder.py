@@ -2,7 +2,7 @@
 
 run         the proxy's id
 line.json   the line, for an agent that draws it itself
-pins.json   pins that wait for the next request
+pins.json   pins that wait for the conversation's first request
 session     the id of the agent's current session, if it tells us
 rewound     exists from a rewind in the agent until its next request, if it tells us
 """

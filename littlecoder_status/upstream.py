@@ -42,6 +42,8 @@ class Refusal(Exception):
 
     status = 400
     in_short = "refused by lcs"
+    is_told = False
+    """The user has been told of it."""
 
 
 class Unreachable(Refusal):

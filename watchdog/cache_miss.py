@@ -6,10 +6,20 @@ from typing import Literal
 
 from .history import Handover
 from .messages import Message, Prompt, byte_length, shared_length, size_of
-from .transcript import FIRST_MESSAGE
 
 Cause = Literal[
-    "system", "tools", "message", "options", "template", "slot", "compaction", "checkpoint", "server", "undecided"
+    "system",
+    "tools",
+    "message",
+    "options",
+    "template",
+    "slot",
+    "compaction",
+    "steering",
+    "agent",
+    "checkpoint",
+    "server",
+    "undecided",
 ]
 
 # Templates end a prompt with a few tokens that the next prompt need not repeat.
@@ -20,18 +30,16 @@ FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT = 1000
 
 @dataclass(frozen=True)
 class Sent:
-    """A request as the model got it: `prompt.messages` is the edited view."""
+    """This is a request as the model got it: `prompt.messages` is the edited view."""
 
     prompt: Prompt
     handover: Handover | None
-    compactions: int
-    """How many the conversation had had by then."""
     tokens: int
     at: float
 
 
 def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool) -> int:
-    """What the server had read before, and read again."""
+    """Give the number of tokens that the server had read before, and read again."""
     known = now.tokens
     if not only_grew:
         view = now.prompt.messages
@@ -42,8 +50,9 @@ def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool)
 
 
 def tokens_lost_before_the_change(before: Sent, now: Sent, cached: int) -> int:
-    """What the server read again although both prompts begin with it. It is estimated, so only a large loss counts."""
-    old, new = before.prompt, now.prompt
+    """Estimate what the server read again although both prompts begin with it. Only a large loss counts."""
+    old = before.prompt
+    new = now.prompt
     if (old.system, old.tools, old.options) != (new.system, new.tools, new.options):
         return 0
     shared = new.preamble_size
@@ -57,8 +66,9 @@ def tokens_lost_before_the_change(before: Sent, now: Sent, cached: int) -> int:
 
 
 def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
-    """None if the request only grew."""
-    old, new = before.prompt, now.prompt
+    """Give what the agent has changed, or None if the request only grew."""
+    old = before.prompt
+    new = now.prompt
     if old.model != new.model:
         return "options", f"The model changed from {_quote(old.model or '')} to {_quote(new.model or '')}."
     if old.tools != new.tools:
@@ -67,20 +77,9 @@ def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
         return "system", f"The system prompt changed at {_changed_line(old.system, new.system)}."
     if old.options != new.options:
         return "options", f"The thinking options changed: {_difference(old.options, new.options)}."
-    if now.compactions > before.compactions:
-        return "compaction", _what_lcs_did(before.handover, now.handover)
-    if now.handover is not None and now.handover.is_clear and now.handover != before.handover:
-        return "compaction", "You cleared the earlier history."
     if now.handover != before.handover:
         return "message", "An earlier message was edited or removed, from before a compaction."
     return _message_change(before, now)
-
-
-def _what_lcs_did(before: Handover | None, now: Handover | None) -> str:
-    has_moved = now is not None and now.start != (before.start if before else FIRST_MESSAGE)
-    if now and has_moved and now.summary == (before.summary if before else ""):
-        return "lcs folded finished tasks into their answers."
-    return "lcs compacted the earlier history."
 
 
 def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], other: str | None) -> tuple[Cause, str]:
@@ -98,7 +97,8 @@ def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], ot
 
 
 def _invites_a_rewrite(before: Sent, now: Sent) -> bool:
-    old, new = before.prompt.messages, now.prompt.messages
+    old = before.prompt.messages
+    new = now.prompt.messages
     return any(m.reasoning or "<think>" in m.text for m in old) and any(m.role == "user" for m in new[len(old) :])
 
 
@@ -107,7 +107,8 @@ def _content(message: Message) -> tuple[object, ...]:
 
 
 def _message_change(before: Sent, now: Sent) -> tuple[Cause, str] | None:
-    old, new = before.prompt.messages, now.prompt.messages
+    old = before.prompt.messages
+    new = now.prompt.messages
     at = next((i for i, m in enumerate(old) if i >= len(new) or _content(m) != _content(new[i])), None)
     if at is None:
         return None

@@ -17,20 +17,20 @@ from .window import Window
 
 @dataclass(frozen=True)
 class Plan:
-    """What a summary would make of a request. Sizes are in tokens."""
+    """A plan says what a summary would make of a request. Sizes are in tokens."""
 
     start: int
-    """The index of the first message that stays as it is."""
+    """This is the index of the first message that stays as it is."""
     used: int
-    """The request now."""
+    """This is the size of the request now."""
     size: int
-    """The request afterwards, with a summary of full length."""
+    """This is its size afterwards, with a summary of full length."""
     smallest: int
-    """The same with no summary, and only the newest exchange after the handover."""
+    """This is its size with no summary, and with only the newest exchange after the handover."""
     newest: int
-    """The newest exchange's part in that."""
+    """This is the newest exchange's part in `smallest`."""
     hides_a_reply: bool
-    """If not, there is nothing to summarise."""
+    """If the handover would hide no reply, there is nothing to summarise."""
 
     @property
     def gain_by_the_next_turn(self) -> int:
@@ -39,7 +39,8 @@ class Plan:
 
 async def summarise_the_oldest_part(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
     """Raises NoSummary. Where none can be had, a request that does not fit is compacted without one."""
-    window, chosen = need.window, await plan(history, need.window, model)
+    window = need.window
+    chosen = await plan(history, window, model)
     is_worth_it = _is_worth_a_summary(chosen, need)
     if is_worth_it and need.may_summarise:
         async for offer in _summarised(history, chosen.start, instruction(window, need.focus), window, model):
@@ -53,13 +54,14 @@ async def summarise_the_oldest_part(history: History, need: Need, model: Model) 
 
 
 async def fresh_summary(history: History, window: Window, model: Model) -> str:
-    """Of the whole history, and with no change to it. Raises NoSummary."""
+    """Give a summary of the whole history, and change nothing. Raises NoSummary."""
     offers = [offer async for offer in _summarised(history, len(history.messages), instruction(window), window, model)]
     return offers[-1].history.summary
 
 
 def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:
-    window, used = need.window, chosen.used
+    window = need.window
+    used = chosen.used
     if not chosen.hides_a_reply:
         return False
     if need.is_manual:
@@ -78,7 +80,9 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
         return handed_over(history, start, "", window.handover_bytes)
 
     shortest = trial(starts[0]).view()
-    used, smallest, handover_alone = [await model.count(view) for view in (history.view(), shortest, shortest[:1])]
+    used = await model.count(history.view())
+    smallest = await model.count(shortest)
+    handover_alone = await model.count(shortest[:1])
     target = min(window.rearm_below, window.compact_from)
     room = min(window.tail, (used - handover_alone) / 2, target - handover_alone - window.summary)
 
@@ -95,13 +99,14 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
 
 
 def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
-    """The summary knows of it, so it is not worth the server's reading it again."""
+    """The summary covers such an output, so it is not worth the server's reading it again."""
     old = range(start, history.transcript.newest_reply)
     return any(history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output for at in old)
 
 
 async def _summarised(history: History, start: int, asked: str, window: Window, model: Model) -> AsyncIterator[Offer]:
-    transcript, room = history.transcript, window.handover_bytes
+    transcript = history.transcript
+    room = window.handover_bytes
 
     async def room_after(end: int) -> int:
         view = history.view(end)
@@ -120,7 +125,7 @@ async def _summarised(history: History, start: int, asked: str, window: Window, 
         piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
         summary = await summarise(history.view(piece_end), asked, window, model)
         history = handed_over(history, piece_end, summary, room)
-        yield Offer(history, math.inf, is_a_piece=True)
+        yield Offer(history, math.inf, "summary", is_a_piece=True)
 
     summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
     history = handed_over(history, max(start, history.start), summary, room)

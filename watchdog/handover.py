@@ -13,6 +13,7 @@ from .cuts import both_ends
 from .history import Handover, History
 from .keeps import HiddenTurns, essential
 from .messages import digest
+from .transcript import FIRST_MESSAGE
 
 
 def folded(history: History, start: int, room: int) -> History:
@@ -43,14 +44,25 @@ def rewritten(history: History, room: int, *, is_strict: bool = False) -> Histor
     return _written(replace(history, handover=handover), room, is_strict=is_strict)
 
 
-def with_summary(handover: Handover, summary: str) -> Handover:
-    """With the user's correction. One whose summary had to be shortened is written again at its next request."""
-    old, new = (f"{prompts.SUMMARY}\n{text}" for text in (handover.summary, summary))
+def corrected(handover: Handover, wrong: str, right: str) -> Handover:
+    """Put the user's text in the place of a summary. A handover that has another summary stays as it is."""
+    if _without_the_remark(handover.summary) != _without_the_remark(wrong):
+        return handover
+    summary = right if handover.summary == wrong else _without_the_remark(right)
+    old = f"{prompts.SUMMARY}\n{handover.summary}"
+    new = f"{prompts.SUMMARY}\n{summary}"
     before, found, after = handover.text.rpartition(old)
-    if not found:
+    if not found:  # the summary had to be shortened, and another basis has the handover written again
         return replace(handover, summary=summary, basis=digest(summary))
     head = handover.head and handover.head + len(new) - len(old)
     return replace(handover, summary=summary, text=before + new + after, head=head)
+
+
+def with_only_the_pins(history: History) -> History:
+    """After the agent's own compaction the cache is lost anyway, so the pins go before its summary."""
+    text = SEPARATOR.join(f"{prompts.PINNED}\n{pin}" for pin in history.pins)
+    handover = Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", text, basis_of(history))
+    return history.with_handover(handover)
 
 
 def for_another_conversation(history: History, summary: str, room: int) -> str:
@@ -72,7 +84,11 @@ def from_what_is_stored(handover: Handover | None, pins: tuple[str, ...]) -> str
 
 def without_a_new_summary(history: History) -> str:
     """What stands in the summary's place if none can be had: the previous one, and a sentence that says so."""
-    return f"{history.summary.removesuffix(prompts.NO_SUMMARY).strip()}\n{prompts.NO_SUMMARY}".strip()
+    return f"{_without_the_remark(history.summary)}\n{prompts.NO_SUMMARY}".strip()
+
+
+def _without_the_remark(summary: str) -> str:
+    return summary.removesuffix(prompts.NO_SUMMARY).strip()
 
 
 def is_outdated(history: History) -> bool:

@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
-from .branch import Branch, mark_in
+from .branch import Branch, KnownAnchors, mark_in
 from .messages import Message, utf8
 from .prompts import RECALL_HINT
 from .transcript import Place, Transcript
@@ -19,18 +20,18 @@ def checksum(message: Message) -> int:
 
 @dataclass(frozen=True)
 class Edit:
-    """Gives one message other content."""
+    """An edit gives one message other content."""
 
     kind: EditKind
     place: Place
     anchor: str
-    """It holds on a branch that contains this."""
+    """The edit applies to each branch that contains this anchor."""
     original: int
-    """The checksum of the message that it was made for."""
+    """This is the checksum of the message that the edit was made for."""
     text: str
     reasoning: str = ""
     arguments: tuple[str, ...] = ()
-    """For a reply: the arguments of each of its calls."""
+    """If the message is a reply, these are the new arguments of each of its calls."""
 
     def applied_to(self, message: Message) -> Message:
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
@@ -49,19 +50,19 @@ def _edited(message: Message, edits: Iterable[Edit]) -> Message:
 
 @dataclass(frozen=True)
 class Handover:
-    """One message that stands for all before `start`. A clear is one that keeps nothing."""
+    """A handover is one message that stands for all before `start`. That of a clear keeps nothing."""
 
     anchor: str
-    """It holds on a branch that contains this: the newest reply when it was made."""
+    """The handover applies to each branch that contains this anchor, which was the newest when it was made."""
     start: Place
     origin: Place | None
-    """Where the conversation was last cleared: nothing before it is carried along."""
+    """The conversation was last cleared here. Nothing before it is carried along."""
     summary: str
     text: str
     basis: str
-    """Names the words and rules that `text` was written from. Empty if an earlier release wrote it."""
+    """This is a digest of the words and rules that `text` was written from. Formats 1 and 2 have none."""
     head: int | None = None
-    """How many characters of `text` the next fold leaves as they are. None for a clear, and before format 3."""
+    """The next fold leaves this many characters of `text` as they are. If it is None, a fold writes all anew."""
 
     @property
     def is_clear(self) -> bool:
@@ -70,17 +71,24 @@ class Handover:
 
 @dataclass(frozen=True)
 class History:
+    """A history is what the agent sent, together with all that lcs has changed in it."""
+
     transcript: Transcript
     handover: Handover | None = None
     start: int = 0
-    """The index of the first message that the handover does not hide."""
+    """This is the index of the first message that the handover does not hide."""
     origin: int = 0
-    """The index of the first message since the last clear."""
+    """This is the index of the first message since the last clear."""
     edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
-    """By the index of their message, oldest first."""
+    """The key is the index of their message, and they come oldest first."""
     pins: tuple[str, ...] = ()
     notes: Mapping[int, str] = field(default_factory=dict)
-    """On changes in the system prompt, by the index of the message that carries each."""
+    """These tell of changes in the system prompt. The key is the index of the message that carries each."""
+    known_anchors: KnownAnchors = field(default_factory=dict)
+
+    @cached_property
+    def branch(self) -> Branch:
+        return Branch(self.transcript, self.known_anchors)
 
     @property
     def recall_hint(self) -> str:
@@ -92,11 +100,16 @@ class History:
 
     @property
     def newest_anchor(self) -> str:
-        return Branch(self.transcript).newest_anchor
+        return self.branch.newest_anchor
 
     @property
     def summary(self) -> str:
         return self.handover.summary if self.handover else ""
+
+    @property
+    def has_an_echoed_handover(self) -> bool:
+        """An agent that asked for a summary has got a handover of ours, and sends it back as a reply."""
+        return any(self.transcript.kind(at) == "handover" for at in self.transcript.replies[:1])
 
     def with_stored(self, edits: Iterable[Edit]) -> "History":
         """Take up those of the branch's edits that still find their message. They come oldest first."""
@@ -134,11 +147,12 @@ class History:
         return self.with_edits(kind, {at: message})
 
     def with_edits(self, kind: EditKind, messages: Mapping[int, Message]) -> "History":
-        edits, anchor = dict(self.edits), self.newest_anchor
+        edits = dict(self.edits)
         for at, message in sorted(messages.items()):
-            place, original = self.transcript.place(at), checksum(self.messages[at])
+            place = self.transcript.place(at)
+            original = checksum(self.messages[at])
             arguments = tuple(call.arguments for call in message.calls)
-            edit = Edit(kind, place, anchor, original, message.text, message.reasoning, arguments)
+            edit = Edit(kind, place, self.newest_anchor, original, message.text, message.reasoning, arguments)
             edits[at] = (*edits.get(at, ()), edit)
         return replace(self, edits=edits)
 
@@ -146,25 +160,31 @@ class History:
         return any(edit.kind == kind for edit in self.edits.get(at, ()))
 
     def edits_since(self, earlier: "History") -> list[tuple[int, Edit]]:
-        return [(at, edit) for at, edits in self.edits.items() for edit in edits[len(earlier.edits.get(at, ())) :]]
+        """Give each edit that the earlier history lacks, with the index of its message."""
+        new = []
+        for at, edits in self.edits.items():
+            known = len(earlier.edits.get(at, ()))
+            new += [(at, edit) for edit in edits[known:]]
+        return new
 
     def whole(self, at: int) -> Message:
-        """One message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
+        """Give one message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
         return _edited(self.messages[at], [edit for edit in self.edits.get(at, ()) if edit.kind == "recall"])
 
     def shown(self, at: int) -> Message:
-        """One message as the model reads it."""
+        """Give one message as the model reads it."""
         return _edited(self.messages[at], self.edits.get(at, ()))
 
     def start_of_the_newest(self, size: int) -> int:
-        """The index from which the messages that the model reads have at most that many bytes."""
+        """Give the index from which the messages that the model reads have at most that many bytes."""
         at = len(self.messages)
-        while at > self.start and (size := size - self.shown(at - 1).size) >= 0:
+        while at > self.start and self.shown(at - 1).size <= size:
             at -= 1
+            size -= self.shown(at).size
         return at
 
     def tail(self, end: int | None = None) -> list[Message]:
-        """What the model reads after the handover, up to the index `end`."""
+        """Give what the model reads after the handover, up to the index `end`."""
         tail = self.messages[self.start : end]
         for at in self.edits:
             if self.start <= at < self.start + len(tail):
@@ -177,7 +197,7 @@ class History:
         return tail
 
     def view(self, end: int | None = None) -> list[Message]:
-        """All that the model reads after the system prompt, up to the index `end`."""
+        """Give all that the model reads after the system prompt, up to the index `end`."""
         if self.handover and self.handover.text:
             return [Message("user", self.handover.text), *self.tail(end)]
         return self.tail(end)

@@ -4,6 +4,7 @@ A reply with a random id settles it. Some servers only count their calls, and so
 conversations may hold the same replies. Then the turns between the replies have to agree as well.
 """
 
+import re
 import zlib
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from typing import Literal, NamedTuple
 
 from .branch import Branch
 from .clock import without_times
-from .messages import Prompt, digest, utf8
+from .messages import Message, Prompt, digest, utf8
 from .profiles import PROFILES
 from .profiles.profile import compiled
-from .transcript import OPENING, Transcript, is_distinct, is_unique, reply_name
+from .transcript import OPENING, Original, Transcript, is_distinct, is_unique, reply_name
 
 Reason = Literal[
     "new conversation",
@@ -26,8 +27,10 @@ Reason = Literal[
     "shares replies",
     "fork of another conversation",
     "stored by the first release",
+    "compacted by the agent",
     "side request: title",
     "side request: summary",
+    "side request: compaction",
     "side request: suggestion",
     "side request: no tools",
     "side request: borrowed history",
@@ -37,10 +40,11 @@ RECENT_REPLIES = 8
 SYSTEM_OPENING = 64
 LONGEST_STUB = 400
 MOST_SIDE_REQUESTS_IN_A_ROW = 5
+_ASKS_FOR_A_SUMMARY = re.compile(r"summar|compaction|state_snapshot", re.IGNORECASE)
 
 
 class Trace(NamedTuple):
-    """All that is stored of the turns between two replies."""
+    """A trace is all that is stored of the turns between two replies: checksums of the words and the outputs."""
 
     words: str
     output_checksum: int
@@ -52,7 +56,8 @@ class Trace(NamedTuple):
 
 
 def trace_after(transcript: Transcript, mark: str) -> Trace:
-    words, output = "", ""
+    words = ""
+    output = ""
     for at in transcript.after(mark):
         words += without_times(transcript.text_of("words", at))
         output += transcript.text_of("output", at).strip()
@@ -61,32 +66,35 @@ def trace_after(transcript: Transcript, mark: str) -> Trace:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A stored conversation that has one of the request's recent replies, or its opening."""
+    """A candidate is a stored conversation that has one of the request's recent replies, or its opening."""
 
     id: str
     newest_mark: str
-    """The newest reply in its latest request."""
+    """This names the newest reply in its latest request."""
     relayed: str | None
-    """Names the reply that the server gave to that request."""
+    """This names the reply that the server gave to that request."""
     traces: Mapping[str, Trace]
     tips: Set[str] = frozenset()
-    """Of all its branches. The traces are only those of the latest."""
+    """These are from all its branches, whereas the traces are only those of the latest."""
+    has_same_system: bool = False
+    """Its latest request had the very same system prompt."""
     same_times: int = 0
-    """How many of the request's messages it got with the same times of day, which traces leave out."""
+    """It got this many of the request's messages with the same times of day, which traces leave out."""
     has_other_profile: bool = False
-    """Then its traces took other texts for the user's words."""
+    """If it has another profile, its traces took other texts for the user's words."""
 
 
 @dataclass(frozen=True)
 class _Evidence:
     shared_replies: int
     contradictions: int
+    has_same_system: bool
     echoes_relayed: bool
     continues: bool
 
     @property
-    def rank(self) -> tuple[int, int, bool, bool]:
-        return self.shared_replies, -self.contradictions, self.echoes_relayed, self.continues
+    def rank(self) -> tuple[int, int, bool, bool, bool]:
+        return self.shared_replies, -self.contradictions, self.has_same_system, self.echoes_relayed, self.continues
 
 
 def shares_a_unique_reply(transcript: Transcript, marks: Iterable[str]) -> bool:
@@ -94,7 +102,7 @@ def shares_a_unique_reply(transcript: Transcript, marks: Iterable[str]) -> bool:
 
 
 def recognise(transcript: Transcript, candidates: list[Candidate]) -> tuple[str, Reason] | None:
-    """The id of the conversation that a request with replies goes on with. Candidates come most recent first."""
+    """Give the id of the conversation that a request with replies goes on with. The most recent come first."""
     weighed = [(_weigh(transcript, candidate), candidate) for candidate in candidates]
     weighed.sort(key=lambda pair: (*pair[0].rank, pair[1].same_times), reverse=True)
     for evidence, candidate in weighed:
@@ -109,15 +117,19 @@ def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
     # What follows the newest reply is left out: after a rewind, it is expected to differ.
     answered = [OPENING, *transcript.marks[:-1]]
     shared = [mark for mark in answered if mark in candidate.traces]
-    branch, contradictions = Branch(transcript), 0
+    branch = Branch(transcript)
+    contradictions = 0
     for mark in shared:
-        trace, stored = trace_after(transcript, mark), candidate.traces[mark]
+        trace = trace_after(transcript, mark)
+        stored = candidate.traces[mark]
         is_another_branch = trace.words != stored.words and branch.tip(mark) in candidate.tips
-        contradictions += trace.contradicts(stored) and not is_another_branch
+        if trace.contradicts(stored) and not is_another_branch:
+            contradictions += 1
     return _Evidence(
         shared_replies=sum(mark != OPENING for mark in shared),
         contradictions=contradictions,
-        echoes_relayed=reply_name(transcript.messages[transcript.newest_reply]) == candidate.relayed,
+        has_same_system=candidate.has_same_system,
+        echoes_relayed=transcript.names[-1] == candidate.relayed,
         continues=answered[-1] == candidate.newest_mark,
     )
 
@@ -136,10 +148,10 @@ def _is_convincing(transcript: Transcript, candidate: Candidate, evidence: _Evid
 
 
 class Setup(NamedTuple):
-    """Tells an agent from its helpers."""
+    """The setup is the system prompt and the tools, as digests. It tells an agent from its helpers."""
 
     system: str
-    """Names only the system prompt's opening, which survives a change of mode."""
+    """This covers only the system prompt's opening, which survives a change of mode."""
     tools: str | None
 
     @classmethod
@@ -152,20 +164,70 @@ class Setup(NamedTuple):
 
 
 def reason_to_borrow(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_row: int) -> Reason | None:
-    """Why a request with a known conversation's history is not its next turn. `in_a_row` counts such requests."""
-    if compiled(transcript.profile.suggestion_request).match(transcript.text_of("words", len(transcript) - 1)):
+    """Say why a request with a known conversation's history is not its next turn. `in_a_row` counts such."""
+    last_words = transcript.text_of("words", len(transcript) - 1)
+    if compiled(transcript.profile.suggestion_request).match(last_words):
         return "side request: suggestion"
-    if Setup.of(prompt).differences(owner) < 2:
+    if compiled(transcript.profile.compaction_request).match(last_words):
+        return "side request: compaction"
+    differs_wholly = Setup.of(prompt).differences(owner) == 2
+    if owner.tools and not prompt.tools:
+        # A side request lacks the tools by which its agent is known, so every profile is asked.
+        if differs_wholly and any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES):
+            return "side request: summary"
+        if transcript.replies and _asks_for_a_summary(transcript):
+            return "side request: compaction"
+    if not differs_wholly:
         return None
-    # A side request lacks the tools by which its agent is known.
-    if not prompt.tools and any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES):
-        return "side request: summary"
     # If they go on and on, the user has handed the conversation to another agent.
     return "side request: borrowed history" if in_a_row < MOST_SIDE_REQUESTS_IN_A_ROW else None
 
 
+def excerpt_of_a_summary(transcript: Transcript, reply: Message) -> str | None:
+    """If the reply may be a summary for the agent's own compaction, give a piece by which to know it again.
+
+    It is from the end, since agents remove the reasoning at a summary's start.
+    """
+    if reply.calls or not transcript.replies or not _asks_for_a_summary(transcript):
+        return None
+    lines = [line.strip() for line in reply.text.splitlines() if len(line.strip()) >= 12 and line.isprintable()]
+    excerpt = max(lines[-3:], key=len)[-80:] if lines else None
+    return None if has_the_summary(transcript, excerpt) else excerpt
+
+
+def _asks_for_a_summary(transcript: Transcript) -> bool:
+    last = transcript.messages[-1]
+    return last.role == "user" and _ASKS_FOR_A_SUMMARY.search(last.text) is not None
+
+
+def has_the_summary(transcript: Transcript, excerpt: str | None) -> bool:
+    """Tell whether the history begins with the summary that the excerpt is from."""
+    opening = [transcript.messages[at] for at in transcript.after(OPENING)]
+    return excerpt is not None and any(excerpt in message.text for message in opening)
+
+
+def has_a_new_beginning(transcript: Transcript, traces: Mapping[str, Trace], last_length: int) -> bool:
+    """Tell whether the agent has put something else in the place of the turns with which its history began."""
+    first_reply = next((mark for mark in traces if mark != OPENING), None)
+    if first_reply is None or transcript.has(first_reply) or OPENING not in traces:
+        return False
+    has_shrunk = len(transcript) <= last_length * 3 / 4 or not any(map(transcript.has, traces.keys() - {OPENING}))
+    return has_shrunk and trace_after(transcript, OPENING).words != traces[OPENING].words
+
+
+def aliases_of(reply: Message) -> dict[str, Original]:
+    """After a change of model, some agents put each reply's reasoning before its text. Give the names it has then."""
+    name = reply_name(reply)
+    if not reply.reasoning.strip() or is_unique(name):
+        return {}
+    thoughts = [reply.reasoning, f"<thinking>{reply.reasoning}</thinking>"]
+    return {
+        reply_name(reply.with_text(thought + reply.text)): Original(name, is_distinct(reply)) for thought in thoughts
+    }
+
+
 def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_tools: bool) -> Reason | None:
-    """Why a request with no known history is no conversation of the user's, unless it is continued."""
+    """Say why a request with no known history is no conversation of the user's, unless it is continued."""
     if prompt.tools or transcript.replies:
         return None
     if any(compiled(profile.title_request).search(prompt.system[:400]) for profile in PROFILES):
@@ -174,5 +236,5 @@ def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_t
 
 
 def is_sub_agent(setup: Setup, main: Setup, *, main_awaits_tools: bool) -> bool:
-    """Whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
+    """Tell whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
     return main.tools is not None and setup.differences(main) >= (1 if main_awaits_tools else 2)

@@ -115,8 +115,9 @@ class HiddenTurns:
         elif message.role == "user" and message.media and not parts:
             yield self._of_words(at, "")
         elif self._transcript.kind(at) == "handover":
-            forms = [(Rank.RECENT, both_ends(message.text, size)) for size in halving(message.size)]
-            yield _keep("handover", prompts.EARLIER_HANDOVER, message.text, *reversed(forms))
+            text = _turns_in_an_echoed_handover(message.text)
+            forms = [Form(Rank.RECENT, both_ends(text, size)) for size in halving(byte_length(text))]
+            yield Keep("handover", tuple(reversed(forms)))
         elif message.role == "assistant":
             reply = "\n".join(self._transcript.text_of("words", later) for later in following).strip()
             text = message.text.rpartition("</think>")[2].strip()
@@ -218,3 +219,11 @@ def _shared_folder(paths: list[str]) -> str:
     is_comparable = len(paths) > 1 and len({posixpath.isabs(path) for path in paths}) == 1
     folder = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if is_comparable else ""
     return folder if len(folder) >= SHORTEST_SHARED_FOLDER else ""
+
+
+def _turns_in_an_echoed_handover(text: str) -> str:
+    """Its frame and its pins are left out, since the new handover has those that hold now."""
+    body = text.removeprefix(prompts.COMPACTED).rpartition(prompts.RESUME)[0] or text
+    turns, _, end = body.partition(f"\n\n{prompts.PINNED}")
+    unfinished = [end.index(heading) for heading in (prompts.PLAN, prompts.RUNNING) if heading in end]
+    return f"{turns}\n\n{end[min(unfinished, default=len(end)) :]}".strip()

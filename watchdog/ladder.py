@@ -18,45 +18,66 @@ LADDER: tuple[Rung, ...] = (*COMPACTIONS, cut_new_outputs, shorten_what_is_old, 
 
 @dataclass(frozen=True)
 class Change:
-    """It has to be stored before it is used. Sizes are in tokens."""
+    """A change is one step down the ladder. It has to be stored before it is used. Sizes are in tokens."""
 
     history: History
     method: Method | None
-    """None if it is no compaction, as it changes nothing that the model has read."""
+    """It is None if the change is no compaction, because it touches nothing that the model has read."""
     before: int
     after: int
 
 
-async def fit(history: History, need: Need, model: Model) -> AsyncIterator[Change | NoSummary]:
-    used, has_compacted = await model.count(history.view()), False
+async def fit(
+    history: History, need: Need, model: Model, compacted_model: Model | None = None
+) -> AsyncIterator[Change | NoSummary]:
+    """Give each change that the request needs, and each summary that failed.
+
+    A compaction loses the cache, so it also ends the notes on the system prompt. `compacted_model` has the system
+    prompt that the model gets from then on.
+    """
+    compacted_model = compacted_model or model
+    used = await model.count(history.view())
+    has_compacted = False
     # An output that has to be cut in any case is cut first, so that no summary is written for its sake.
     rungs = [cut_what_no_compaction_can_save, *LADDER]
     while rungs:
         rung = rungs.pop(0)
-        is_due = need.wants_a_compaction(used) and not has_compacted
-        if not (is_due if rung in COMPACTIONS else used > need.window.limit):
+        if rung in COMPACTIONS:
+            is_due = need.wants_a_compaction(used) and not has_compacted
+        else:
+            is_due = used > need.window.limit
+        if not is_due:
             continue
         taken = None
         try:
             async for offer in rung(history, need, model):
-                size = await model.count(offer.history.view())
+                method = _method_of(offer, history, need)
+                smaller = replace(offer.history, notes={}) if method else offer.history
+                size = await (compacted_model if method else model).count(smaller.view())
                 if offer.is_a_piece:
-                    history = offer.history
-                    yield Change(history, None, used, size)
+                    yield Change(smaller, method, used, size)
+                    history = smaller
+                    model = compacted_model
                 elif size <= offer.target or (size < used and not offer.only_if_enough):
-                    taken = Change(offer.history, _method_of(offer, history, need), used, size)
+                    taken = Change(smaller, method, used, size)
                     if size <= offer.target:
                         break
         except NoSummary as failure:
             yield failure
-            need, used = replace(need, may_summarise=False), await model.count(history.view())
+            need = replace(need, may_summarise=False)
+            used = await model.count(history.view())
             rungs.insert(0, rung)
         if taken:
             yield taken
-            history, used = taken.history, taken.after
+            history = taken.history
+            used = taken.after
             has_compacted |= rung in COMPACTIONS
+            if taken.method:
+                model = compacted_model
 
 
 def _method_of(offer: Offer, before: History, need: Need) -> Method | None:
-    rewrites = any(at < need.already_sent for at, _ in offer.history.edits_since(before))
-    return offer.method or ("shorten" if rewrites or offer.history.handover != before.handover else None)
+    if offer.method:
+        return offer.method
+    edits_what_was_read = any(at < need.already_sent for at, _ in offer.history.edits_since(before))
+    return "shorten" if edits_what_was_read or offer.history.handover != before.handover else None

@@ -27,6 +27,10 @@ class Reply:
 class Model(Protocol):
     """Each method takes the messages that follow the request's own system prompt and tools, and mends them."""
 
+    @property
+    def last_read(self) -> list[Message] | None:
+        """This is the view that the server has in its cache, if that is known."""
+
     async def count(self, view: list[Message]) -> int: ...
 
     async def render(self, view: list[Message]) -> str | None:

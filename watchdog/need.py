@@ -10,21 +10,23 @@ from .state import State
 from .window import Window
 
 Method = Literal["fold", "drop", "summary", "digest", "shorten"]
-"""How a compaction was made."""
+"""The method says how a compaction was made."""
 
 
 @dataclass(frozen=True)
 class Need:
+    """This is all that the ladder knows of a request, besides its history."""
+
     window: Window
     state: State = "armed"
     is_manual: bool = False
-    """`lcs compact` asked for a summary."""
+    """The user or the agent has asked for a summary."""
     focus: str = ""
     may_fold: bool = True
     may_summarise: bool = True
     may_cut: bool = True
     already_sent: int = 0
-    """How many of the messages the model has read."""
+    """The model has read this many of the messages."""
 
     def wants_a_compaction(self, used: int) -> bool:
         if self.is_manual or (self.state == "armed" and used >= self.window.compact_from):
@@ -42,7 +44,7 @@ class Need:
 
 @dataclass(frozen=True)
 class Offer:
-    """A smaller history. The first that comes down to its target is taken, or else the last."""
+    """An offer is a smaller history. The first that comes down to its target is taken, or else the last."""
 
     history: History
     target: float

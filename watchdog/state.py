@@ -6,50 +6,75 @@ off      only the meter, the read-guard and `lcs compact` work
 """
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal
 
 from .window import Window
 
 State = Literal["armed", "paused", "off"]
-Event = Literal["switched off", "switched on", "cleared", "usage fell", "no room to gain", "room gained by hand"]
 
-_TRANSITIONS: dict[tuple[State, Event], State] = {
-    ("armed", "switched off"): "off",
-    ("paused", "switched off"): "off",
-    ("off", "switched on"): "armed",
-    ("armed", "no room to gain"): "paused",
-    ("paused", "usage fell"): "armed",
-    ("paused", "cleared"): "armed",
-    ("paused", "room gained by hand"): "armed",
+
+class Trigger(Enum):
+    SWITCHED_OFF = auto()
+    SWITCHED_ON = auto()
+    CLEARED = auto()
+    USAGE_FELL = auto()
+    NO_ROOM_TO_GAIN = auto()
+    ROOM_GAINED_BY_HAND = auto()
+
+
+_TRANSITIONS: dict[Trigger, dict[State, State]] = {
+    Trigger.SWITCHED_OFF: {"armed": "off", "paused": "off"},
+    Trigger.SWITCHED_ON: {"off": "armed"},
+    Trigger.CLEARED: {"armed": "armed", "paused": "armed", "off": "off"},
+    Trigger.USAGE_FELL: {"paused": "armed"},
+    Trigger.NO_ROOM_TO_GAIN: {"armed": "paused"},
+    Trigger.ROOM_GAINED_BY_HAND: {"paused": "armed"},
 }
 
 
-def after(state: State, event: Event | None) -> State:
-    return _TRANSITIONS.get((state, event), state) if event else state
+class UnknownTransition(Exception):
+    """A trigger came in a state in which it cannot happen. That is a fault of ours."""
+
+
+def after(state: State, trigger: Trigger) -> State:
+    if state not in _TRANSITIONS[trigger]:
+        raise UnknownTransition(f"{trigger.name} cannot happen while the watchdog is {state}")
+    return _TRANSITIONS[trigger][state]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How the fitting of one request ended."""
+    """This is how the fitting of one request ended. Sizes are in tokens."""
 
     used: int
     gain: int | None = None
-    """The tokens that a compaction freed, or could free by the next turn. None if none was considered."""
+    """This is what a compaction freed, or could free by the next turn. It is None if none was considered."""
     manual: bool = False
 
 
-def event_of(outcome: Outcome, window: Window) -> Event | None:
-    if outcome.used < window.rearm_below:
-        return "usage fell"
-    if outcome.gain is None:
+def trigger_of(state: State, outcome: Outcome, window: Window) -> Trigger | None:
+    """Give None if the state stays as it is."""
+    has_fallen = outcome.used < window.rearm_below
+    if state == "paused" and has_fallen:
+        return Trigger.USAGE_FELL
+    if has_fallen or outcome.gain is None:
         return None
-    if outcome.gain >= window.five_points:
-        return "room gained by hand" if outcome.manual else None
-    return "no room to gain"
+    if state == "paused" and outcome.manual and outcome.gain >= window.five_points:
+        return Trigger.ROOM_GAINED_BY_HAND
+    if state == "armed" and outcome.gain < window.five_points:
+        return Trigger.NO_ROOM_TO_GAIN
+    return None
+
+
+def trigger_of_the_setting(state: State, window: Window) -> Trigger | None:
+    """Give None if the state agrees with the user's setting."""
+    if window.compact_at is None:
+        return None if state == "off" else Trigger.SWITCHED_OFF
+    return Trigger.SWITCHED_ON if state == "off" else None
 
 
 def is_quiet(state: State, most_tokens: int, window: Window) -> bool:
-    """Whether a request of at most this size needs no decision, and so no counting."""
-    return most_tokens <= window.limit and most_tokens < (
-        window.rearm_below if state == "paused" else window.compact_from
-    )
+    """Tell whether a request of at most this size needs no decision, and so no counting."""
+    decides_from = window.rearm_below if state == "paused" else window.compact_from
+    return most_tokens <= window.limit and most_tokens < decides_from

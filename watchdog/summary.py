@@ -121,7 +121,7 @@ async def _request(seen: list[Message], asked: str, model: Model) -> list[Messag
     if result is None:
         return turn
     last_prompt = seen[:-1] if seen[-1].role == "assistant" else seen
-    cached = await model.render(last_prompt)
+    cached = await model.render(model.last_read or last_prompt)
     with_turn = await model.render(turn)
     with_result = await model.render(result)
     if with_turn is None and with_result is not None:

@@ -7,7 +7,7 @@ place is a number of messages after a marked reply.
 import bisect
 import json
 import re
-from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,6 +29,13 @@ _WORD_AND_COUNTER = re.compile(r"[A-Za-z][a-z]*\d{0,4}")
 class Place(NamedTuple):
     mark: str
     offset: int
+
+
+class Original(NamedTuple):
+    """This is what a reply was before the agent rewrote it, as far as its mark depends on that."""
+
+    name: str
+    is_distinct: bool
 
 
 FIRST_MESSAGE = Place(OPENING, 1)
@@ -58,13 +65,34 @@ def reply_name(reply: Message) -> str:
     return digest("".join(reply.text.rpartition("</think>")[2].split()), json.dumps(calls))
 
 
+def _marks_of(replies: list[Original]) -> list[str]:
+    """A reply such as "Done." is told from others by the reply before it, and a repeated one by its number."""
+    marks: list[str] = []
+    seen: dict[str, int] = {}
+    for reply in replies:
+        name = digest(marks[-1], reply.name) if marks and not reply.is_distinct else reply.name
+        seen[name] = seen.get(name, 0) + 1
+        marks.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return marks
+
+
 class Transcript:
-    def __init__(self, messages: list[Message], profile: Profile, tool_names: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        messages: list[Message],
+        profile: Profile,
+        tool_names: tuple[str, ...] = (),
+        originals: Mapping[str, Original] | None = None,
+    ) -> None:
         self.messages, self.profile, self.tool_names = list(messages), profile, tool_names
         self.has_tools = bool(tool_names) or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
         """The index of each of the model's replies."""
-        self.marks = self._mark_the_replies()
+        self._originals = originals or {}
+        first_seen = [self._as_first_seen(messages[at]) for at in self.replies]
+        self.names = [original.name for original in first_seen]
+        """A reply that the agent has rewritten keeps the name that it first had."""
+        self.marks = _marks_of(first_seen)
         self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
         self._parts: dict[int, list[Part]] = {}
 
@@ -73,7 +101,10 @@ class Transcript:
         return cls(prompt.messages, profile_of(prompt), prompt.tool_names)
 
     def with_messages(self, messages: list[Message]) -> "Transcript":
-        return Transcript(messages, self.profile, self.tool_names)
+        return Transcript(messages, self.profile, self.tool_names, self._originals)
+
+    def with_originals(self, originals: Mapping[str, Original]) -> "Transcript":
+        return Transcript(self.messages, self.profile, self.tool_names, originals)
 
     @cached_property
     def has_a_shell(self) -> bool:
@@ -81,16 +112,9 @@ class Transcript:
         names = self.tool_names or [action[0] for action in actions if action]
         return any(self.profile.tool(name).role == "shell" for name in names)
 
-    def _mark_the_replies(self) -> list[str]:
-        marks: list[str] = []
-        seen: Counter[str] = Counter()
-        for at in self.replies:
-            name = reply_name(self.messages[at])
-            if marks and not is_distinct(self.messages[at]):
-                name = digest(marks[-1], name)
-            seen[name] += 1
-            marks.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-        return marks
+    def _as_first_seen(self, reply: Message) -> Original:
+        name = reply_name(reply)
+        return self._originals.get(name) or Original(name, is_distinct(reply))
 
     def __len__(self) -> int:
         return len(self.messages)

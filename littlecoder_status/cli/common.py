@@ -86,6 +86,13 @@ def refuse_if_rewound(name: str | None) -> None:
         raise click.ClickException("lcs has not seen the branch that you went to. Send a message on it first.")
 
 
+def refuse_if_cleared(conversation: Conversation) -> None:
+    if conversation.pending == "clear":
+        raise click.ClickException(
+            f'"{conversation.title}" is cleared, so it has no earlier turns. Send a message first.'
+        )
+
+
 def with_prefix(store: Store, name: str) -> list[Conversation]:
     prefix = printable(name).strip().lower()
     return store.with_prefix(prefix) if prefix else []

@@ -7,9 +7,17 @@ import click
 from ..store import Store
 from ..store.records import Conversation
 from ..text import printable
-from .common import chosen, conversation_argument, conversation_option, is_rewound, opened_store, with_prefix
+from .common import (
+    chosen,
+    conversation_argument,
+    conversation_option,
+    is_rewound,
+    opened_store,
+    refuse_if_cleared,
+    with_prefix,
+)
 from .ordering import ordered
-from .undo import undone
+from .undo import undo_the_compaction
 
 
 @click.command()
@@ -37,14 +45,16 @@ def compact(words: tuple[str, ...], name: str | None, undo: bool) -> None:
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
         if undo:
-            click.echo(undone(store, conversation, name))
+            click.echo(undo_the_compaction(store, conversation, name))
         else:
             click.echo(_compacted(store, conversation, printable(" ".join(words)).strip(), name))
 
 
 def _compacted(store: Store, conversation: Conversation, focus: str, name: str | None) -> str:
+    refuse_if_cleared(conversation)
     store.ask_to_compact(conversation, focus)
-    with_focus, why_later = f", with the focus on: {focus}" if focus else ".", "lcs has not seen this branch yet"
+    with_focus = f", with the focus on: {focus}" if focus else "."
+    why_later = "lcs has not seen this branch yet"
     if not is_rewound(name):
         order = ordered(store, conversation, "compact", "Compacting")
         if order.state == "done":
@@ -53,6 +63,7 @@ def _compacted(store: Store, conversation: Conversation, focus: str, name: str |
             store.command_done(conversation.id, "compact")
             raise click.ClickException(f"Nothing was compacted. {order.answer}")
         why_later = order.answer
+        refuse_if_cleared(store.get(conversation.id) or conversation)
     return f'As {why_later}, "{conversation.title}" will be compacted at its next request{with_focus}'
 
 
@@ -80,4 +91,5 @@ def clear(name: str | None) -> None:
             f'Zeroed the counters of "{conversation.title}". lcs only meters it, so clear its history in the agent.'
         )
     else:
-        click.echo(f'Cleared "{conversation.title}": its next request starts at your last message.')
+        cancelled = " The pending compaction is cancelled." if conversation.pending == "compact" else ""
+        click.echo(f'Cleared "{conversation.title}": its next request starts at your last message.{cancelled}')

@@ -9,7 +9,7 @@ import click
 
 from ..insight.actions import is_an_action, name_of
 from ..store import Store
-from ..store.records import Event
+from ..store.events import Event
 from ..text import printable
 from .common import NOTHING_YET, chosen, conversation_argument, current, opened_store
 

@@ -9,7 +9,7 @@ from ..store.records import Conversation
 from ..text import excerpt, printable
 from ..watchdog.messages import byte_length
 from ..watchdog.window import Window
-from .common import chosen, conversation_option, is_rewound, opened_store
+from .common import chosen, conversation_option, opened_store
 
 
 @click.command()
@@ -41,8 +41,8 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
             raise click.ClickException(
                 f"Pins may take {room} bytes in this window. Shorten it, or `lcs unpin` another."
             )
-        if conversation and not is_rewound(name):
-            store.pins.add(conversation, text, conversation.visit.tip)
+        if conversation:
+            store.pins.add(conversation.id, text)
         elif folder:
             folder.set_waiting_pins([*folder.waiting_pins, text])
     place = place if conversation else place.lower()
@@ -57,7 +57,7 @@ def _pins(store: Store, name: str | None) -> tuple[Conversation | None, RunFolde
     """Inside a run, they may wait in its folder for a conversation that has yet to begin."""
     folder = None if name else RunFolder.own()
     conversation = folder.conversation(store) if folder else chosen(store, name)
-    stored = store.pins.of(conversation) if conversation else ()
+    stored = store.pins.of(conversation.id) if conversation else ()
     return conversation, folder, tuple(dict.fromkeys([*stored, *(folder.waiting_pins if folder else ())]))
 
 
@@ -79,7 +79,7 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
         if len(meant) != 1:
             raise click.ClickException(f"That does not name one pin. Give its number:\n{_listed(pins)}")
         if conversation:
-            store.pins.remove(conversation, meant[0])
+            store.pins.remove(conversation.id, meant[0])
         if folder:
             folder.set_waiting_pins([text for text in folder.waiting_pins if text != meant[0]])
     click.echo(f'Unpinned "{excerpt(meant[0], 60)}". The next compaction will not have it.')

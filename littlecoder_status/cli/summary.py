@@ -6,14 +6,17 @@ import click
 
 from ..line import ASSUMED_WINDOW
 from ..store import Store
-from ..store.records import Conversation, Event
+from ..store.events import Event, EventKind
+from ..store.records import Conversation
+from ..store.revisions import Revision, RevisionKind, Superseded
 from ..text import printable_lines
-from ..watchdog.handover import from_what_is_stored, with_summary
+from ..watchdog.handover import corrected, from_what_is_stored
 from ..watchdog.history import Handover
 from ..watchdog.messages import byte_length
 from ..watchdog.summary import MOST_BYTES_PER_TOKEN
+from ..watchdog.transcript import FIRST_MESSAGE
 from ..watchdog.window import Window
-from .common import chosen, conversation_argument, opened_store, refuse_if_rewound
+from .common import chosen, conversation_argument, opened_store, refuse_if_cleared, refuse_if_rewound
 from .ordering import ordered
 
 _UNCHANGED = "The summary is as it was."
@@ -32,6 +35,7 @@ def summary(name: str | None, edit: bool) -> None:
     with opened_store() as store:
         conversation = chosen(store, name)
         refuse_if_rewound(name)
+        refuse_if_cleared(conversation)
         handover = store.edits.handover(conversation.id)
         if not handover or not handover.summary:
             folded = " Its finished tasks were folded, which `lcs context` shows." if handover and handover.head else ""
@@ -51,14 +55,29 @@ def _corrected(store: Store, conversation: Conversation, handover: Handover) -> 
         raise click.ClickException(f"The text is empty. {_UNCHANGED} To be rid of it, run `lcs compact --undo`.")
 
     room = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None).summary * MOST_BYTES_PER_TOKEN
-    now = store.edits.handover(conversation.id)
     if byte_length(text) > max(room, byte_length(shown)):
         raise _refusal(f"A summary may take {room} bytes in this window. Shorten it.", text)
-    if not now or now.summary != handover.summary:
-        raise _refusal("Another summary was written while you edited. Run `lcs summary --edit` again.", text)
-    store.edits.rewrite(conversation.id, with_summary(now, text))
-    store.add_event(conversation.id, Event(conversation.turns + 1, "summary", "You corrected it.", at=time.time()))
+    try:
+        _store_the_correction(store, conversation.id, handover.summary, text)
+    except Superseded:
+        raise _refusal("The summary was replaced while you edited. Run `lcs summary --edit` again.", text) from None
     return "The model gets your summary from the next request on. The server then reads the history again."
+
+
+def _store_the_correction(store: Store, conversation_id: str, wrong: str, right: str) -> None:
+    """It belongs to the summary, so each handover that has that summary gets it."""
+    conversation = store.get(conversation_id)
+    handover = store.edits.handover(conversation_id)
+    if not conversation or conversation.pending == "clear" or not handover or handover.summary != wrong:
+        raise Superseded
+    turn = conversation.turns + 1
+    if lineage := store.revisions.lineage(conversation_id, conversation.revision):
+        correction = lineage[0].followed_by(RevisionKind.CORRECTION, turn)
+    else:  # an earlier release wrote the handover
+        correction = Revision(RevisionKind.CORRECTION, conversation.revision, handover.anchor, turn)
+    event = Event(turn, EventKind.CORRECTION, "You corrected it.", at=time.time())
+    statements = store.edits.rewriting_all(conversation_id, lambda stored: corrected(stored, wrong, right))
+    store.revisions.commit(conversation_id, correction, event, also=statements)
 
 
 def _refusal(cause: str, text: str) -> click.ClickException:
@@ -79,6 +98,7 @@ def handover(name: str | None) -> None:
     with opened_store() as store:
         conversation = chosen(store, name)
         refuse_if_rewound(name)
+        refuse_if_cleared(conversation)
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Ask the agent for a summary.')
         order = ordered(store, conversation, "handover", "Writing a summary")
@@ -90,8 +110,9 @@ def handover(name: str | None) -> None:
 
 
 def _stored(store: Store, conversation: Conversation, cause: str) -> str:
-    stored, pins = store.edits.handover(conversation.id), store.pins.of(conversation)
-    stored = None if stored and stored.is_clear else stored
+    pins = store.pins.of(conversation.id)
+    stored = store.edits.handover(conversation.id)
+    stored = None if stored and (stored.is_clear or stored.start == FIRST_MESSAGE) else stored  # it hides nothing
     lack = f"lcs cannot have a fresh summary written, as {cause}"
     remedy = "Run it again while the conversation is open under lcs, after a reply."
     if not stored and not pins:

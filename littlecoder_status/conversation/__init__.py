@@ -1,1 +1,1 @@
-"""One request, from a parsed body to the body to send, and then the record of its answer. Start at turn.py."""
+"""Takes a parsed request to the body to send, and records its answer. Start reading at way.py."""

@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     size: int
     part: str
     at: int = -1
-    """The index of its message, if it has one."""
+    """This is the index of its message, if it has one."""
     name: str = ""
 
 
@@ -48,7 +48,7 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
 
 @functools.lru_cache(maxsize=8)
 def tool_sizes(tools: str, names: tuple[str, ...]) -> dict[str, int]:
-    """In bytes, by name."""
+    """Give the bytes of each tool, by its name."""
     definitions = json.loads(tools or "[]")
     return {
         name: byte_length(json.dumps(one, ensure_ascii=False)) for name, one in zip(names, definitions, strict=True)
@@ -64,7 +64,8 @@ def _pieces(prompt: Prompt, history: History) -> Iterator[Piece]:
         yield Piece(byte_length(history.handover.text), "handover")
     latest = transcript.latest_words() or 0
     for at in range(history.start, len(transcript)):
-        shown, parts = history.shown(at), transcript.parts(at)
+        shown = history.shown(at)
+        parts = transcript.parts(at)
         size = shown.size + int(len(shown.media) * MEDIA_TOKENS * BYTES_PER_TOKEN)
         if at < latest:
             size -= byte_length(shown.reasoning)  # most templates drop it at the user's next message
@@ -78,7 +79,8 @@ def _label(piece: Piece, history: History) -> str:
     if piece.name:
         return excerpt(piece.name, LONGEST_LABEL)
     transcript = history.transcript
-    message, call = history.messages[piece.at], call_behind(transcript, piece.at)
+    message = history.messages[piece.at]
+    call = call_behind(transcript, piece.at)
     if message.calls:
         call = max(message.calls, key=lambda made: len(made.arguments))
     own_text = next((part.text for part in transcript.parts(piece.at) if part.kind == piece.part), "")

@@ -1,5 +1,6 @@
 """Counts a request's tokens: by the server where it can, else by an estimate."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,40 +20,52 @@ HOPELESS_BYTES = 32
 
 @dataclass(frozen=True)
 class Reported:
-    """A view that the server has reported the size of."""
+    """This is a view that the server has reported the size of."""
 
     view: list[Message]
     tokens: int
 
 
 def prompt_key(prompt: Prompt, history: History, length: int) -> str:
-    """Names what the model reads of the first `length` messages."""
+    """Give a digest of what the model reads of the first `length` messages."""
     place = history.transcript.place(length - 1)
     return digest(prompt.system, prompt.tools, prompt.options, *place, size_of(history.view(length)))
 
 
 def last_prompt(last: LastTurn, prompt: Prompt, history: History) -> Reported | None:
-    """The conversation's last prompt, if this one extends it."""
+    """Give the conversation's last prompt, if this one extends it."""
     if last.prompt_key and last.prompt_key == prompt_key(prompt, history, last.prompt_length):
         return Reported(history.view(last.prompt_length), last.prompt_tokens)
     return None
 
 
 def most_tokens(prompt: Prompt, view: list[Message], last: Reported | None) -> int:
-    """An upper bound that costs nothing: a token is at least a byte."""
-    known, new = (last.tokens, view[len(last.view) :]) if last else (prompt.preamble_size, view)
+    """Give an upper bound that costs nothing: a token is at least a byte."""
+    known = last.tokens if last else prompt.preamble_size
+    new = view[len(last.view) :] if last else view
     return known + size_of(new) + MEDIA_TOKENS * _media(new)
 
 
 class TokenCounter:
     def __init__(self, draft: Draft, server: Server, window: int, last: Reported | None, vocabulary: Path) -> None:
-        self._draft, self._server, self._window, self._last, self._vocabulary = draft, server, window, last, vocabulary
+        self._draft = draft
+        self._server = server
+        self._window = window
+        self._last = last
+        self._vocabulary = vocabulary
         self._media_tokens: float | None = None
         self._scale: float | None = None
         self._counts: dict[object, tuple[float, bool]] = {}
         self._correction = 1.0
         self.estimated = False
-        """Whether the latest count was an estimate."""
+        """It is true if the latest count was an estimate."""
+
+    def with_draft(self, draft: Draft) -> "TokenCounter":
+        """Give a counter for another system prompt, which keeps what this one has learnt of the server."""
+        other = copy.copy(self)
+        other._draft = draft
+        other._counts = {}
+        return other
 
     async def count(self, view: list[Message]) -> int:
         if size_of(view) > HOPELESS_BYTES * self._window:
@@ -67,7 +80,7 @@ class TokenCounter:
         return round(counted * self._correction)
 
     async def _count(self, view: list[Message]) -> tuple[float, bool]:
-        """The tokens, and whether that is exact."""
+        """Give the number of tokens, and whether that is exact."""
         if (counted := await self._count_whole(view)) is not None:
             return counted, True
         if (counted := await self._server.count(self._draft.as_chat(view))) is not None:
@@ -75,7 +88,7 @@ class TokenCounter:
         return self._scaled_estimate(view), False
 
     async def preamble(self) -> int:
-        """The system prompt and the tools."""
+        """Count the system prompt and the tools."""
         return await self.count([Message("user", ".")])
 
     async def correct(self, view: list[Message], at_least: int) -> None:
@@ -84,7 +97,7 @@ class TokenCounter:
             self._correction *= max(1.0, at_least / max(await self.count(view), 1))
 
     async def _count_whole(self, view: list[Message]) -> int | None:
-        """By the API's own route, which counts images too."""
+        """Count by the API's own route, which counts images too."""
         path = self._draft.dialect.count_path
         return (
             await self._server.count_at(path, self._draft.with_view(view)) if self._server.may_count_at(path) else None
@@ -103,15 +116,18 @@ class TokenCounter:
 
     def _scaled_estimate(self, view: list[Message]) -> float:
         if self._scale is None:
-            reported, estimated = (self._last.tokens, self._estimate(self._last.view)) if self._last else (0, 0)
+            reported = self._last.tokens if self._last else 0
+            estimated = self._estimate(self._last.view) if self._last else 0
             self._scale = min(max((reported + PRIOR_TOKENS) / (estimated + PRIOR_TOKENS), 0.25), 4)
         return self._estimate(view) * self._scale
 
     def _estimate(self, view: list[Message]) -> float:
-        prompt, media = self._draft.prompt, MEDIA_TOKENS * _media(view)
+        prompt = self._draft.prompt
+        media = MEDIA_TOKENS * _media(view)
         if not (encoding := tokenizer.load(self._vocabulary)):
             return (prompt.preamble_size + size_of(view)) / tokenizer.BYTES_PER_TOKEN + media
-        texts, markup = [prompt.system, prompt.tools], 32
+        texts = [prompt.system, prompt.tools]
+        markup = 32
         for message in view:
             texts += [message.text, message.reasoning, *(call.arguments for call in message.calls)]
             markup += 8 + 16 * len(message.calls)
@@ -123,7 +139,7 @@ def _media(view: list[Message]) -> int:
 
 
 def looks_cut(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
-    """Whether the server read exactly its window, or far less than a prompt that probably overflowed."""
+    """Tell whether the server read exactly its window, or far less than a prompt that probably overflowed."""
     without_reasoning = size_of(view) - sum(len(message.reasoning) for message in view)  # templates may drop it
     modest = (prompt.preamble_size + without_reasoning) / 4
     if reported is None or reported > window:

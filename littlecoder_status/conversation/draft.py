@@ -15,25 +15,22 @@ from ..watchdog.messages import Message, Prompt
 class Request:
     route: Route
     headers: Mapping[str, str]
-    """By their names in lower case."""
+    """Their names are in lower case."""
     dialect: Dialect
     body: Json
     warning: str | None = None
-    """That it is near one of our limits."""
+    """This tells the user that the request is near one of our limits."""
     size: int = 0
-    """In bytes."""
+    """This is in bytes."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """The request with the system prompt that the model is to get. Its messages are still to be chosen."""
+    """A draft is a request with the system prompt that the model is to get. Its messages are still to be chosen."""
 
     request: Request
     body: Json
     prompt: Prompt
-    agents_system: str
-    """The system prompt that the agent means. The model may have an earlier one, with notes on what changed."""
-    mends: bool = True
     extra_mends: frozenset[ExtraMend] = frozenset()
 
     @classmethod
@@ -41,7 +38,7 @@ class Draft:
         """Raises one of MALFORMED for a shape that we do not know."""
         body = request.dialect.steadied(request.body)
         prompt = request.dialect.read(body)
-        return cls(request, body, prompt, prompt.system)
+        return cls(request, body, prompt)
 
     @property
     def dialect(self) -> Dialect:
@@ -49,12 +46,12 @@ class Draft:
 
     def with_system(self, text: str) -> "Draft":
         """Several system messages become one, too."""
-        if text == self.prompt.system and (self.prompt.system_turns <= 1 or not self.mends):
+        if text == self.prompt.system and self.prompt.system_turns <= 1:
             return self
         return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
 
     def mended(self, view: list[Message]) -> list[Message]:
-        return mend(view, self.extra_mends)[0] if self.mends else view
+        return mend(view, self.extra_mends)[0]
 
     def with_view(self, view: list[Message]) -> Json:
         return self.dialect.write(self.body, self.mended(view))
@@ -63,12 +60,9 @@ class Draft:
         return self.dialect.as_chat(self.body, self.mended(view))
 
     def finished(self, history: History) -> tuple[Json, set[Fault]]:
-        """The body to send, and what was mended. With no edit it is the very body that came, whose bytes can go."""
-        view = history.view()
-        faults: set[Fault] = set()
-        if self.mends:
-            view, faults = mend(view, self.extra_mends)
+        """Give the body to send, and what was mended. With no edit it is the very body that came."""
+        view, faults = mend(history.view(), self.extra_mends)
         is_edited = history.handover or faults or any(message.edited for message in view)
-        if self.mends and self.prompt.system_turns > 1:
+        if self.prompt.system_turns > 1:
             faults.add("a system message that is not first")
         return self.dialect.write(self.body, view) if is_edited else self.body, faults

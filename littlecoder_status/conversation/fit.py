@@ -4,89 +4,115 @@ from dataclasses import replace
 
 from ..line import ASSUMED
 from ..probes.overflow import Overflow
+from ..status import PAUSE_REMEDY
+from ..store.events import EventKind
 from ..watchdog import ladder, state
-from ..watchdog.checkpoints import views_after_a_compaction
+from ..watchdog.checkpoints import views_after_a_compaction, views_at_the_start
 from ..watchdog.compaction import plan
-from ..watchdog.need import Method, Need
+from ..watchdog.need import Need
 from ..watchdog.summary import NoSummary
 from .counting import TokenCounter, last_prompt, most_tokens
-from .occasion import Occasion
-from .outgoing import start_mending
 from .refusals import NoRoom
+from .revise import (
+    compact,
+    describe_compaction,
+    remove_the_notes,
+    share,
+    store_edits,
+    with_the_agents_system_prompt,
+)
 from .served_model import ServedModel
-from .steady import adopt_the_system_prompt
-from .turn import Setback, Turn
+from .turn import Attempt, Fitted
 
 ESTIMATE_MARGIN = 1.1
 LONGEST_WAIT_FOR_A_SUMMARY = 8
+"""After a failed summary, lcs waits for at most this many turns before it asks again."""
 NEARLY_FULL = 0.6
 """From this share of the window on, an estimate may hide an overflow."""
 
 
-async def fit(turn: Turn, setback: Setback) -> None:
-    """Raises Refusal if nothing can be done."""
-    journal, window, prompt = turn.journal, turn.journal.window, turn.draft.prompt
-    last = last_prompt(journal.conversation.last_turn, prompt, turn.history)
-    turn.most_tokens = most_tokens(prompt, turn.history.view(), last)
-    need = _need_of(turn, _messages_already_sent(turn, extends_the_last=last is not None))
-    limit_in_doubt = turn.limit_must_fit and turn.most_tokens + (prompt.output_limit or 0) > window.tokens
-    must_count = setback.overflow or setback.cut_reply is not None or need.is_manual or limit_in_doubt
-    if not must_count and _window_is_a_guess(turn):
-        turn.most_tokens = 0
-        return
-    if not must_count and state.is_quiet(need.state, turn.most_tokens, window):
-        journal.take("usage fell", f"under {window.percent(turn.most_tokens)}")
-        return
+async def fit(attempt: Attempt) -> Attempt:
+    """Give the attempt with a history that fits, or raise Refusal if nothing can be done."""
+    if attempt.turn.occasion.compacts == "never":
+        return attempt
+    before = attempt.history
+    attempt = await _fit(attempt)
+    if attempt.fitted.compaction:
+        beginnings = views_after_a_compaction(before, attempt.history)
+    elif attempt.number == 1 and attempt.draft.prompt.tools and not attempt.setbacks:
+        beginnings = views_at_the_start(attempt.history)
+    else:
+        return attempt
+    read_ahead = await ServedModel(attempt).place_checkpoints(attempt.history.view(), beginnings)
+    return replace(attempt, fitted=replace(attempt.fitted, read_ahead=read_ahead))
 
-    model = ServedModel(turn, last)
-    counter = model.counter
-    journal.is_estimating = lambda: counter.estimated
-    is_refused = setback.overflow is not None and await _learn_from(turn, setback.overflow, counter)
+
+async def _fit(attempt: Attempt) -> Attempt:
+    window = attempt.window
+    prompt = attempt.draft.prompt
+    last = last_prompt(attempt.conversation.last_turn, prompt, attempt.history)
+    at_most = most_tokens(prompt, attempt.history.view(), last)
+    attempt = replace(attempt, fitted=Fitted(at_most))
+    need = _need_of(attempt, extends_the_last=last is not None)
+    if not _must_count(attempt, need):
+        if _window_may_still_be_reported(attempt):
+            return replace(attempt, fitted=Fitted())
+        if state.is_quiet(need.state, at_most, window):
+            fell = state.Trigger.USAGE_FELL if attempt.conversation.watchdog == "paused" else None
+            return set_the_state(attempt, fell, f"under {window.percent(at_most)}")
+
+    model = ServedModel(attempt, last)
+    setback = attempt.setback
+    is_refused = setback.overflow is not None and await _learn_from(attempt, setback.overflow, model.counter)
     if setback.cut_reply is not None:
-        window = window.after_a_cut_reply(setback.cut_reply, await counter.preamble())
+        window = window.after_a_cut_reply(setback.cut_reply, await model.counter.preamble())
         need = replace(need, window=window, state="armed")
-    used = await counter.count(turn.history.view())
-    if used > window.limit and need.state != "off" and await counter.preamble() + window.least > window.limit:
+    used = await model.count(attempt.history.view())
+    if used > window.limit and need.state == "off" and attempt.history.notes:
+        return await _fit(remove_the_notes(attempt))
+    if used > window.limit and need.state != "off" and await model.counter.preamble() + window.least > window.limit:
         # No cut could help. A request that the server may still take goes as it is.
-        is_sure = is_refused or model.server.cuts_prompts or not counter.estimated
-        if is_sure and used >= window.tokens and journal.conversation.serving.n_ctx_source != ASSUMED:
-            raise NoRoom(prompt, await counter.preamble(), journal.conversation)
-        return
-
-    if (turn.history.notes or turn.draft.agents_system != prompt.system) and need.wants_a_compaction(used):
-        adopt_the_system_prompt(turn)
-        await fit(turn, setback)
-        return
-
-    outcome = await _climb(turn, need, model)
-    needs_a_margin = counter.estimated and turn.limit_must_fit
-    turn.most_tokens = round(outcome.used * ESTIMATE_MARGIN) if needs_a_margin else outcome.used
-    journal.take(state.event_of(outcome, journal.window), journal.share(outcome.used))
+        is_sure = is_refused or attempt.server.cuts_prompts or not model.counter.estimated
+        if is_sure and used >= window.tokens and attempt.conversation.serving.n_ctx_source != ASSUMED:
+            raise NoRoom(prompt, await model.counter.preamble(), attempt.conversation)
+        return attempt
+    return await _climb(attempt, need, model)
 
 
-def _window_is_a_guess(turn: Turn) -> bool:
-    """And the server may yet tell it. An edit would last, whereas an overflow can still be rescued."""
-    if not turn.server or turn.journal.conversation.serving.n_ctx_source != ASSUMED:
+def _must_count(attempt: Attempt, need: Need) -> bool:
+    with_the_reply = attempt.fitted.most_tokens + (attempt.draft.prompt.output_limit or 0)
+    if attempt.limit_must_fit and with_the_reply > attempt.window.tokens:
+        return True
+    return need.is_manual or attempt.setback.overflow is not None or attempt.setback.cut_reply is not None
+
+
+def _window_may_still_be_reported(attempt: Attempt) -> bool:
+    """It is true if the window is a default and the server may yet report it. Edits persist, so do not compact yet."""
+    if attempt.conversation.serving.n_ctx_source != ASSUMED:
         return False
-    return turn.server.api.unanswered or (turn.server.cuts_prompts and not turn.retries)
+    return attempt.server.api.unanswered or (attempt.server.cuts_prompts and not attempt.retries)
 
 
-def _messages_already_sent(turn: Turn, *, extends_the_last: bool) -> int:
-    conversation = turn.journal.conversation
+def _need_of(attempt: Attempt, *, extends_the_last: bool) -> Need:
+    conversation = attempt.conversation
+    occasion = attempt.turn.occasion
+    settings = attempt.turn.service.settings
+    is_ordered = occasion.compacts == "always"
+    is_backing_off = attempt.number < attempt.turn.memory.next_summary_turn
+    may_summarise = is_ordered or (occasion.may_summarise and not is_backing_off)
+
     if extends_the_last:
-        return conversation.last_turn.prompt_length
-    # After a change of branch the last prompt was another's, but what the model has answered here, it has read.
-    return turn.history.transcript.newest_reply + 1 if conversation.turns else 0
+        already_sent = conversation.last_turn.prompt_length
+    else:
+        # After a change of branch the last prompt was another's, but what the model has answered here, it has read.
+        already_sent = attempt.turn.transcript.newest_reply + 1 if conversation.turns else 0
 
-
-def _need_of(turn: Turn, already_sent: int) -> Need:
-    conversation, settings, is_side = turn.journal.conversation, turn.service.settings, turn.occasion is Occasion.SIDE
-    must_summarise = turn.occasion in (Occasion.AGENTS_SUMMARY, Occasion.COMMAND)
-    may_summarise = must_summarise or (not is_side and turn.journal.turn >= turn.memory.next_summary_turn)
+    # What is not stored is made again for each request, so it is made only for one that does not fit.
+    is_held_back = conversation.watchdog == "armed" and not occasion.stores_edits
     return Need(
-        turn.journal.window,
-        state="paused" if is_side and conversation.watchdog == "armed" else conversation.watchdog,
-        is_manual=must_summarise or (conversation.pending == "compact" and may_summarise),
+        attempt.window,
+        state="paused" if is_held_back else conversation.watchdog,
+        is_manual=is_ordered or (conversation.pending == "compact" and may_summarise),
         focus=conversation.focus,
         may_fold=settings.compact_with == "auto",
         may_summarise=may_summarise,
@@ -95,49 +121,98 @@ def _need_of(turn: Turn, already_sent: int) -> Need:
     )
 
 
-async def _climb(turn: Turn, need: Need, model: ServedModel) -> state.Outcome:
-    journal, memory = turn.journal, turn.memory
-    methods: list[Method] = []
-    before, gain, turn.summary_failure = turn.history, None, None
-    async for change in ladder.fit(turn.history, need, model):
-        if isinstance(change, NoSummary):
-            journal.notice("no summary", f"No usable summary ({change}). It will be asked for again.")
-            # At once the first time; a model that keeps failing is asked ever less often.
-            memory.next_summary_turn = journal.turn + min(2**memory.failed_summaries, LONGEST_WAIT_FOR_A_SUMMARY)
-            memory.failed_summaries += 1
-            turn.summary_failure = change
-            continue
-        turn.go_on_with(change.history, counts_as_compaction=change.method is not None and not methods)
-        if change.method:
-            journal.compacted(change.method, need.reason(change.before), change.before, change.after)
-            start_mending(turn)
-            methods.append(change.method)
-        if change.method in ("fold", "drop", "summary"):
-            gain = change.before - change.after
-
-    if "summary" in methods:
-        memory.failed_summaries = 0
-    if need.is_manual and not turn.summary_failure:
-        turn.service.store.command_done(journal.conversation.id, "compact")
-        if "summary" not in methods:
-            journal.notice("skip", "Did not compact: there are no earlier turns to summarise.")
-    used = await model.count(turn.history.view())
-    if gain is None and not turn.summary_failure and used >= need.window.threshold and need.wants_a_compaction(used):
-        gain = (await plan(turn.history, need.window, model)).gain_by_the_next_turn
-    if methods:
-        await model.place_checkpoints(views_after_a_compaction(before, turn.history))
-    return state.Outcome(used, gain, need.is_manual)
+async def _climb(attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
+    """Take the request down the ladder, and store each change before the next is made."""
+    compacted_model = model.with_draft(with_the_agents_system_prompt(attempt).draft)
+    try:
+        async for change in ladder.fit(attempt.history, need, model, compacted_model):
+            if isinstance(change, NoSummary):
+                attempt = _after_a_failed_summary(attempt, change)
+            elif change.method:
+                reason = need.reason(change.before)
+                attempt = compact(attempt, change, reason, is_estimated=compacted_model.counter.estimated)
+            else:
+                attempt = store_edits(attempt, change.history)
+    finally:
+        _tell_of_any_compaction(attempt)  # its first pieces hold, even if a later one raises
+    return await _settle(attempt, need, compacted_model if attempt.fitted.compaction else model)
 
 
-async def _learn_from(turn: Turn, overflow: Overflow, counter: TokenCounter) -> bool:
-    """Correct the count by the server's refusal. False if that does not show this request to be too large."""
-    window, view = turn.journal.window.tokens, turn.history.view()
+def _after_a_failed_summary(attempt: Attempt, failure: NoSummary) -> Attempt:
+    """The first time it is asked for again at once. A model that keeps failing is asked ever less often."""
+    memory = attempt.turn.memory
+    attempt.turn.journal.notice(EventKind.NO_SUMMARY, f"No usable summary ({failure}). It will be asked for again.")
+    memory.next_summary_turn = attempt.number + min(2**memory.failed_summaries, LONGEST_WAIT_FOR_A_SUMMARY)
+    memory.failed_summaries += 1
+    return replace(attempt, fitted=replace(attempt.fitted, summary_failure=failure))
+
+
+def _tell_of_any_compaction(attempt: Attempt) -> None:
+    if not attempt.fitted.compaction:
+        return
+    if attempt.turn.occasion.stores_edits:
+        attempt.turn.journal.say(describe_compaction(attempt))  # the log has it from its revision
+    else:
+        attempt.turn.journal.log(EventKind.SIDE_REQUEST, describe_compaction(attempt))
+
+
+async def _settle(attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
+    """Draw the consequences of what the ladder has done: for a pending command, and for the watchdog's state."""
+    turn = attempt.turn
+    compaction = attempt.fitted.compaction
+    has_failed = attempt.fitted.summary_failure is not None
+    has_summarised = compaction is not None and compaction.method == "summary"
+    if has_summarised and not has_failed:
+        turn.memory.failed_summaries = 0
+    if need.is_manual and (has_summarised or not has_failed):
+        turn.store.command_done(turn.conversation_id, "compact")
+        if not has_summarised:
+            turn.journal.notice(EventKind.SKIP, "Did not compact: there are no earlier turns to summarise.")
+
+    used = await model.count(attempt.history.view())
+    gain = None
+    if compaction and compaction.method in ("fold", "drop", "summary"):
+        gain = (compaction.before or 0) - (compaction.after or 0)
+    elif not has_failed and used >= need.window.threshold and need.wants_a_compaction(used):
+        gain = (await plan(attempt.history, need.window, model)).gain_by_the_next_turn
+    trigger = state.trigger_of(attempt.conversation.watchdog, state.Outcome(used, gain, need.is_manual), attempt.window)
+
+    is_estimated = model.counter.estimated
+    at_most = round(used * ESTIMATE_MARGIN) if is_estimated and attempt.limit_must_fit else used
+    attempt = replace(attempt, fitted=replace(attempt.fitted, most_tokens=at_most, is_estimated=is_estimated))
+    return set_the_state(attempt, trigger, share(attempt.window, used, is_estimated=is_estimated))
+
+
+def set_the_state(attempt: Attempt, trigger: state.Trigger | None, usage: str = "") -> Attempt:
+    """Pass a trigger to the watchdog's state machine. `usage` tells the user how full the window is."""
+    turn = attempt.turn
+    if trigger is None or not turn.occasion.stores_edits:
+        return attempt
+    before = attempt.conversation.watchdog
+    now = state.after(before, trigger)
+    turn.store.set_state(turn.conversation_id, now)
+    if now == "paused":
+        cause = "a compaction cannot free 5% of it, as the system prompt, tools and your own messages take the room"
+        text = f"Paused automatic compaction at {usage} of the window: {cause}. {PAUSE_REMEDY}"
+        turn.journal.notice(EventKind.PAUSE, text)
+    elif (before, now) == ("paused", "armed"):
+        turn.journal.notice(
+            EventKind.REARM, f"Rearmed automatic compaction, as the context is now {usage} of the window."
+        )
+    return replace(attempt, conversation=replace(attempt.conversation, watchdog=now))
+
+
+async def _learn_from(attempt: Attempt, overflow: Overflow, counter: TokenCounter) -> bool:
+    """Correct the count by the server's refusal. Say whether that shows this request to be too large."""
+    window = attempt.window.tokens
+    view = attempt.history.view()
     if not overflow.is_certain:
         is_nearly_full = await counter.count(view) >= window * NEARLY_FULL
         if not (is_nearly_full and counter.estimated):
             return False
     if overflow.tokens and overflow.tokens < window:
-        turn.memory.limit_must_fit = True
-    turn.journal.log("overflow", "The server could not take the request, so lcs makes it fit and sends it again.")
+        attempt.turn.memory.limit_must_fit = True
+    text = "The server could not take the request, so lcs makes it fit and sends it again."
+    attempt.turn.journal.log(EventKind.OVERFLOW, text)
     await counter.correct(view, overflow.tokens or window + overflow.excess)
     return True

@@ -8,21 +8,18 @@ from urllib.parse import urlsplit
 from ..addresses import is_on_own_network
 from ..dialects.values import Json
 from ..probes.api import number
-from ..status import IDLE_WORK
+from ..store.events import EventKind
 from ..upstream import Refusal
-from .ahead import next_turn
-from .contents import contents_of
-from .fit import fit
-from .occasion import Occasion
+from .between import between_requests, expected_turn, show_the_new_size
+from .occasion import IDLE
 from .served_model import ServedModel
 from .service import LastExchange, Service
-from .turn import Setback
 
 DELAY_SECONDS = 2.0
 
 
 def schedule(service: Service, last: LastExchange) -> None:
-    """For a turn that has just ended, with no other request since. The next request cancels it."""
+    """Call it when a turn has just ended, with no other request since. The next request cancels the work."""
     if _is_wanted(service, last):
         service.stop_idle_work()
         service.idle_work = service.detach(_work(service, last))
@@ -43,19 +40,18 @@ async def _work(service: Service, last: LastExchange) -> None:
     with service.surviving(), suppress(Refusal):
         tasks_before = _latest_tasks(await last.server.slot_states())
         await asyncio.sleep(DELAY_SECONDS)
-        async with service.lock(last.conversation.id):
-            slot = await _own_slot(service, last, tasks_before)
-            if slot is not None:
-                await _prepare(service, last, slot)
+        slot = await _own_slot(service, last, tasks_before)
+        if slot is not None:
+            await _read_ahead(service, last, slot)
 
 
 def _latest_tasks(slots: list[Json]) -> dict[int, int]:
-    """By slot. llama-server numbers its tasks in the order in which they come."""
+    """Give the latest task of each slot. llama-server numbers its tasks in the order in which they come."""
     return {number(slot, "id") or 0: number(slot, "id_task") or 0 for slot in slots}
 
 
 async def _own_slot(service: Service, last: LastExchange, tasks_before: dict[int, int]) -> Json | None:
-    """The options that keep a request in the conversation's slot. None if another may have come there meanwhile."""
+    """Give the options that keep a request in the conversation's slot, or None if another may have come there."""
     now = service.store.get(last.conversation.id)
     if now is None or now.pending == "clear" or now.visit.active != last.conversation.visit.active:
         return None
@@ -69,18 +65,19 @@ async def _own_slot(service: Service, last: LastExchange, tasks_before: dict[int
     return {"id_slot": max(tasks_before, key=lambda slot: tasks_before[slot])} if tasks_before else None
 
 
-async def _prepare(service: Service, last: LastExchange, slot: Json) -> None:
-    turn = replace(next_turn(service, last, Occasion.IDLE), slot=slot)
-    journal = turn.journal
+async def _read_ahead(service: Service, last: LastExchange, slot: Json) -> None:
+    turn = replace(expected_turn(service, last, IDLE), slot=slot)
     try:
-        with journal.showing(lambda: IDLE_WORK, at_once=True):
-            await fit(turn, Setback())
-            usage = await ServedModel(turn).read_ahead(turn.history.view())
+        with turn.journal.showing(lambda: IDLE.shows, at_once=True):
+            async with between_requests(turn, last) as attempt:
+                usage = await ServedModel(attempt).read_ahead(attempt.history.view())
     except asyncio.CancelledError:
-        journal.log("idle", "Stopped idle work, as a request came.")
+        turn.journal.log(EventKind.IDLE_WORK, "Stopped idle work, as a request came.")
         raise
-    if usage.prompt is not None:
-        if journal.refresh().last_turn.context_tokens is None:  # it has compacted
-            contents = contents_of(turn.draft.prompt, turn.history, usage.prompt, reply_tokens=0)
-            service.store.set_contents(journal.conversation.id, contents, of_a_turn=False)
-        journal.log("idle", f"Idle work: the server read {usage.input} tokens ahead of your next message.", usage.input)
+    if usage.prompt is None:
+        return
+    now = turn.conversation_now()
+    if now.last_turn.context_tokens is None and now.revision == attempt.conversation.revision and not now.pending:
+        show_the_new_size(attempt, usage.prompt)
+    text = f"Idle work: the server read {usage.input} tokens ahead of your next message."
+    turn.journal.log(EventKind.IDLE_WORK, text, usage.input)

@@ -3,7 +3,9 @@
 import asyncio
 from dataclasses import replace
 
+from ..dialects.base import Reader
 from ..status import describe_progress
+from ..store.events import EventKind
 from ..store.orders import Order
 from ..text import counted, tokens
 from ..upstream import Refusal
@@ -11,19 +13,18 @@ from ..watchdog.compaction import fresh_summary
 from ..watchdog.handover import for_another_conversation
 from ..watchdog.summary import NoSummary
 from . import idle
-from .ahead import next_turn
-from .contents import contents_of
-from .fit import fit
-from .occasion import Occasion
+from .between import between_requests, expected_turn, show_the_new_size
+from .occasion import COMPACT_COMMAND, HANDOVER_COMMAND
+from .revise import shares_of
 from .served_model import ServedModel
 from .service import LastExchange, Service
-from .turn import Setback, Turn
+from .turn import Turn
 
 POLL_SECONDS = 0.2
 
 
 class Declined(Exception):
-    """It cannot be done now, but could be later. The message says why."""
+    """The order cannot be carried out now, but could be later. The message says why."""
 
 
 async def take_orders(service: Service) -> None:
@@ -50,19 +51,22 @@ async def _answer(service: Service, order: Order) -> None:
 async def _carry_out(service: Service, order: Order) -> str:
     last = _last_exchange(service, order.conversation)
     service.stop_idle_work()
-    async with service.lock(order.conversation):
-        turn = next_turn(service, last, Occasion.COMMAND)
-        work = service.detach(_compact(turn) if order.command == "compact" else _handover(turn))
-        while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
-            service.store.orders.set_state(order.id, "taken", _progress(turn))
-    if order.command == "compact" and last is turn.memory.last_exchange:
+    answers: list[Reader] = []
+    occasion = COMPACT_COMMAND if order.command == "compact" else HANDOVER_COMMAND
+    turn = replace(expected_turn(service, last, occasion), on_own_request=answers.append)
+    work = service.detach(_compact(turn, last) if order.command == "compact" else _handover(turn, last))
+    while not work.done():
+        service.store.orders.set_state(order.id, "taken", _progress(answers[-1]) if answers else "")
+        await asyncio.wait([work], timeout=POLL_SECONDS)
+    if last is turn.memory.last_exchange:
         idle.schedule(service, last)
     return work.result()
 
 
-def _last_exchange(service: Service, name: str) -> LastExchange:
-    conversation, last = service.store.get(name), service.memory(name).last_exchange
-    if service.in_flight.total() or (service.lock(name).locked() and not service.idle_work):
+def _last_exchange(service: Service, conversation_id: str) -> LastExchange:
+    conversation = service.store.get(conversation_id)
+    last = service.memory(conversation_id).last_exchange
+    if service.in_flight.total() or (service.lock(conversation_id).locked() and not service.idle_work):
         raise Declined("the model is at work")
     if not conversation or not last:
         raise Declined("the proxy does not hold its history")
@@ -71,31 +75,28 @@ def _last_exchange(service: Service, name: str) -> LastExchange:
     return last
 
 
-def _progress(turn: Turn) -> str:
-    if not (answer := turn.own_answer):
-        return ""
+def _progress(answer: Reader) -> str:
     if words := len(answer.reply.text.split()):
         return f"{counted(words, 'word')} written"
     return describe_progress(answer.progress) or ""
 
 
-async def _compact(turn: Turn) -> str:
-    journal, model, before = turn.journal, ServedModel(turn), turn.history
-    used = await model.count(before.view())
-    await fit(turn, Setback())
-    if turn.history.handover == before.handover:
-        raise turn.summary_failure or Refusal("There are no earlier turns to summarise.")
-    now = await ServedModel(turn).count(turn.history.view())
-    if not journal.is_estimating():
-        contents = contents_of(turn.draft.prompt, turn.history, now, reply_tokens=0)
-        turn.service.store.set_contents(journal.conversation.id, contents, of_a_turn=False)
-    freed = f"freed {'about ' * journal.is_estimating()}{tokens(used - now)} tokens" if now < used else "freed nothing"
-    return f"from {journal.share(used)} to {journal.share(now)} of the window, which {freed}"
+async def _compact(turn: Turn, last: LastExchange) -> str:
+    async with between_requests(turn, last) as attempt:
+        compaction = attempt.fitted.compaction
+        if compaction is None:
+            raise attempt.fitted.summary_failure or Refusal("There are no earlier turns to summarise.")
+        if not attempt.fitted.is_estimated:
+            show_the_new_size(attempt, attempt.fitted.most_tokens)
+    freed = (compaction.before or 0) - (compaction.after or 0)
+    if freed <= 0:
+        return f"{shares_of(attempt)}, which freed nothing"
+    about = "about " if attempt.fitted.is_estimated else ""
+    return f"{shares_of(attempt)}, which freed {about}{tokens(freed)} tokens"
 
 
-async def _handover(turn: Turn) -> str:
-    window, transcript = turn.journal.window, turn.history.transcript
-    history = replace(turn.history, transcript=transcript.with_messages(transcript.messages[:-1]))  # no next message
-    summary = await fresh_summary(history, window, ServedModel(turn))
-    turn.journal.log("handover", "Had a summary written for `lcs handover`. The prompt is as it was.")
-    return for_another_conversation(history, summary, window.handover_bytes)
+async def _handover(turn: Turn, last: LastExchange) -> str:
+    async with between_requests(turn, last) as attempt:
+        summary = await fresh_summary(attempt.history, attempt.window, ServedModel(attempt))
+    turn.journal.log(EventKind.HANDOVER, "Had a summary written for `lcs handover`. The prompt is as it was.")
+    return for_another_conversation(attempt.history, summary, attempt.window.handover_bytes)

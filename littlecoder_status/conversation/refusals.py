@@ -20,7 +20,8 @@ class NoRoom(Refusal):
 
     def __init__(self, prompt: Prompt, preamble: int, conversation: Conversation) -> None:
         """`preamble` is the tokens of the system prompt and the tools together."""
-        system, tools = byte_length(prompt.system), byte_length(prompt.tools)
+        system = byte_length(prompt.system)
+        tools = byte_length(prompt.tools)
         of_system = preamble * system // max(system + tools, 1)
         serving = conversation.serving
         super().__init__(
@@ -33,7 +34,7 @@ class NoRoom(Refusal):
 def explain(
     status: int, error: str, overflow: Overflow | None, prompt: Prompt, conversation: Conversation
 ) -> tuple[str, str]:
-    """The server's refusal in a few words, and in full with a remedy."""
+    """Give the server's refusal in a few words, and in full with a remedy."""
     if overflow and overflow.is_certain:
         size = f"a request of {overflow.tokens} tokens" if overflow.tokens else "the request"
         cause = f"The server refused {size}: it does not fit the window of {conversation.serving.n_ctx}."

@@ -1,59 +1,159 @@
-"""Gives a request what the model has seen before: the same system prompt, the same handover and the same edits."""
+"""Gives a request what the model has seen before: the same handover, the same edits and the same system prompt."""
 
 from dataclasses import replace
 
 from ..dialects.values import Json
-from ..watchdog.branch import Branch
-from ..watchdog.handover import basis_of, is_outdated, rewritten
+from ..store.events import EventKind
+from ..store.revisions import Revision, RevisionKind
+from ..watchdog.handover import basis_of, is_outdated, rewritten, with_only_the_pins
 from ..watchdog.history import History
 from ..watchdog.recall import with_recalls
-from ..watchdog.transcript import Transcript
+from ..watchdog.system_prompt import SteadyPrompt
+from ..watchdog.transcript import is_unique
 from .draft import Draft, Request
-from .identify import find
-from .occasion import Occasion
+from .recognise import find, history_of, read_transcript
+from .revise import anchor_of_a_system_prompt, commit, new_revision, store_edits
 from .service import Service
-from .steady import steady_the_system_prompt
-from .turn import Turn
+from .turn import Attempt
 
 
-def replay(turn: Turn) -> None:
-    """Take up the stored edits, and a clear that the user has asked for; and answer any recall."""
-    journal, store, conversation = turn.journal, turn.service.store, turn.journal.conversation
-    is_a_turn, transcript = turn.occasion is not Occasion.SIDE, turn.history.transcript
-    history = store.edits.replay(conversation.id, transcript, is_a_turn=is_a_turn)
-    branch = Branch(transcript)
-    turn.history = replace(history, pins=store.pins.on(conversation.id, branch))
-    journal.other_tips = store.traces.other_tips(conversation, branch)
-    if history.handover and not history.handover.basis:  # an earlier release wrote it
-        _rewrite(turn, replace(turn.history, handover=replace(history.handover, basis=basis_of(history))))
-    if conversation.pending == "clear" and is_a_turn:
-        turn.go_on_with(turn.history.cleared())
-        store.command_done(conversation.id, "clear")
-        rearmed = "" if conversation.watchdog == "off" else ", and rearmed automatic compaction"
-        journal.notice("clear", f"Cleared the history before your last message{rearmed}.")
-    elif is_outdated(turn.history):
-        _rewrite(turn, rewritten(turn.history, journal.window.handover_bytes))
-        journal.log("handover", "Wrote the handover again, as the agent changed the words or rules behind it.")
-    steady_the_system_prompt(turn)
-    if is_a_turn:
-        turn.go_on_with(with_recalls(turn.history, journal.window, turn.draft.prompt.system))
+def replay(attempt: Attempt) -> Attempt:
+    """Start from the request as it came, and take up all that is stored for its branch."""
+    turn = attempt.turn
+    stores_edits = turn.occasion.stores_edits
+    stored = turn.conversation_now()
+    revision = turn.store.revisions.current_on(stored.id, turn.unedited.branch)
+    history = turn.store.edits.replay(stored.id, turn.unedited, becomes_current=stores_edits)
+    extra_mends = attempt.tried_mends[-1] if attempt.tried_mends else stored.extra_mends
+    attempt = replace(
+        attempt,
+        conversation=replace(stored, revision=revision, serving=attempt.conversation.serving),
+        draft=replace(turn.draft, extra_mends=extra_mends),
+        history=replace(history, pins=turn.store.pins.of(stored.id)),
+    )
+
+    if stores_edits and revision != stored.revision:
+        turn.store.revisions.point_to(stored.id, revision)
+        _tell_of_another_branch(attempt, left=stored.revision)
+    if stores_edits and turn.agents_compaction and not attempt.setbacks:
+        attempt = _after_the_agents_compaction(attempt, turn.agents_compaction)
+    if stores_edits and stored.pending == "clear":
+        return _cleared(attempt)
+    return _with_the_handover_up_to_date(attempt)
 
 
-def _rewrite(turn: Turn, history: History) -> None:
-    if history.handover and turn.occasion is not Occasion.SIDE:
-        turn.service.store.edits.rewrite(turn.journal.conversation.id, history.handover)
-    turn.history = history
+def _tell_of_another_branch(attempt: Attempt, left: str | None) -> None:
+    turn = attempt.turn
+    if turn.agents_compaction or attempt.history.has_an_echoed_handover:
+        return
+    before = turn.store.revisions.lineage(turn.conversation_id, left)
+    now = turn.store.revisions.lineage(turn.conversation_id, attempt.conversation.revision)
+    if lost := _newest_change(before, not_in=now):
+        cause = "the agent no longer sends the turns that it was made from, as after a rewind"
+        turn.journal.notice(EventKind.BRANCH, f"{_named(lost)} no longer applies: {cause}.")
+    if regained := _newest_change(now, not_in=before):
+        turn.journal.log(EventKind.BRANCH, f"{_named(regained)} applies here.")
+
+
+def _newest_change(lineage: list[Revision], not_in: list[Revision]) -> Revision | None:
+    for revision in lineage:
+        if revision in not_in:
+            break
+        if revision.kind in (RevisionKind.COMPACTION, RevisionKind.CLEAR) and not revision.is_undone:
+            return revision
+    return None
+
+
+def _named(revision: Revision) -> str:
+    return f"The {revision.kind} of turn {revision.turn}" if revision.turn else f"The inherited {revision.kind}"
+
+
+def _after_the_agents_compaction(attempt: Attempt, what_happened: str) -> Attempt:
+    history = attempt.history
+    if history.start == 0 and (history.pins or history.handover) and not history.has_an_echoed_handover:
+        history = with_only_the_pins(history)
+    pins = " lcs put your pins before it." if history.pins and history is not attempt.history else ""
+    event = attempt.turn.journal.event(EventKind.AGENTS_COMPACTION, what_happened + pins)
+    revision = replace(new_revision(attempt, RevisionKind.AGENTS_COMPACTION), anchor=history.branch.newest_tip)
+    return commit(attempt, revision, event, history)
+
+
+def _cleared(attempt: Attempt) -> Attempt:
+    turn = attempt.turn
+    rearmed = "" if attempt.conversation.watchdog == "off" else ", and rearmed automatic compaction"
+    event = turn.journal.event(EventKind.CLEAR, f"Cleared the history before your last message{rearmed}.")
+    attempt = commit(attempt, new_revision(attempt, RevisionKind.CLEAR), event, attempt.history.cleared())
+    turn.store.command_done(turn.conversation_id, "clear")
+    turn.journal.say(event.text)
+    return attempt
+
+
+def _with_the_handover_up_to_date(attempt: Attempt) -> Attempt:
+    turn = attempt.turn
+    history = attempt.history
+    if history.handover and not history.handover.basis:  # formats 1 and 2 did not store it
+        history = replace(history, handover=replace(history.handover, basis=basis_of(history)))
+    elif is_outdated(history):
+        history = rewritten(history, attempt.window.handover_bytes)
+        text = "Wrote the handover again, as the agent changed the words or rules behind it."
+        turn.journal.log(EventKind.HANDOVER, text)
+    if history.handover and history is not attempt.history and turn.occasion.stores_edits:
+        turn.store.edits.rewrite(turn.conversation_id, history.handover)
+    return replace(attempt, history=history)
+
+
+def steady_the_system_prompt(attempt: Attempt) -> Attempt:
+    """Give the model the system prompt that it has read, and notes on what the agent has changed in it since."""
+    turn = attempt.turn
+    if turn.service.settings.no_steady_prompt:
+        return attempt
+    stored = turn.store.steady.system_prompt(turn.conversation_id, attempt.history.branch)
+    steady = SteadyPrompt.of(turn.draft.prompt)
+    if stored and (stored.current == steady.current or _is_surely_this_conversation(attempt)):
+        steady = stored.following(turn.draft.prompt, turn.transcript, attempt.window.tokens)
+    notes = steady.notes_in(turn.transcript) or {}
+    if any(at < attempt.history.start for at in notes):  # a clear has hidden one
+        steady = SteadyPrompt.of(turn.draft.prompt)
+        notes = {}
+
+    if steady != stored:
+        if not turn.occasion.stores_edits:
+            return attempt
+        turn.store.steady.set_system_prompt(turn.conversation_id, anchor_of_a_system_prompt(attempt), steady)
+    if stored and len(steady.notes) > len(stored.notes):
+        text = "Kept the system prompt as it was, and told the model what has changed in it."
+        turn.journal.log(EventKind.SYSTEM_PROMPT, text)
+    elif stored and stored.notes and not steady.notes:
+        turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt, and removed the notes.")
+    draft = attempt.draft.with_system(steady.forwarded)
+    return replace(attempt, draft=draft, history=replace(attempt.history, notes=notes))
+
+
+def _is_surely_this_conversation(attempt: Attempt) -> bool:
+    """Two projects can share a greeting and its answer, and neither may get the other's system prompt."""
+    marks = attempt.turn.transcript.marks
+    return attempt.conversation.visit.header is not None or len(marks) > 1 or any(map(is_unique, marks))
+
+
+def answer_recalls(attempt: Attempt) -> Attempt:
+    if not attempt.turn.occasion.stores_edits:
+        return attempt
+    return store_edits(attempt, with_recalls(attempt.history, attempt.window, attempt.draft.prompt.system))
 
 
 def as_the_model_gets_it(service: Service, request: Request) -> Json:
-    """The body with the edits that are known for it, for a route that only counts. Raises one of MALFORMED."""
+    """Give the body with the edits that are known for it, for a route that only counts. Raises one of MALFORMED."""
     draft = Draft.of(request)
-    transcript = Transcript.of(draft.prompt)
-    found = find(service, draft, transcript)
-    history = service.store.edits.replay(found[0].id, transcript) if found else History(transcript)
-    draft = replace(draft, extra_mends=found[0].extra_mends) if found else draft
-    is_steady = not service.settings.no_steady_prompt
-    stored = service.store.steady.system_prompt(found[0].id, transcript) if found and is_steady else None
-    if stored and stored.current == draft.prompt.system and (notes := stored.notes_in(transcript)):
-        return draft.with_system(stored.forwarded).finished(replace(history, notes=notes))[0]
-    return draft.with_system(draft.prompt.system).finished(history)[0]
+    draft = draft.with_system(draft.prompt.system)
+    transcript = read_transcript(service.store, draft.prompt)
+    if not (found := find(service, draft, transcript)):
+        return draft.finished(History(transcript))[0]
+
+    conversation = found.conversation
+    draft = replace(draft, extra_mends=conversation.extra_mends)
+    history = service.store.edits.replay(conversation.id, history_of(service.store, conversation.id, transcript))
+    steady = service.store.steady.system_prompt(conversation.id, history.branch)
+    is_held = steady and steady.current == draft.prompt.system and not service.settings.no_steady_prompt
+    if steady and is_held and (notes := steady.notes_in(transcript)):
+        return draft.with_system(steady.forwarded).finished(replace(history, notes=notes))[0]
+    return draft.finished(history)[0]

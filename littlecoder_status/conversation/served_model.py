@@ -1,9 +1,9 @@
 """Answers the watchdog's questions, in the request's own API and with the agent's own key."""
 
+import copy
 import json
 import time
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 import httpx
 
@@ -21,79 +21,101 @@ from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from ..watchdog.window import FEWEST_TOKENS_TO_ASK_FOR
 from .counting import Reported, TokenCounter
-from .occasion import Occasion
-from .turn import Turn
+from .draft import Draft
+from .turn import Attempt
 
 SILENCE_SECONDS = 600.0
 _BROKE_OFF = "the server broke off"
 
 
 class ServedModel:
-    def __init__(self, turn: Turn, last: Reported | None = None) -> None:
-        assert turn.server
-        self._turn, self.service, self.server, self.journal = turn, turn.service, turn.server, turn.journal
-        self.draft = replace(turn.draft, mends=True)  # our own requests always are
-        vocabulary = turn.service.settings.vocabulary_path
-        self.counter = TokenCounter(self.draft, turn.server, turn.journal.window.tokens, last, vocabulary)
+    """This is the `Model` of `watchdog/model.py`, on the attempt's server."""
+
+    def __init__(self, attempt: Attempt, last: Reported | None = None) -> None:
+        self._turn = attempt.turn
+        self._server = attempt.server
+        self._window = attempt.window
+        self._draft = attempt.draft
+        vocabulary = attempt.turn.service.settings.vocabulary_path
+        self.counter = TokenCounter(attempt.draft, attempt.server, attempt.window.tokens, last, vocabulary)
+
+    def with_draft(self, draft: Draft) -> "ServedModel":
+        """Give the same model with another system prompt."""
+        if draft.prompt.system == self._draft.prompt.system:
+            return self
+        other = copy.copy(self)
+        other._draft = draft
+        other.counter = self.counter.with_draft(draft)
+        return other
+
+    @property
+    def last_read(self) -> list[Message] | None:
+        return self._turn.memory.last_read
 
     async def count(self, view: list[Message]) -> int:
         return await self.counter.count(view)
 
     async def render(self, view: list[Message]) -> str | None:
-        return await self.server.render(self.draft.as_chat(view))
+        return await self._server.render(self._draft.as_chat(view))
 
     async def summarise(self, view: list[Message], output_limit: int) -> Reply:
         self._turn.on_wait()
         with self._showing(COMPACTING):
-            body = self.draft.dialect.for_summary(self.draft.with_view(view), output_limit)
-            answer = await self._ask(body | await self._no_thinking(view), "summary")
-        # llama.cpp's Responses API calls every reply complete.
-        answer.reply.stopped_short |= (answer.usage.output or 0) >= output_limit
+            body = self._draft.dialect.for_summary(self._draft.with_view(view), output_limit)
+            answer = await self._ask(body | await self._no_thinking(view), view, "summary")
+        if (answer.usage.output or 0) >= output_limit:  # llama.cpp's Responses API calls every reply complete
+            answer.reply.stopped_short = True
         return answer.reply
 
     async def read_ahead(self, view: list[Message]) -> Usage:
         """Have llama-server take the prompt into its cache. A checkpoint then lies just inside its last message."""
-        body = self.draft.dialect.for_summary(self.draft.with_view(view), FEWEST_TOKENS_TO_ASK_FOR)
-        options = {"add_generation_prompt": False, "ignore_eos": True}
-        return (await self._ask(body | self.draft.dialect.llamacpp_options(body, options), "checkpoint")).usage
+        dialect = self._draft.dialect
+        body = dialect.for_summary(self._draft.with_view(view), FEWEST_TOKENS_TO_ASK_FOR)
+        options = dialect.llamacpp_options(body, {"add_generation_prompt": False, "ignore_eos": True})
+        return (await self._ask(body | options, view, "checkpoint")).usage
 
-    async def place_checkpoints(self, beginnings: list[list[Message]]) -> None:
-        """The request that follows has that much less to read, so on the whole this costs next to nothing."""
-        if not self.server.is_llamacpp or self._turn.occasion in (Occasion.SIDE, Occasion.AGENTS_SUMMARY):
-            return
-        for view in beginnings:
-            if self._turn.memory.needs_checkpoints is not False and await self._begins(self._turn.history.view(), view):
+    async def place_checkpoints(self, view: list[Message], beginnings: list[list[Message]]) -> tuple[Usage, ...]:
+        """Read these beginnings of the view ahead. The request that follows has that much less to read."""
+        if not (self._server.is_llamacpp and self._turn.occasion.places_checkpoints):
+            return ()
+        read = []
+        for beginning in beginnings:
+            if self._turn.memory.needs_checkpoints is not False and await self._begins(view, beginning):
                 self._turn.on_wait()
                 with self._showing(READING_AHEAD):
-                    self._turn.read_ahead.append(await self.read_ahead(view))
+                    read.append(await self.read_ahead(beginning))
+        return tuple(read)
 
     async def _begins(self, whole: list[Message], part: list[Message]) -> bool:
         """Some templates write a turn otherwise when a user's message follows it."""
-        rendered, beginning = await self.render(whole), await self.render(part)
+        rendered = await self.render(whole)
+        beginning = await self.render(part)
         return bool(rendered and beginning and rendered.startswith(beginning[:-SLACK_CHARACTERS]))
 
     def _showing(self, activity: str) -> AbstractContextManager[None]:
-        is_idle = self._turn.occasion is Occasion.IDLE  # then the line says that
-        return nullcontext() if is_idle else self.journal.showing(lambda: activity, at_once=True)
+        if self._turn.occasion.shows:
+            return nullcontext()
+        return self._turn.journal.showing(lambda: activity, at_once=True)
 
     async def _no_thinking(self, view: list[Message]) -> Json:
         """Some templates say at their start whether to think, and there a change would lose the cache."""
-        if not self.server.is_llamacpp:
+        if not self._server.is_llamacpp:
             return {}
-        chat = self.draft.as_chat(view)
+        chat = self._draft.as_chat(view)
         switched_off = {"chat_template_kwargs": (chat.get("chat_template_kwargs") or {}) | {"enable_thinking": False}}
-        usual, without = await self.server.render(chat), await self.server.render(chat | switched_off)
+        usual = await self._server.render(chat)
+        without = await self._server.render(chat | switched_off)
         keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-SLACK_CHARACTERS])
         return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {})
 
-    async def _ask(self, body: Json, kind: ResponseKind) -> Reader:
+    async def _ask(self, body: Json, view: list[Message], kind: ResponseKind) -> Reader:
         """Raises Unreachable if the server is down or loading: the turn fails too, and its retry can do better."""
-        dialect, started = self.draft.dialect, time.monotonic()
-        reader = self._turn.own_answer = dialect.reader()
-        kind = "idle" if self._turn.occasion is Occasion.IDLE else kind
+        dialect = self._draft.dialect
+        reader = dialect.reader()
+        self._turn.on_own_request(reader)
         body = body | self._turn.slot
         try:
-            await self._send(body | dialect.extras(body, usage=True, progress=self.server.is_llamacpp), reader)
+            await self._send(body | dialect.extras(body, usage=True, progress=self._server.is_llamacpp), reader)
         except httpx.ReadTimeout:
             reader.reply.error = "the server was silent for ten minutes"
         except (httpx.HTTPError, Unreachable) as error:
@@ -101,18 +123,20 @@ class ServedModel:
                 raise
             reader.reply.error = _BROKE_OFF
         finally:
-            if self.service.counts_cache_twice and dialect is MESSAGES:
+            if self._turn.service.counts_cache_twice and dialect is MESSAGES:
                 reader.usage.take_the_cache_out_of_the_input()
             if reader.usage.prompt is not None:
-                self.journal.response(kind, reader.usage, time.monotonic() - started)
-        self._turn.learn_from(reader)
+                self._turn.journal.response(kind, reader.usage, time.monotonic() - reader.sent_at, self._window)
+                self._turn.memory.learn_from(reader, view)
         if "Loading model" in (reader.reply.error or ""):
-            raise Loading(f"{self.service.upstream.root} answered: Loading model. Try again when it has finished.")
+            raise Loading(
+                f"{self._turn.service.upstream.root} answered: Loading model. Try again when it has finished."
+            )
         return reader
 
     async def _send(self, body: Json, reader: Reader) -> None:
-        route, raw = self.draft.request.route, json.dumps(body).encode()
-        async with self.service.upstream.send(route, raw, SILENCE_SECONDS) as answer:
+        raw = json.dumps(body).encode()
+        async with self._turn.service.upstream.send(self._draft.request.route, raw, SILENCE_SECONDS) as answer:
             await read_to_the_end(answer, reader)
         if error := reader.reply.error:
             reader.reply.error = f"the server answered {excerpt(error, 160)}"

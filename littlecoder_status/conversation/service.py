@@ -11,6 +11,7 @@ from logging.handlers import RotatingFileHandler
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from ..dialects.base import Reader
 from ..probes.server import Server
 from ..run_folder import RunFolder
 from ..settings import Settings
@@ -20,8 +21,9 @@ from ..store.resilient import ResilientDatabase
 from ..text import excerpt
 from ..upstream import Upstream
 from ..watchdog.cache_miss import Cause, Sent
+from ..watchdog.history import History
+from ..watchdog.messages import Message
 from ..watchdog.model import Reply
-from ..watchdog.transcript import Transcript
 from ..watchdog.window import Window
 from .draft import Draft
 
@@ -34,7 +36,7 @@ MOST_BYTES_OF_HISTORY = 8_000_000
 
 @dataclass(frozen=True)
 class Wrapped:
-    """The agent that `lcs run` started. Its proxy serves no other."""
+    """This is the agent that `lcs run` started. Its proxy serves no other."""
 
     command: str = ""
     metered_only: bool = False
@@ -46,11 +48,11 @@ class Wrapped:
 
 @dataclass(frozen=True)
 class LastExchange:
-    """A conversation's latest request, with its reply."""
+    """This is a conversation's latest request, with its reply."""
 
     conversation: Conversation
     draft: Draft
-    transcript: Transcript
+    unedited: History
     reply: Reply
     server: Server
     window: Window
@@ -58,12 +60,14 @@ class LastExchange:
 
 @dataclass
 class Memory:
-    """What is known of a conversation, and is not worth storing."""
+    """This is what a proxy knows of a conversation, and is not worth storing."""
 
     last_exchange: LastExchange | None = None
     last_sent: Sent | None = None
+    last_read: list[Message] | None = None
+    """This is the view that the server read last, for a turn or for lcs itself. It should be in the cache."""
     doubtful_input: int | None = None
-    """The latest response's, if that may have held its cached tokens too."""
+    """This is the latest response's input, if that may have held its cached tokens too."""
     miss_told: Cause | None = None
     side_requests_in_a_row: int = 0
     failed_summaries: int = 0
@@ -71,12 +75,19 @@ class Memory:
     limit_must_fit: bool = False
     """The server has refused a prompt that fits, for the sake of its output limit."""
     needs_checkpoints: bool | None = None
-    """The model is a hybrid one, or has a sliding window. None until the server has shown it."""
+    """The model is a hybrid one, or has a sliding window. It is None until the server has shown it."""
     told: set[str] = field(default_factory=set)
-    """The notices that are given only once."""
+    """These notices have been given, and are given only once."""
+
+    def learn_from(self, answer: Reader, view: list[Message]) -> None:
+        self.last_read = view
+        if answer.made_a_checkpoint is not None:
+            self.needs_checkpoints = answer.made_a_checkpoint
 
 
 class Service:
+    """The service is one running proxy, apart from its HTTP."""
+
     def __init__(
         self,
         settings: Settings,
@@ -87,7 +98,11 @@ class Service:
         wrapped: Wrapped | None = None,
     ) -> None:
         """`say` gets notices, `warn` our own troubles, and `show` the conversation after each turn."""
-        self.settings, self.say, self.warn, self.show, self.wrapped = settings, say, warn or say, show, wrapped
+        self.settings = settings
+        self.say = say
+        self.warn = warn or say
+        self.show = show
+        self.wrapped = wrapped
         self.run = secrets.token_hex(4)
         self.requests = 0
         self.database = ResilientDatabase(settings.store_path, self.warn)
@@ -109,18 +124,20 @@ class Service:
         return self._memories[conversation]
 
     def let_go_of_old_histories(self) -> None:
-        """The latest is kept whatever its size."""
+        """The latest history is kept whatever its size."""
         size = 0
         for age, memory in enumerate(reversed(self._memories.values())):
             size += memory.last_exchange.draft.request.size if memory.last_exchange else 0
             if age and size > MOST_BYTES_OF_HISTORY:
-                memory.last_exchange = memory.last_sent = None
+                memory.last_exchange = None
+                memory.last_sent = None
+                memory.last_read = None
 
     def lock(self, conversation: str) -> asyncio.Lock:
         return self._locks.setdefault(conversation, asyncio.Lock())
 
     def count_a_request(self) -> None:
-        """For one that keeps the model busy. Idle work gives way to it."""
+        """Count a request that keeps the model busy. Idle work gives way to it."""
         self.requests += 1
         self.stop_idle_work()
 
@@ -150,7 +167,8 @@ class Service:
             self.warn(f"lcs failed ({fault}) and is forwarding regardless. Details are in {self.settings.log_path}.")
 
     def _log_the_fault(self) -> None:
-        path, log = self.settings.log_path, logging.Logger("lcs")
+        path = self.settings.log_path
+        log = logging.Logger("lcs")
         with suppress(OSError):
             path.touch(mode=0o600)
             handler = RotatingFileHandler(path, maxBytes=LARGEST_LOG, backupCount=1, encoding="utf-8", errors="replace")

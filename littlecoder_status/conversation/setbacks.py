@@ -1,17 +1,20 @@
-"""Tells from the server's answer whether the request was good enough, and what of a stream has to wait for that."""
+"""Listens to the server's answer, and makes a better attempt if that answer is of no use."""
 
 import re
+import time
+from dataclasses import replace
 
 from ..dialects.base import Reader
 from ..probes.overflow import Overflow, read_overflow
+from ..status import describe_progress
+from ..store.events import EventKind
 from ..text import tokens
 from ..watchdog.mend import next_to_try
 from ..watchdog.messages import size_of
+from .agent import Answer
 from .counting import looks_cut
-from .occasion import Occasion
-from .refusals import explain
-from .serving import ask_the_server
-from .turn import Setback, Turn
+from .prepare import ask_the_server, prepare
+from .turn import Attempt, Setback
 
 MOST_RETRIES = 3
 AMPLE_ROOM = 8192
@@ -21,91 +24,123 @@ _ABOUT_THE_PROMPT = re.compile("jinja|template|role|image|content", re.IGNORECAS
 _BEGUN_ACTION = re.compile(r"```|<(?!think>)\w+>")
 
 
-def must_wait(turn: Turn, reader: Reader) -> bool:
-    """Whether the stream's latest event has to wait until `setback_of` has been asked."""
-    reply = reader.reply
-    if reader.finished or reply.error is not None or reply.stopped_short:
-        return True
-    return bool(reply.calls) and _holds_calls(turn)
+async def listen(attempt: Attempt, answer: Answer) -> tuple[Attempt, Setback | None]:
+    """Relay the answer up to its end. Give the attempt with the window that is known by then, and any setback."""
+    turn = attempt.turn
+    reader = answer.reader
+    if answer.is_a_stream and _window_comes_with_the_answer(attempt):
+        attempt = await _with_the_loaded_window(attempt)
+        if _is_too_large_after_all(attempt):
+            await answer.hang_up()
+            return attempt, Setback()
+
+    holds_calls = _holds_calls(attempt)
+    with turn.journal.showing(lambda: describe_progress(reader.progress)):
+        await answer.relay(lambda read: read.reply.stopped_short or (holds_calls and bool(read.reply.calls)))
+
+    if not reader.reply.error and _window_comes_with_the_answer(attempt):
+        attempt = await _with_the_loaded_window(attempt)
+    with turn.service.surviving():
+        return attempt, _setback_of(attempt, reader)
+    return attempt, None
 
 
-def _holds_calls(turn: Turn) -> bool:
-    """Half a call cannot be taken back. So where the window might cut one, the agent gets it only when whole."""
-    window, used = turn.journal.window.tokens, turn.most_tokens
-    return _may_start_again(turn) and used > window / 4 and window - used < max(window / 2, AMPLE_ROOM)
-
-
-def _may_start_again(turn: Turn) -> bool:
-    return turn.occasion is Occasion.TURN and turn.journal.window.compact_at is not None and not turn.has_wasted_a_reply
-
-
-def has_begun_to_act(turn: Turn, reader: Reader) -> bool:
-    """Whether a streaming agent has had part of a call, which a second reply could not follow."""
-    if reader.reply.calls:
-        return not _holds_calls(turn)
-    return not turn.draft.prompt.tools and _BEGUN_ACTION.search(reader.reply.text) is not None
-
-
-async def setback_at_the_start(turn: Turn) -> Setback | None:
-    """Asked at an answer's first event. Some servers have a window only once a request has loaded the model."""
-    if not turn.server or not turn.server.cuts_prompts or turn.server.window:
+async def try_again(attempt: Attempt, setback: Setback, reader: Reader) -> Attempt | None:
+    """Prepare the turn again. The result is None if there is no better request to send."""
+    journal = attempt.turn.journal
+    seconds = time.monotonic() - reader.sent_at
+    better = await prepare(attempt.turn, (*attempt.setbacks, setback))
+    if better is None or not (reader.finished or reader.reply.error):  # we hung up, so there is no answer to keep
+        return better
+    if setback.cut_reply is not None and better.history.view() == attempt.history.view():
+        text = f"{setback.wasted}, and no room can be made. Give the server a larger window."
+        journal.notice(EventKind.CUT_REPLY, text)
         return None
-    await ask_the_server(turn)
-    size = turn.draft.prompt.preamble_size + size_of(turn.history.view())
-    is_too_large = bool(turn.server.window) and size / FEWEST_BYTES_PER_TOKEN > turn.journal.window.limit
-    return Setback() if is_too_large and turn.occasion is not Occasion.METERED else None
+    if better.outgoing == attempt.outgoing:
+        return None
+    if setback.wasted:
+        if reader.usage.prompt is not None:
+            journal.response("wasted", reader.usage, seconds, better.window)
+        journal.notice(EventKind.RETRY, f"{setback.wasted}. Made room, and asked for the reply again.")
+    return better
 
 
-async def setback_of(turn: Turn, reader: Reader) -> Setback | None:
-    """Asked when an answer has ended."""
-    reply, usage, server = reader.reply, reader.usage, turn.server
-    if turn.retries >= MOST_RETRIES or not server:
+def has_begun_to_act(attempt: Attempt, reader: Reader) -> bool:
+    """Tell whether a streaming agent has had part of a call, which a second reply could not follow."""
+    if reader.reply.calls:
+        return not _holds_calls(attempt)
+    return not attempt.draft.prompt.tools and _BEGUN_ACTION.search(reader.reply.text) is not None
+
+
+def _holds_calls(attempt: Attempt) -> bool:
+    """Half a call cannot be taken back. So where the window might cut one, the agent gets it only when it is whole."""
+    window = attempt.window.tokens
+    used = attempt.fitted.most_tokens
+    return _may_start_again(attempt) and used > window / 4 and window - used < max(window / 2, AMPLE_ROOM)
+
+
+def _may_start_again(attempt: Attempt) -> bool:
+    has_wasted_a_reply = any(setback.wasted for setback in attempt.setbacks)
+    return attempt.turn.occasion.stores_edits and attempt.window.compact_at is not None and not has_wasted_a_reply
+
+
+def _window_comes_with_the_answer(attempt: Attempt) -> bool:
+    """Some servers have a window only once a request has loaded the model."""
+    return attempt.server.cuts_prompts and not attempt.server.window
+
+
+async def _with_the_loaded_window(attempt: Attempt) -> Attempt:
+    with attempt.turn.service.surviving():
+        asked = await ask_the_server(attempt.turn, ())
+        conversation = replace(attempt.conversation, serving=asked.conversation.serving)
+        return replace(attempt, conversation=conversation, server=asked.server, window=asked.window)
+    return attempt
+
+
+def _is_too_large_after_all(attempt: Attempt) -> bool:
+    size = attempt.draft.prompt.preamble_size + size_of(attempt.history.view())
+    is_too_large = size / FEWEST_BYTES_PER_TOKEN > attempt.window.limit
+    return is_too_large and attempt.server.window is not None and attempt.turn.occasion.edits_at_all
+
+
+def _setback_of(attempt: Attempt, reader: Reader) -> Setback | None:
+    reply = reader.reply
+    usage = reader.usage
+    if attempt.retries >= MOST_RETRIES:
         return None
     if reply.error:
         if overflow := read_overflow(reply.error):
             return Setback(overflow)
-        is_rejected = reader.status in _REJECTIONS and turn.occasion is not Occasion.METERED
-        return _further_mending(turn, reader.status, reply.error) if is_rejected else None
+        is_rejected = reader.status in _REJECTIONS and attempt.turn.occasion.edits_at_all
+        return _further_mending(attempt, reader.status, reply.error) if is_rejected else None
 
-    await setback_at_the_start(turn)  # for the window that it finds
-    if not (reply.text or reply.reasoning or reply.calls or usage.output or server.is_llamacpp):
+    if not (reply.text or reply.reasoning or reply.calls or usage.output or attempt.server.is_llamacpp):
         return Setback(Overflow(is_certain=False), wasted="The server gave an empty answer")  # as LM Studio overflows
-    if not _may_start_again(turn):
+    if not _may_start_again(attempt):
         return None
-    if server.cuts_prompts and looks_cut(
-        turn.draft.prompt, turn.history.view(), usage.prompt, turn.journal.window.tokens
-    ):
+    view = attempt.history.view()
+    if attempt.server.cuts_prompts and looks_cut(attempt.draft.prompt, view, usage.prompt, attempt.window.tokens):
         return Setback(Overflow(), wasted="The server read only part of the prompt")
-    if _ran_into_the_window(turn, reader):
+    if _ran_into_the_window(attempt, reader):
         written = usage.output or 0
-        return Setback(
-            cut_reply=written, wasted=f"The reply ran into the end of the window after {tokens(written)} tokens"
-        )
+        cause = f"The reply ran into the end of the window after {tokens(written)} tokens"
+        return Setback(cut_reply=written, wasted=cause)
     return None
 
 
-def _further_mending(turn: Turn, status: int, error: str) -> Setback | None:
-    if not turn.draft.mends:
-        return Setback(needs_mending=True)
+def _further_mending(attempt: Attempt, status: int, error: str) -> Setback | None:
     if status == 500 and not _ABOUT_THE_PROMPT.search(error):
         return None  # it may pass by itself, and the mend would get the credit
-    turn.refused_mends.append(turn.draft.extra_mends)
-    extra = next_to_try(turn.history.view(), turn.refused_mends)
+    extra = next_to_try(attempt.history.view(), [attempt.conversation.extra_mends, *attempt.tried_mends])
     return Setback(extra_mends=extra) if extra else None
 
 
-def _ran_into_the_window(turn: Turn, reader: Reader) -> bool:
-    """As opposed to ending of itself, or at a limit that the agent chose."""
-    window, written, context = turn.journal.window.tokens, reader.usage.output or 0, reader.usage.context or 0
-    asked, sent = turn.draft.prompt.output_limit, turn.outgoing.output_limit
-    if sent and written >= sent:
-        return sent != asked and sent < turn.journal.conversation.serving.highest_limit
+def _ran_into_the_window(attempt: Attempt, reader: Reader) -> bool:
+    """It is false for a reply that ended of itself, or at a limit that the agent chose."""
+    context = reader.usage.context or 0
+    limit = attempt.outgoing.output_limit
+    if limit and (reader.usage.output or 0) >= limit:
+        return limit != attempt.draft.prompt.output_limit and limit < attempt.conversation.serving.highest_limit
     if reader.reply.stopped_short:
-        return context >= window * 0.98
-    return abs(context - window) <= 1  # llama.cpp's Responses API calls every reply complete
-
-
-def record_any_refusal(turn: Turn, reader: Reader) -> None:
-    if error := reader.reply.error:
-        journal = turn.journal
-        journal.refusal(*explain(reader.status, error, read_overflow(error), turn.draft.prompt, journal.conversation))
+        return context >= attempt.window.tokens * 0.98
+    return abs(context - attempt.window.tokens) <= 1  # llama.cpp's Responses API calls every reply complete

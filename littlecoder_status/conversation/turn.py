@@ -1,5 +1,6 @@
-"""One request of a conversation, as far as it has come on its way. way.py has the steps."""
+"""The values that a request's way passes along. None of them changes: a step gives a new one."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -7,88 +8,142 @@ from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..probes.overflow import Overflow
 from ..probes.server import Server
+from ..store import Store
 from ..store.records import Conversation
+from ..store.revisions import Revision
 from ..watchdog.history import History
+from ..watchdog.identity import Reason
 from ..watchdog.mend import ExtraMend
 from ..watchdog.meter import Usage
 from ..watchdog.summary import NoSummary
+from ..watchdog.transcript import Transcript
+from ..watchdog.window import Window
 from .draft import Draft
 from .journal import Journal
 from .occasion import Occasion
-from .service import LastExchange, Memory, Service
+from .service import Memory, Service
 
 
 @dataclass(frozen=True)
-class Outgoing:
-    body: Json
-    extras: Json = field(default_factory=dict)
-    """Options that we add only to hear more from the server. What they bring about is kept from the agent."""
-    output_limit: int | None = None
+class Turn:
+    """A turn is one request of a conversation, as the agent sent it or is expected to send it."""
+
+    service: Service
+    draft: Draft
+    unedited: History
+    identified: Conversation
+    """This is the conversation as it was when the request came."""
+    occasion: Occasion
+    reason: Reason | None = None
+    """This says why the request was taken for this conversation's."""
+    agents_compaction: str | None = None
+    """If the agent has just replaced its history, this says so for the log."""
+    request_count: int = 0
+    """The proxy had had this many requests when this one came."""
+    has_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    on_wait: Callable[[], None] = lambda: None
+    """This is called when the agent will have to wait."""
+    on_own_request: Callable[[Reader], None] = lambda _: None
+    """This is given the answer to each request that lcs makes for itself, before that arrives."""
+    slot: Json = field(default_factory=dict)
+    """These options keep lcs's own requests in the conversation's slot."""
+
+    @property
+    def conversation_id(self) -> str:
+        return self.identified.id
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.unedited.transcript
+
+    @property
+    def store(self) -> Store:
+        return self.service.store
+
+    @property
+    def memory(self) -> Memory:
+        return self.service.memory(self.conversation_id)
+
+    @property
+    def journal(self) -> Journal:
+        return Journal(self.service, self.conversation_id, self.occasion)
+
+    def conversation_now(self) -> Conversation:
+        """Read it again, since commands and other requests may have changed it."""
+        return self.store.get(self.conversation_id) or self.identified
 
 
 @dataclass(frozen=True)
 class Setback:
-    """Why the last attempt was of no use."""
+    """A setback says why an answer was of no use, and so what the next attempt has to do better."""
 
     overflow: Overflow | None = None
     cut_reply: int | None = None
-    """A reply ran into the end of the window after this many tokens."""
-    needs_mending: bool = False
+    """The reply ran into the end of the window after this many tokens."""
     extra_mends: frozenset[ExtraMend] = frozenset()
     wasted: str = ""
-    """If the server has worked on it: the cause, for the user."""
+    """If the server has worked in vain, this gives the user the cause."""
 
 
-@dataclass
-class Turn:
-    service: Service
-    journal: Journal
+@dataclass(frozen=True)
+class Outgoing:
+    """This is the request that goes to the server."""
+
+    body: Json
+    extras: Json = field(default_factory=dict)
+    """We add these options only to hear more from the server. What they bring about is kept from the agent."""
+    output_limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """This is what fitting a request has found and done."""
+
+    most_tokens: int = 0
+    """The prompt has no more tokens than this. It is 0 if that is not known."""
+    is_estimated: bool = False
+    compaction: Revision | None = None
+    summary_failure: NoSummary | None = None
+    read_ahead: tuple[Usage, ...] = ()
+    """The server has read this much of the prompt beforehand, for the sake of checkpoints."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An attempt is one try at getting a turn answered. The server and its window can change between two."""
+
+    turn: Turn
+    conversation: Conversation
+    server: Server
+    window: Window
     draft: Draft
+    """This has the system prompt that the model is to get, which may be older than the agent's."""
     history: History
     outgoing: Outgoing
-    on_wait: Callable[[], None] = lambda: None
-    """Called when the agent will have to wait."""
-    server: Server | None = None
-    slot: Json = field(default_factory=dict)
-    """The options that keep our own requests in the conversation's slot."""
-    most_tokens: int = 0
-    """The most that the outgoing prompt can have."""
-
-    number: int = 0
-    """Among all of this proxy's requests."""
-    asks_for_a_summary: bool = False
-    sent_at: float = 0
-    retries: int = 0
-    refused_mends: list[frozenset[ExtraMend]] = field(default_factory=list)
-    has_wasted_a_reply: bool = False
-    summary_failure: NoSummary | None = None
-    read_ahead: list[Usage] = field(default_factory=list)
-    """What the server read of this prompt beforehand, for the sake of checkpoints."""
-    own_answer: Reader | None = None
-    """To the latest request that lcs made for itself."""
-    recorded: Reader | None = None
-    before: Conversation | None = None
-    """The conversation as it was before the response was recorded."""
-    exchange: LastExchange | None = None
+    setbacks: tuple[Setback, ...] = ()
+    """These are what went wrong with the earlier attempts, oldest first."""
+    fitted: Fitted = field(default_factory=Fitted)
 
     @property
-    def occasion(self) -> Occasion:
-        return self.journal.occasion
+    def number(self) -> int:
+        """This is the turn's number in its conversation."""
+        return self.conversation.turns + 1
 
     @property
-    def memory(self) -> Memory:
-        return self.service.memory(self.journal.conversation.id)
+    def setback(self) -> Setback:
+        """This is the latest setback. It is blank for a first attempt."""
+        return self.setbacks[-1] if self.setbacks else Setback()
+
+    @property
+    def retries(self) -> int:
+        """Attempts with further mends do not count, since the mends run out by themselves."""
+        return sum(1 for setback in self.setbacks if not setback.extra_mends)
+
+    @property
+    def tried_mends(self) -> list[frozenset[ExtraMend]]:
+        return [setback.extra_mends for setback in self.setbacks if setback.extra_mends]
 
     @property
     def limit_must_fit(self) -> bool:
-        return self.memory.limit_must_fit or (self.server is not None and self.server.limit_must_fit)
-
-    def learn_from(self, reader: Reader) -> None:
-        if reader.made_a_checkpoint is not None:
-            self.memory.needs_checkpoints = reader.made_a_checkpoint
-
-    def go_on_with(self, history: History, *, counts_as_compaction: bool = False) -> None:
-        """Each change is stored before it is used."""
-        if history is not self.history:
-            self.journal.keep(self.history, history, counts_as_compaction=counts_as_compaction)
-            self.history = history
+        """It is true if the server refuses a request whose prompt and output limit together exceed the window."""
+        return self.turn.memory.limit_must_fit or self.server.limit_must_fit

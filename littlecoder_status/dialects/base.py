@@ -1,6 +1,7 @@
 """What lcs needs to know of an API."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -26,6 +27,8 @@ class Reader(ABC):
         """Only llama-server's progress shows it, and only for a model that needs checkpoints."""
         self.finished = False
         self.status = 200
+        self.sent_at = time.monotonic()
+        """A reader is made just before its request is sent."""
 
     def event(self, event: bytes) -> str | None:
         """Read one event. Returns the request option that alone brought it about, if any."""

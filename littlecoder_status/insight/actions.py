@@ -2,11 +2,16 @@
 
 from collections import Counter
 
-from ..store.records import Event
+from ..store.events import Event, EventKind
 from ..text import counted
 
-_ONLY_OBSERVED = ("miss", "reread", "cold")
-_IN_THE_MANUALS_WORDS = {"trim": "cut", "shorten": "cut", "cut": "cut by server", "idle": "idle work"}
+_ONLY_OBSERVED = (EventKind.MISS, EventKind.REPEATED_READ, EventKind.LARGE_OPENING)
+_IN_THE_MANUALS_WORDS = {
+    EventKind.CUT: "cut",
+    EventKind.SHORTENING: "cut",
+    EventKind.CUT_BY_SERVER: "cut by server",
+    EventKind.IDLE_WORK: "idle work",
+}
 _WORTH_COUNTING = {
     "compaction": "compaction",
     "cut": "cut",
@@ -24,7 +29,7 @@ def name_of(event: Event) -> str:
 
 
 def is_an_action(event: Event) -> bool:
-    return event.kind.partition(":")[0] not in _ONLY_OBSERVED
+    return event.kind not in _ONLY_OBSERVED
 
 
 def in_short(events: list[Event]) -> str:

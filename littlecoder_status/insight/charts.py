@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ..store.records import Event, Response
+from ..store.events import Event
+from ..store.records import Response
 from .actions import name_of
 from .parts import PARTS
 
@@ -70,7 +71,7 @@ class Chart:
         width = 10 if self._last <= 200 else 2
         lanes: dict[str, list[Mark]] = {lane: [] for lane in LANES}
         for event in self._events:
-            if (lane := name_of(event).partition(":")[0]) in lanes:
+            if (lane := name_of(event)) in lanes:
                 middle = self.x(event.turn + 0.5)
                 lanes[lane].append(Mark(event, round(middle - width / 2, 1), width))
         return lanes

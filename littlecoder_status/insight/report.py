@@ -18,7 +18,7 @@ from .why import misses, setbacks, signals
 def report(store: Store, conversation: Conversation) -> str:
     responses, events = store.responses(conversation.id), store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
-    marked = [event for event in events if event.kind != "miss:compaction"]  # that has a mark already
+    marked = [event for event in events if event.cause != "compaction"]  # that has a mark already
     page = _template().render(
         conversation=conversation,
         title=conversation.title or conversation.id,

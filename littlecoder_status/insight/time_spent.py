@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from ..store.records import Event, Response
+from ..store.events import Event
+from ..store.records import Response
 
 _WAITED_FOR = ("turn", "summary", "checkpoint", "wasted")
 
@@ -24,7 +25,7 @@ def time_spent(responses: list[Response], events: list[Event]) -> dict[str, floa
             spent["reading"] += reading
             spent["writing"] += seconds - reading
 
-    read_again = min(sum(event.seconds or 0 for event in events if event.kind == "miss:compaction"), spent["reading"])
+    read_again = min(sum(event.seconds or 0 for event in events if event.cause == "compaction"), spent["reading"])
     spent["reading"] -= read_again
     spent["compacting"] += read_again
     waiting_for = "the user"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from ..status import KEEP_CHECKPOINTS, PAUSE_REMEDY, status_of
-from ..store.records import Conversation, Event, Response
+from ..store.events import Event, EventKind
+from ..store.records import Conversation, Response
 from ..text import RED, about, context_colour, tokens
 from ..watchdog.meter import Usage
 from ..watchdog.profiles import PROFILES
@@ -19,16 +20,18 @@ REMEDIES = {
     "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
     "slot": "Give llama-server more slots (-np) or a larger --cache-ram, or send side work to another server.",
     "compaction": "None is needed. A larger window or a higher LITTLE_CODER_COMPACT_AT_PERCENT makes it rarer.",
+    "steering": "None is needed.",
+    "agent": "Leave compacting to lcs, which keeps more of the cache: use `lcs compact`.",
     "checkpoint": KEEP_CHECKPOINTS,
     "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
     "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
 }
 _SETBACKS = {
-    "refusal": "no reply",
-    "cut reply": "a reply was cut",
-    "cut": "the server cut the prompt",
-    "retry": "a reply was wasted",
-    "no summary": "a summary failed",
+    EventKind.REFUSAL: "no reply",
+    EventKind.CUT_REPLY: "a reply was cut",
+    EventKind.CUT_BY_SERVER: "the server cut the prompt",
+    EventKind.RETRY: "a reply was wasted",
+    EventKind.NO_SUMMARY: "a summary failed",
 }
 MOST_SETBACKS = 5
 FLAT_TURNS = 3
@@ -58,7 +61,7 @@ def setbacks(events: list[Event]) -> list[Finding]:
 
 def miss_events(events: list[Event]) -> list[Event]:
     """Costliest first."""
-    return sorted((event for event in events if event.kind.startswith("miss:")), key=lambda event: -(event.tokens or 0))
+    return sorted((event for event in events if event.kind is EventKind.MISS), key=lambda event: -(event.tokens or 0))
 
 
 def misses(conversation: Conversation, events: list[Event]) -> list[Finding]:
@@ -67,7 +70,7 @@ def misses(conversation: Conversation, events: list[Event]) -> list[Finding]:
             f"Turn {event.turn}: {tokens(event.tokens or 0)} tokens read again, "
             + ("time unknown" if event.seconds is None else about(event.seconds)),
             event.text,
-            _remedy(event.kind.removeprefix("miss:"), conversation),
+            _remedy(event.cause or "undecided", conversation),
         )
         for event in miss_events(events)
     ]
@@ -98,9 +101,9 @@ def signals(conversation: Conversation, responses: list[Response], events: list[
 
     repeats = defaultdict(list)
     for event in events:
-        if event.kind == "reread":
+        if event.kind is EventKind.REPEATED_READ:
             repeats[event.text].append(event.tokens or 0)
-        elif event.kind == "cold":
+        elif event.kind is EventKind.LARGE_OPENING:
             remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
             yield Finding("The system prompt and the tools are large", f"They are {event.text}.", remedy)
     for path, sizes in sorted(repeats.items(), key=lambda item: -sum(item[1])):

@@ -23,8 +23,12 @@ def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
 
 class Downstream:
     def __init__(self, request: web.Request, dialect: Dialect, body: Json) -> None:
-        self._request, self._dialect, self._body = request, dialect, body
+        self._request = request
+        self._dialect = dialect
+        self._body = body
         self.stream: web.StreamResponse | None = None
+        self.response: web.StreamResponse = web.Response(status=502)
+        """This is what the agent has got, once the answer has ended."""
         self._relayed: list[bytes] = []
         self._second_try: SecondTry | None = None
         self._waiting: asyncio.Task[None] | None = None
@@ -97,7 +101,8 @@ class Downstream:
         return self.stream
 
     async def end(self, response: web.StreamResponse) -> None:
-        """Now, so that nothing that is done after the answer can delay it."""
+        """End the answer now, so that nothing which is done after it can delay it."""
+        self.response = response
         await response.prepare(self._request)
         await response.write_eof()
 

@@ -3,29 +3,42 @@
 import json
 from typing import Any
 
+from ..watchdog.branch import Branch
 from ..watchdog.mend import ExtraMend
-from ..watchdog.state import State, after
+from ..watchdog.state import State, Trigger, after
 from . import rows
 from .database import Connection, Statement, insert, insert_for, update
 from .edits import Edits
+from .events import Event
 from .orders import Orders
 from .pins import Pins
-from .records import Activity, Command, Contents, Conversation, Event, LastTurn, Response, Serving, Totals, Visit
+from .records import Activity, Command, Contents, Conversation, LastTurn, Response, Serving, Totals, Visit
+from .revisions import Revisions, applies
 from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
 from .steady import Steady
 from .traces import Traces
 
 RECENT_RESPONSES = 20
+RECENT_CONVERSATIONS = 20
 
 
 class Store:
     def __init__(self, database: Connection) -> None:
-        self._read, self._write = database.read, database.write
-        self.traces, self.edits = Traces(database), Edits(database)
-        self.steady, self.pins, self.orders = Steady(database), Pins(database), Orders(database)
+        self._read = database.read
+        self._write = database.write
+        self.traces = Traces(database)
+        self.revisions = Revisions(database)
+        self.edits = Edits(database)
+        self.steady = Steady(database)
+        self.pins = Pins(database)
+        self.orders = Orders(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
+
+    def turns(self, conversation: str) -> int:
+        found = self._read("SELECT turns FROM conversations WHERE id = ?", (conversation,))
+        return (found[0][0] or 0) if found else 0
 
     def latest(self, run: str | None = None) -> Conversation | None:
         """The one that was last active, sub-agents and side requests aside."""
@@ -47,6 +60,9 @@ class Store:
 
     def with_response_id(self, response_id: str) -> Conversation | None:
         return self._newest("response_id = ?", response_id)
+
+    def awaiting_the_agents_compaction(self) -> list[Conversation]:
+        return [other for other in self._find("NOT side", most=RECENT_CONVERSATIONS) if other.agents_summary]
 
     def with_prefix(self, prefix: str) -> list[Conversation]:
         return self._find("NOT side AND substr(id, 1, ?) = ?", len(prefix), prefix)
@@ -71,7 +87,7 @@ class Store:
     def add(self, conversation: Conversation, opening: str, parent: str | None = None) -> None:
         """`opening` names its first words. `parent` is the conversation that a side request was made for."""
         row = {"id": conversation.id, "title": conversation.title, "started": conversation.started}
-        fixed = {"opening": opening, "parent": parent, "watchdog": conversation.watchdog, "mends": conversation.mends}
+        fixed = {"opening": opening, "parent": parent, "watchdog": conversation.watchdog}
         self._write(insert("conversations", row | fixed | rows.of_visit(conversation.visit)))
 
     def claim_side_requests(self, conversation: Conversation) -> None:
@@ -94,11 +110,21 @@ class Store:
     def set_refusal(self, conversation: str, refusal: str) -> None:
         self._write(update(conversation, {"refusal": refusal}))
 
-    def start_mending(self, conversation: str) -> None:
-        self._write(update(conversation, {"mends": True}))
+    def set_agents_summary(self, conversation: str, excerpt: str | None) -> None:
+        self._write(update(conversation, {"agents_summary": excerpt}))
 
     def set_extra_mends(self, conversation: str, extra: frozenset[ExtraMend]) -> None:
         self._write(update(conversation, {"extra_mends": json.dumps(sorted(extra))}))
+
+    def copy_to_a_fork(self, parent: str, fork: str, branch: Branch) -> None:
+        """A fork goes on with the prompt of the point where it left, and with all the pins."""
+        statements = []
+        for table in ("revisions", "handovers", "message_edits", "system_prompts", "clocks", "pins", "tips", "aliases"):
+            for row in self._read(f"SELECT * FROM {table} WHERE conversation = ? ORDER BY rowid", (parent,)):
+                columns = dict(row) | {"conversation": fork}
+                if "anchor" not in columns or applies(columns, branch):
+                    statements.append(insert(table, columns | {"turn": 0} if "turn" in columns else columns))
+        self._write(*statements)
 
     def ask_to_compact(self, conversation: Conversation, focus: str = "") -> None:
         self._write(update(conversation.id, {"pending": conversation.pending or "compact", "focus": focus}))
@@ -108,7 +134,12 @@ class Store:
         unknown = dict.fromkeys(["input", "output", "cache_read", "cache_write", "cache_hit", "context_tokens"])
         zero = dict.fromkeys(["responses", "compactions", "trims"], 0)
         pending = None if conversation.visit.metered_only else "clear"
-        now = {"pending": pending, "watchdog": after(conversation.watchdog, "cleared"), "contents": None}
+        now = {
+            "pending": pending,
+            "focus": None,
+            "watchdog": after(conversation.watchdog, Trigger.CLEARED),
+            "contents": None,
+        }
         self._write(update(conversation.id, unknown | zero | now))
 
     def command_done(self, conversation: str, command: Command) -> None:

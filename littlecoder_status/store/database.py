@@ -4,17 +4,23 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .schema import MIGRATIONS, VERSION
 
 Statement = tuple[str, Sequence[Any]]
 
 
+class NewRow(NamedTuple):
+    table: str
+    columns: dict[str, Any]
+
+
 class Connection(Protocol):
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]: ...
 
-    def write(self, *statements: Statement) -> None: ...
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
+        """Run them in one transaction, unless the query `only_if` gives a false value at its start."""
 
 
 class StoreError(Exception):
@@ -51,9 +57,9 @@ class Database:
         with explained(self.path):
             return self.connection.execute(query, values).fetchall()
 
-    def write(self, *statements: Statement) -> None:
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
         with explained(self.path):
-            commit(self.connection, statements)
+            commit(self.connection, statements, only_if)
 
     def check(self) -> None:
         if self.read("PRAGMA quick_check")[0][0] != "ok":
@@ -121,11 +127,15 @@ def update(conversation: str, changes: dict[str, Any], added: dict[str, int] | N
     ]
 
 
-def commit(connection: sqlite3.Connection, statements: Iterable[Statement]) -> None:
+def commit(connection: sqlite3.Connection, statements: Iterable[Statement], only_if: Statement | None = None) -> bool:
+    """Say whether they were run."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
+        if only_if and not connection.execute(*only_if).fetchone()[0]:
+            return False
         for statement in statements:
             connection.execute(*statement)
+    return True
 
 
 def _version(connection: sqlite3.Connection) -> int:

@@ -13,7 +13,7 @@ from ..watchdog.messages import Message, digest
 from ..watchdog.transcript import Transcript
 from . import rows
 from .database import Connection
-from .edits import Edits
+from .edits import Edits, new_rows
 from .records import Conversation
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
@@ -70,9 +70,10 @@ def take_up(database: Connection, conversation: str, transcript: Transcript) -> 
             continue
         if kind == "trim":
             place = transcript.place(old["at"])
-            edits.add(conversation, None, None, [Edit("cut", place, place.mark, old["result"][0], old["text"])])
+            cut = Edit("cut", place, place.mark, old["result"][0], old["text"])
+            edits.add(conversation, new_rows(None, None, [cut]))
         elif _has_the_same_results(transcript.messages[: old["at"] + 1], old["results"]):
-            edits.add(conversation, None, *_converted(old, transcript))
+            edits.add(conversation, new_rows(None, *_converted(old, transcript)))
 
 
 def _has_the_same_results(messages: list[Message], stored: list[list[int]]) -> bool:

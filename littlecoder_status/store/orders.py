@@ -28,7 +28,8 @@ class Order:
 
 class Orders:
     def __init__(self, database: Connection) -> None:
-        self._read, self._write = database.read, database.write
+        self._read = database.read
+        self._write = database.write
 
     def give(self, conversation: Conversation, command: OrderedCommand) -> str:
         """To the proxy that served its latest request. Gives the order's id."""

@@ -33,6 +33,8 @@ class Visit:
     profile: str | None = None
     system: str = ""
     tools: str | None = None
+    whole_system: str | None = None
+    """These three are digests: of the system prompt's first words, of the tools, and of the whole system prompt."""
     nested: bool = False
     """It is a sub-agent's."""
     side: bool = False
@@ -104,12 +106,12 @@ class Conversation:
     pending: Command | None = None
     focus: str = ""
     """What a pending `lcs compact` wants the summary to keep."""
-    mends: bool = True
-    """False for a conversation from the first release, until its cache is lost anyway."""
     extra_mends: frozenset[ExtraMend] = frozenset()
     """Those that its server has turned out to need."""
-    compacted_in: int | None = None
-    """The turn of the latest compaction on its branch, if that can be taken back."""
+    revision: str | None = None
+    """This is the id of the current revision, on the branch of the latest request."""
+    agents_summary: str | None = None
+    """This is an excerpt of the summary that the agent has just had written for its own compaction."""
     refusal: str | None = None
     """Why its latest request got no reply, in a few words."""
 
@@ -147,14 +149,3 @@ class Contents:
     largest: list[Item]
     dropped: list[tuple[str, str, int]]
     """The anchor and the place of each dropped output."""
-
-
-@dataclass(frozen=True)
-class Event:
-    turn: int
-    kind: str
-    """Stored since the first release, so a cut is a `trim` here, and `cut` is the server's cutting of a prompt."""
-    text: str
-    tokens: int | None = None
-    seconds: float | None = None
-    at: float = 0

@@ -28,12 +28,12 @@ class ResilientDatabase:
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         return self._attempt(lambda file: file.read(query, values), lambda copy: copy.execute(query, values).fetchall())
 
-    def write(self, *statements: Statement) -> None:
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
         def postpone(copy: sqlite3.Connection) -> None:
-            commit(copy, statements)
-            self._unsaved += statements
+            if commit(copy, statements, only_if):
+                self._unsaved += statements
 
-        self._attempt(lambda file: file.write(*statements), postpone)
+        self._attempt(lambda file: file.write(*statements, only_if=only_if), postpone)
 
     def catch_up(self) -> None:
         """If we are running in memory, try the file again."""

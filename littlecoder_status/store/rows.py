@@ -5,7 +5,8 @@ import sqlite3
 from typing import Any
 
 from ..watchdog.meter import Usage
-from .records import Activity, Contents, Conversation, Event, Item, LastTurn, Response, Serving, Totals, Visit
+from .events import Event, EventKind
+from .records import Activity, Contents, Conversation, Item, LastTurn, Response, Serving, Totals, Visit
 
 Columns = dict[str, Any]
 
@@ -27,6 +28,7 @@ def conversation(row: sqlite3.Row) -> Conversation:
             profile=row["profile"],
             system=row["system"],
             tools=row["tools"],
+            whole_system=row["whole_system"],
             nested=bool(row["nested"]),
             side=bool(row["side"]),
             metered_only=bool(row["metered_only"]),
@@ -56,9 +58,9 @@ def conversation(row: sqlite3.Row) -> Conversation:
         watchdog=row["watchdog"],
         pending=row["pending"],
         focus=row["focus"] or "",
-        mends=bool(row["mends"]),
         extra_mends=frozenset(json.loads(row["extra_mends"] or "[]")),
-        compacted_in=row["compacted_in"],
+        revision=row["revision"],
+        agents_summary=row["agents_summary"],
         refusal=row["refusal"],
     )
 
@@ -76,6 +78,7 @@ def of_visit(visit: Visit) -> Columns:
         "profile": visit.profile,
         "system": visit.system,
         "tools": visit.tools,
+        "whole_system": visit.whole_system,
         "nested": visit.nested,
         "side": visit.side,
         "metered_only": visit.metered_only,
@@ -156,7 +159,7 @@ def of_event(event: Event) -> Columns:
     return {
         "at": event.at,
         "turn": event.turn,
-        "kind": event.kind,
+        "kind": f"{event.kind}:{event.cause}" if event.cause else event.kind,
         "text": event.text,
         "tokens": event.tokens,
         "seconds": event.seconds,
@@ -164,4 +167,5 @@ def of_event(event: Event) -> Columns:
 
 
 def event(row: sqlite3.Row) -> Event:
-    return Event(row["turn"], row["kind"], row["text"], row["tokens"], row["seconds"], row["at"])
+    kind, _, cause = row["kind"].partition(":")
+    return Event(row["turn"], EventKind(kind), row["text"], row["tokens"], row["seconds"], row["at"], cause or None)

@@ -97,9 +97,74 @@ MIGRATIONS = [
         "CREATE TABLE system_prompts (conversation TEXT, anchor TEXT, content TEXT, UNIQUE (conversation, anchor))",
         "CREATE TABLE orders (conversation TEXT, id TEXT, command TEXT, run TEXT, state TEXT, answer TEXT, at REAL)",
     ],
+    # Format 3 knew a compaction only by its turn, and its size only from the log. No column goes, since a proxy of
+    # that release may still be running.
+    [
+        """CREATE TABLE revisions (
+            conversation TEXT, id TEXT, parent TEXT, kind TEXT, anchor TEXT, not_for TEXT, turn INTEGER,
+            method TEXT, reason TEXT, tokens_before INTEGER, tokens_after INTEGER, undone INTEGER
+        )""",
+        "CREATE INDEX revisions_by_conversation ON revisions (conversation)",
+        """CREATE TABLE aliases (
+            conversation TEXT, alias TEXT, name TEXT, is_distinct INTEGER, UNIQUE (alias, conversation)
+        )""",
+        "CREATE INDEX aliases_by_conversation ON aliases (conversation)",
+        "ALTER TABLE conversations ADD COLUMN revision TEXT",
+        "ALTER TABLE conversations ADD COLUMN whole_system TEXT",
+        "ALTER TABLE conversations ADD COLUMN agents_summary TEXT",
+        "ALTER TABLE handovers ADD COLUMN revision TEXT",
+        "ALTER TABLE message_edits ADD COLUMN revision TEXT",
+        "ALTER TABLE system_prompts ADD COLUMN revision TEXT",
+        "ALTER TABLE events ADD COLUMN revision TEXT",
+        "UPDATE handovers SET revision = 'turn ' || turn WHERE head IS NOT NULL",
+        """UPDATE handovers SET revision = 'clear ' || turn
+            WHERE summary = json_quote('') AND head IS NULL AND origin_mark IS NOT NULL""",
+        "UPDATE message_edits SET revision = 'turn ' || turn WHERE kind IN ('drop', 'shorten')",
+        """INSERT INTO revisions (conversation, id, parent, kind, anchor, not_for, turn)
+            SELECT
+                conversation, revision, lag(revision) OVER (PARTITION BY conversation ORDER BY turn, revision),
+                iif(revision LIKE 'clear %', 'clear', 'compaction'), anchor, not_for, turn
+            FROM (
+                SELECT conversation, revision, anchor, not_for, turn FROM handovers
+                UNION ALL SELECT conversation, revision, anchor, not_for, turn FROM message_edits
+            )
+            WHERE revision IS NOT NULL GROUP BY conversation, revision ORDER BY turn, revision""",
+        # For now, `tokens_before` holds what was freed since the last undo in that turn.
+        """UPDATE revisions SET tokens_before = (
+            SELECT sum(tokens) FROM events
+            WHERE conversation = revisions.conversation AND turn = revisions.turn AND kind = 'compaction'
+            AND rowid > (
+                SELECT coalesce(max(rowid), 0) FROM events
+                WHERE conversation = revisions.conversation AND turn = revisions.turn AND kind = 'undo'
+            )
+        )""",
+        """UPDATE revisions SET tokens_after = coalesce(
+            (
+                SELECT input + coalesce(cache_read, 0) FROM responses
+                WHERE conversation = revisions.conversation AND turn = revisions.turn AND kind = 'turn'
+            ),
+            (SELECT max(base_tokens - tokens_before, 0) FROM conversations WHERE id = revisions.conversation)
+        )""",
+        "UPDATE revisions SET tokens_before = tokens_before + tokens_after",
+        """UPDATE conversations SET revision = (
+            SELECT id FROM revisions WHERE conversation = conversations.id
+            AND (id = 'turn ' || compacted_in OR (kind = 'clear' AND turn > compacted_in)) ORDER BY rowid DESC
+        )""",
+    ],
 ]
 VERSION = len(MIGRATIONS)
 
 # The tables that have a `conversation` column.
-NEEDED_TO_GO_ON = ("edits", "traces", "tips", "handovers", "message_edits", "clocks", "system_prompts", "pins")
+NEEDED_TO_GO_ON = (
+    "edits",
+    "traces",
+    "tips",
+    "aliases",
+    "revisions",
+    "handovers",
+    "message_edits",
+    "clocks",
+    "system_prompts",
+    "pins",
+)
 NOT_NEEDED_TO_GO_ON = ("responses", "events", "orders")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from ..watchdog.branch import Branch, mark_in
 from ..watchdog.system_prompt import SteadyPrompt
-from ..watchdog.transcript import Place, Transcript
-from .database import Connection, insert_for
+from ..watchdog.transcript import Place
+from .database import Connection, NewRow, insert_for
 
 MOST_SYSTEM_PROMPTS = 20
 """Some agents change theirs with every message. A branch that left before the oldest loses only its cache."""
@@ -14,7 +14,8 @@ MOST_SYSTEM_PROMPTS = 20
 
 class Steady:
     def __init__(self, database: Connection) -> None:
-        self._read, self._write = database.read, database.write
+        self._read = database.read
+        self._write = database.write
 
     def clocks(self, conversation: str) -> dict[str, str]:
         return dict(map(tuple, self._read("SELECT name, times FROM clocks WHERE conversation = ?", (conversation,))))
@@ -23,23 +24,32 @@ class Steady:
         if clocks:
             self._write(*(insert_for(conversation, "clocks", {"name": name, "times": clocks[name]}) for name in clocks))
 
-    def system_prompt(self, conversation: str, transcript: Transcript) -> SteadyPrompt | None:
-        """The one furthest along this branch."""
+    def system_prompt(self, conversation: str, branch: Branch) -> SteadyPrompt | None:
+        """Give the one that is furthest along this branch."""
         stored = self._read("SELECT anchor FROM system_prompts WHERE conversation = ? ORDER BY rowid", (conversation,))
-        holding = list(filter(Branch(transcript).contains, (anchor for [anchor] in stored)))
-        if not holding:
+        anchors = [anchor for [anchor] in stored if branch.contains(anchor)]
+        if not anchors:
             return None
-        furthest = max(reversed(holding), key=lambda anchor: transcript.index_of(mark_in(anchor)))
+        furthest = max(reversed(anchors), key=lambda anchor: branch.transcript.index_of(mark_in(anchor)))
         query = "SELECT content FROM system_prompts WHERE conversation = ? AND anchor = ?"
         content = json.loads(self._read(query, (conversation, furthest))[0][0])
         notes = tuple((Place(*place), note) for place, note in content["notes"])
-        return SteadyPrompt(content["forwarded"], content["current"] or content["forwarded"], content["setup"], notes)
+        current = content["current"] or content["forwarded"]
+        return SteadyPrompt(content["forwarded"], current, content.get("model_and_tools"), notes)
 
     def set_system_prompt(self, conversation: str, anchor: str, steady: SteadyPrompt) -> None:
-        current = None if steady.current == steady.forwarded else steady.current
-        content = {"forwarded": steady.forwarded, "current": current, "setup": steady.setup, "notes": steady.notes}
         recent = f"SELECT rowid FROM system_prompts WHERE conversation = ?1 ORDER BY 1 DESC LIMIT {MOST_SYSTEM_PROMPTS}"
         self._write(
-            insert_for(conversation, "system_prompts", {"anchor": anchor, "content": json.dumps(content)}),
+            insert_for(conversation, *system_prompt_row(anchor, steady)),
             (f"DELETE FROM system_prompts WHERE conversation = ?1 AND rowid NOT IN ({recent})", [conversation]),
         )
+
+
+def system_prompt_row(anchor: str, steady: SteadyPrompt) -> NewRow:
+    content = {
+        "forwarded": steady.forwarded,
+        "current": None if steady.current == steady.forwarded else steady.current,
+        "model_and_tools": steady.model_and_tools,
+        "notes": steady.notes,
+    }
+    return NewRow("system_prompts", {"anchor": anchor, "content": json.dumps(content)})

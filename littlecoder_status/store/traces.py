@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..watchdog.branch import Branch
 from ..watchdog.identity import Trace
-from ..watchdog.transcript import OPENING, is_unique
+from ..watchdog.transcript import OPENING, Original, is_unique
 from . import rows
 from .database import Connection, Statement, insert_for
 from .records import Conversation
@@ -15,7 +15,8 @@ MOST_CANDIDATES = 64
 
 class Traces:
     def __init__(self, database: Connection) -> None:
-        self._read, self._write = database.read, database.write
+        self._read = database.read
+        self._write = database.write
 
     def with_any_mark(self, marks: list[str]) -> list[Conversation]:
         having = "SELECT conversation FROM traces WHERE mark IN (SELECT value FROM json_each(?))"
@@ -37,6 +38,10 @@ class Traces:
         query = "SELECT mark, words, output_checksum, output_length FROM traces WHERE conversation = ? ORDER BY rowid"
         return {mark: Trace(*trace) for mark, *trace in self._read(query, (conversation,))}
 
+    def marks(self, conversation: str) -> list[str]:
+        query = "SELECT mark FROM traces WHERE conversation = ? ORDER BY rowid"
+        return [mark for [mark] in self._read(query, (conversation,))]
+
     def save(self, conversation: str, traces: Mapping[str, Trace]) -> None:
         statements = []
         for mark, trace in traces.items():
@@ -52,16 +57,31 @@ class Traces:
     def tips(self, conversation: str) -> set[str]:
         return {tip for [tip] in self._read("SELECT tip FROM tips WHERE conversation = ?", (conversation,))}
 
-    def has_tip(self, conversation: str, branch: Branch, mark: str) -> bool:
-        query = "SELECT 1 FROM tips WHERE conversation = ? AND anchor = ? AND tip = ?"
-        return bool(self._read(query, (conversation, branch.anchor(mark), branch.tip(mark))))
+    def anchors(self, conversation: str) -> list[str]:
+        """Give those that rest on the user's words, on all branches, oldest first."""
+        query = "SELECT anchor FROM tips WHERE conversation = ? AND anchor LIKE '%@%' ORDER BY rowid"
+        return [anchor for [anchor] in self._read(query, (conversation,))]
+
+    def add_aliases(self, conversation: str, aliases: Mapping[str, Original]) -> None:
+        statements = []
+        for alias, original in aliases.items():
+            row = {"alias": alias, "name": original.name, "is_distinct": original.is_distinct}
+            statements.append(insert_for(conversation, "aliases", row))
+        if statements:
+            self._write(*statements)
+
+    def originals(self, names: list[str]) -> dict[str, Original]:
+        """For those of the replies' names that are aliases, give what the replies first were."""
+        query = "SELECT alias, name, is_distinct FROM aliases WHERE alias IN (SELECT value FROM json_each(?))"
+        found = self._read(query, (json.dumps(names),)) if names else []
+        return {alias: Original(name, bool(is_distinct)) for alias, name, is_distinct in found}
 
     def save_tips(self, conversation: str, branch: Branch, marks: list[str]) -> None:
         tips = [{"anchor": branch.anchor(mark), "tip": branch.tip(mark)} for mark in marks]
         self._write(*(insert_for(conversation, "tips", row, on_conflict="IGNORE") for row in tips))
 
-    def other_tips(self, conversation: Conversation, branch: Branch) -> list[str]:
-        """Of the branches that leave this one at its newest reply."""
+    def sibling_branches(self, conversation: Conversation, branch: Branch) -> list[str]:
+        """Give the tips of the branches that forked at this one's newest reply. New edits must not apply to them."""
         query = "SELECT tip FROM tips WHERE conversation = ? AND anchor = ?"
         found = self._read(query, (conversation.id, branch.newest_anchor))
         return [tip for [tip] in found if tip not in (branch.newest_tip, conversation.visit.tip)]
@@ -71,7 +91,8 @@ class Traces:
         doubtful = json.dumps([mark for mark in marks if not is_unique(mark)])
         anchor = "substr(anchor, 1, instr(anchor || '@', '@') - 1)" if anchors_too else "anchor"
         statements: list[Statement] = []
-        for table, mark in [("traces", "mark"), ("handovers", anchor), ("message_edits", anchor)]:
+        marks_by_table = {"traces": "mark", "revisions": anchor, "handovers": anchor, "message_edits": anchor}
+        for table, mark in marks_by_table.items():
             query = f"DELETE FROM {table} WHERE conversation = ? AND {mark} IN (SELECT value FROM json_each(?))"
             statements.append((query, [conversation, doubtful]))
         self._write(*statements)

@@ -14,7 +14,8 @@ from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say
 from lab.product import LCS, Proxy, ask_to_compact, conversations, lcs, status
 from littlecoder_status.insight.time_spent import time_spent
-from littlecoder_status.store.records import Event, Response
+from littlecoder_status.store.events import Event, EventKind
+from littlecoder_status.store.records import Response
 from littlecoder_status.watchdog.meter import Usage
 
 ESCAPES = "Go \x1b]0;owned\x07\x1b[2J\x9b on."
@@ -127,7 +128,7 @@ def test_all_of_a_runs_time_is_accounted_for():
         response("idle", 70, 9),
         response("turn", 175, 5),
     ]
-    spent = time_spent(responses, [Event(2, "miss:compaction", "", 500, 1.5)])
+    spent = time_spent(responses, [Event(2, EventKind.MISS, "", 500, 1.5, cause="compaction")])
     assert spent == {"reading": 4.5, "writing": 14, "compacting": 21.5, "tools": 30, "the user": 110}
 
 

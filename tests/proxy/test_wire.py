@@ -11,7 +11,7 @@ from lab.llama import free_port
 from lab.product import Proxy, eventually, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
-from littlecoder_status.conversation import fit, way
+from littlecoder_status.conversation import fit, record, way
 
 
 def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
@@ -114,7 +114,9 @@ def test_a_body_over_64_mb_is_refused_before_it_is_read(proxy):
     assert client().post(f"{proxy.url}/tokenize", content=(b" " * 2**20 for _ in range(65))).status_code == 413
 
 
-@pytest.mark.parametrize(("module", "name"), [(way, "identify"), (fit, "most_tokens"), (way, "record_turn")])
+@pytest.mark.parametrize(
+    ("module", "name"), [(way, "identify"), (fit, "most_tokens"), (record, "_record_the_response")]
+)
 @pytest.mark.own_fault
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)

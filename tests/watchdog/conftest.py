@@ -14,6 +14,8 @@ from littlecoder_status.watchdog.window import Window
 
 
 class Model:
+    last_read = None
+
     def __init__(self):
         self.reply, self.asked = Reply("The parser drops comments in lex()."), []
 

@@ -1,6 +1,6 @@
 import pytest
 
-from littlecoder_status.watchdog.state import Outcome, after, event_of
+from littlecoder_status.watchdog.state import Outcome, Trigger, UnknownTransition, after, trigger_of
 from littlecoder_status.watchdog.window import Window
 
 
@@ -19,4 +19,10 @@ from littlecoder_status.watchdog.window import Window
     ],
 )
 def test_in_a_window_of_ten_thousand(before, outcome, now):
-    assert after(before, event_of(outcome, Window(10_000, 80))) == now
+    trigger = trigger_of(before, outcome, Window(10_000, 80))
+    assert (after(before, trigger) if trigger else before) == now
+
+
+def test_an_unknown_transition_raises():
+    with pytest.raises(UnknownTransition, match="NO_ROOM_TO_GAIN cannot happen while the watchdog is off"):
+        after("off", Trigger.NO_ROOM_TO_GAIN)

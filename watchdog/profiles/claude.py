@@ -58,6 +58,7 @@ CLAUDE_CODE = Profile(
     unchanged=r"File unchanged since last read\.[^\n]*",
     title_request=TITLE,
     suggestion_request=SUGGESTION,
+    compaction_request="Your task is to create a detailed summary of the conversation",
     session_header="x-claude-code-session-id",
     sub_agent_header="x-claude-code-agent-id",
     commands=("claude",),

@@ -94,6 +94,8 @@ class Profile:
     """Matches the system prompt of a side request for a summary."""
     suggestion_request: str = NEVER
     """Matches the start of the last message of a side request for a suggestion."""
+    compaction_request: str = NEVER
+    """Matches the start of the last message of the request by which the agent compacts its own history."""
     session_header: str | None = None
     sub_agent_header: str | None = None
 

@@ -41,6 +41,7 @@ QWEN_CODE = Profile(
     failed=r"\A\[Operation Cancelled\]",
     unchanged=r'\[File [^\n]+ unchanged since last read in this session[^\n]*\]|Skill "[^"]+" is already loaded[^\n]*',
     suggestion_request=SUGGESTION,
+    compaction_request="You are the component that summarizes a conversation",
     commands=("qwen",),
     remedies=WITHOUT_PRUNING,
 )

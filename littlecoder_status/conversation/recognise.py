@@ -1,0 +1,151 @@
+"""Looks in the store for the conversation whose history a request has."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..store import Store, format_1
+from ..store.records import Conversation
+from ..watchdog import identity
+from ..watchdog.branch import anchors_after_gaps
+from ..watchdog.clock import names_of_timed_messages, without_times
+from ..watchdog.history import History
+from ..watchdog.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
+from ..watchdog.messages import Prompt, digest
+from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
+from ..watchdog.transcript import OPENING, Transcript, is_unique
+from .draft import Draft
+from .service import Service
+
+
+class Found(NamedTuple):
+    conversation: Conversation
+    reason: Reason
+
+
+def read_transcript(store: Store, prompt: Prompt) -> Transcript:
+    """Each reply gets the name that it first had, even if the agent has rewritten it since."""
+    transcript = Transcript.of(prompt)
+    originals = store.traces.originals([name for name in transcript.names if not is_unique(name)])
+    return transcript.with_originals(originals) if originals else transcript
+
+
+def history_of(store: Store, conversation_id: str, transcript: Transcript) -> History:
+    """Give the transcript as an unedited history of this conversation."""
+    if all(map(is_unique, transcript.marks)):
+        return History(transcript)
+    known = anchors_after_gaps(transcript, store.traces.marks(conversation_id), store.traces.anchors(conversation_id))
+    return History(transcript, known_anchors=known)
+
+
+def find(service: Service, draft: Draft, transcript: Transcript) -> Found | None:
+    """The conversation's edits are ready to replay afterwards."""
+    found = (
+        _by_name(service, draft) or _by_history(service, draft, transcript) or _by_summary(service, draft, transcript)
+    )
+    if found and found.conversation.visit.newest_mark is None:
+        format_1.take_up(service.database, found.conversation.id, transcript)
+    return found
+
+
+def forked_from(service: Service, prompt: Prompt, transcript: Transcript) -> Conversation | None:
+    """This is for a history that comes under a new id."""
+    similar = service.store.traces.with_any_mark(transcript.marks[-RECENT_REPLIES:])
+    found = _best_of(service.store, prompt, transcript, similar)
+    return found.conversation if found else None
+
+
+def header_name(headers: Mapping[str, str]) -> str | None:
+    """Give a digest of the id that the agent sent. Sub-agents may share their parent's, so their own is part of it."""
+    own = [headers[name] for name in SESSION_HEADERS if headers.get(name)]
+    sub_agent = [headers[name] for name in SUB_AGENT_HEADERS if headers.get(name)]
+    return digest(own[0], *sub_agent[:1]) if own else None
+
+
+def name_of_the_system_prompt(prompt: Prompt) -> str:
+    return digest(without_times(prompt.system))
+
+
+def _by_name(service: Service, draft: Draft) -> Found | None:
+    if service.wrapped and service.wrapped.metered_only and (current := service.store.latest(service.run)):
+        return Found(current, "same run")
+    if (header := header_name(draft.request.headers)) and (named := service.store.with_header(header)):
+        return Found(named, "same header")
+    if draft.prompt.continues and (chained := service.store.with_response_id(digest(draft.prompt.continues))):
+        return Found(chained, "chained response")
+    return None
+
+
+def _by_history(service: Service, draft: Draft, transcript: Transcript) -> Found | None:
+    traces = service.store.traces
+    unanswered = _eligible(draft, traces.still_at(trace_after(transcript, OPENING).words))
+    if not transcript.replies:
+        retried = [other for other in unanswered if _awaits_a_retry(service, other, draft.prompt)]
+        return Found(retried[0], "same opening") if retried else None
+
+    relayed = traces.that_relayed(transcript.names[-1])
+    found = None
+    # All of the marks are tried only if need be, as for a session that went on for a while without lcs.
+    for marks in (transcript.marks[-RECENT_REPLIES:], transcript.marks):
+        similar = _eligible(draft, unanswered + relayed + traces.with_any_mark(marks))
+        found = _best_of(service.store, draft.prompt, transcript, similar)
+        if found and (found.reason != "same opening" or len(marks) == len(transcript.marks)):
+            break
+    if not found or found.reason == "same opening":
+        older = format_1.recognise(service.database, transcript)
+        if older and _eligible(draft, [older]):
+            return Found(older, "stored by the first release")
+    return found
+
+
+def _by_summary(service: Service, draft: Draft, transcript: Transcript) -> Found | None:
+    """After its own compaction, an agent sends nothing that we know but the summary that it has just had written."""
+    for other in _eligible(draft, service.store.awaiting_the_agents_compaction()):
+        if identity.has_the_summary(transcript, other.agents_summary):
+            return Found(other, "compacted by the agent")
+    return None
+
+
+def _eligible(draft: Draft, conversations: list[Conversation]) -> list[Conversation]:
+    """Give each once, the most recent first. One that the agent gave another id is not this one."""
+    has_header = header_name(draft.request.headers) is not None
+    by_id = {other.id: other for other in conversations if not (has_header and other.visit.header)}
+    return sorted(by_id.values(), key=lambda other: other.visit.active, reverse=True)
+
+
+def _best_of(store: Store, prompt: Prompt, transcript: Transcript, similar: list[Conversation]) -> Found | None:
+    started = [other for other in similar if other.visit.newest_mark != OPENING]
+    if len(started) == 1 and _continues_a_unique_reply(transcript, started[0]):
+        return Found(started[0], "continues reply")
+    timed = names_of_timed_messages(transcript)
+    system = name_of_the_system_prompt(prompt)
+    candidates = [
+        Candidate(
+            other.id,
+            other.visit.newest_mark or OPENING,
+            other.last_turn.relayed,
+            store.traces.of(other.id),
+            store.traces.tips(other.id),
+            has_same_system=other.visit.whole_system == system,
+            same_times=len(timed & store.steady.clocks(other.id).keys()),
+            has_other_profile=other.visit.profile != transcript.profile.name,
+        )
+        for other in similar
+    ]
+    if not (recognised := identity.recognise(transcript, candidates)):
+        return None
+    conversation_id, reason = recognised
+    return Found(next(other for other in similar if other.id == conversation_id), reason)
+
+
+def _continues_a_unique_reply(transcript: Transcript, conversation: Conversation) -> bool:
+    """This is the usual case, and it needs no comparing."""
+    mark = conversation.visit.newest_mark
+    return mark is not None and is_unique(mark) and transcript.marks[-2:-1] == [mark]
+
+
+def _awaits_a_retry(service: Service, conversation: Conversation, prompt: Prompt) -> bool:
+    """An opening repeats only one that we know to have failed, since another's answer may yet come."""
+    visit = conversation.visit
+    is_over = visit.run == service.run and not service.in_flight[conversation.id]
+    has_failed = is_over and not conversation.last_turn.relayed
+    return has_failed and Setup(visit.system, visit.tools) == Setup.of(prompt)

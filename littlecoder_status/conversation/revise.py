@@ -1,0 +1,176 @@
+"""Stores each change to a prompt before it is used, and tells the user of it.
+
+A change to what the model has already read is a revision. A change to what is new, such as the cut of an output, is
+only an edit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..store.database import NewRow
+from ..store.edits import new_rows
+from ..store.events import Event, EventKind
+from ..store.revisions import Revision, RevisionKind
+from ..store.steady import system_prompt_row
+from ..text import excerpt, tokens
+from ..upstream import Refusal
+from ..watchdog.calls import label
+from ..watchdog.history import Edit, History
+from ..watchdog.ladder import Change
+from ..watchdog.need import Method
+from ..watchdog.steps import call_behind
+from ..watchdog.system_prompt import SteadyPrompt
+from ..watchdog.window import Window
+from .turn import Attempt
+
+_METHODS: dict[Method, str] = {
+    "summary": "with a summary",
+    "fold": "by folding finished tasks into their answers",
+    "drop": "by dropping old outputs",
+    "digest": "without a new summary",
+    "shorten": "by shortening what was large in it",
+}
+
+
+class TooLate(Refusal):
+    """Work between two requests has ended after another proxy served the conversation."""
+
+
+def new_revision(attempt: Attempt, kind: RevisionKind) -> Revision:
+    anchor = attempt.history.newest_anchor
+    return Revision(kind, attempt.conversation.revision, anchor, attempt.number, _sibling_branches(attempt))
+
+
+def compact(attempt: Attempt, change: Change, reason: str, *, is_estimated: bool) -> Attempt:
+    """Take up one step of a compaction. All the steps that one attempt needs are one revision."""
+    turn = attempt.turn
+    if begun := attempt.fitted.compaction:
+        revision = replace(begun, after=change.after)
+    else:
+        revision = new_revision(attempt, RevisionKind.COMPACTION)
+        revision = replace(revision, method=change.method, reason=reason, before=change.before, after=change.after)
+    attempt = replace(attempt, fitted=replace(attempt.fitted, compaction=revision, is_estimated=is_estimated))
+    if not turn.occasion.stores_edits:
+        return with_the_agents_system_prompt(replace(attempt, history=change.history))
+
+    adopts = bool(attempt.history.notes) or attempt.draft.prompt.system != turn.draft.prompt.system
+    adopted = [_agents_system_prompt(attempt)] if adopts else []
+    event = turn.journal.event(
+        EventKind.COMPACTION, describe_compaction(attempt), (revision.before or 0) - change.after
+    )
+    attempt = commit(attempt, revision, event, change.history, adopted)
+    if adopts:
+        turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt, with the compaction.")
+    return with_the_agents_system_prompt(attempt)
+
+
+def with_the_agents_system_prompt(attempt: Attempt) -> Attempt:
+    draft = replace(attempt.turn.draft, extra_mends=attempt.draft.extra_mends)
+    return replace(attempt, draft=draft, history=replace(attempt.history, notes={}))
+
+
+def remove_the_notes(attempt: Attempt) -> Attempt:
+    """This is for a request that no compaction will make room in."""
+    turn = attempt.turn
+    if turn.occasion.stores_edits:
+        turn.store.edits.add(turn.conversation_id, [_agents_system_prompt(attempt)])
+        turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt: the notes did not fit.")
+    return with_the_agents_system_prompt(attempt)
+
+
+def _agents_system_prompt(attempt: Attempt) -> NewRow:
+    return system_prompt_row(anchor_of_a_system_prompt(attempt), SteadyPrompt.of(attempt.turn.draft.prompt))
+
+
+def anchor_of_a_system_prompt(attempt: Attempt) -> str:
+    """Between two requests the user's next message is not known yet, and so there is no tip."""
+    branch = attempt.history.branch
+    return branch.newest_tip if attempt.turn.occasion.is_a_request else branch.newest_anchor
+
+
+def describe_compaction(attempt: Attempt) -> str:
+    revision = attempt.fitted.compaction
+    assert revision and revision.method
+    if not attempt.turn.occasion.stores_edits:
+        return f"Shortened a side request {shares_of(attempt)}."
+    return f"Compacted the history {shares_of(attempt)}, {_METHODS[revision.method]}: {revision.reason}."
+
+
+def shares_of(attempt: Attempt) -> str:
+    """Say how much of the window the prompt took before its compaction, and takes after it."""
+    revision = attempt.fitted.compaction
+    assert revision and revision.before is not None and revision.after is not None
+    before = share(attempt.window, revision.before, is_estimated=attempt.fitted.is_estimated)
+    after = share(attempt.window, revision.after, is_estimated=attempt.fitted.is_estimated)
+    return f"from {before} to {after} of the window"
+
+
+def share(window: Window, count: int, *, is_estimated: bool) -> str:
+    return f"an estimated {window.percent(count)}" if is_estimated else window.percent(count)
+
+
+def commit(
+    attempt: Attempt, revision: Revision, event: Event, history: History, also: Sequence[NewRow] = ()
+) -> Attempt:
+    """Make this history the conversation's, as a revision. Raises Superseded if another revision came first."""
+    turn = attempt.turn
+    _check_that_it_is_in_time(attempt)
+    owned = [*_rows_of(attempt, history), *also]
+    turn.store.revisions.commit(turn.conversation_id, revision, event, owned, branch=history.branch)
+    _tell_of_the_edits(attempt, history)
+    return replace(attempt, conversation=replace(attempt.conversation, revision=revision.id), history=history)
+
+
+def store_edits(attempt: Attempt, history: History) -> Attempt:
+    """Take up a history that differs only in messages which the model has not read yet."""
+    turn = attempt.turn
+    if history is not attempt.history and turn.occasion.stores_edits:
+        _check_that_it_is_in_time(attempt)
+        turn.store.edits.add(turn.conversation_id, _rows_of(attempt, history))
+        _tell_of_the_edits(attempt, history)
+    return replace(attempt, history=history)
+
+
+def _check_that_it_is_in_time(attempt: Attempt) -> None:
+    turn = attempt.turn
+    if not turn.occasion.is_a_request and turn.conversation_now().visit.run != turn.service.run:
+        raise TooLate("Another lcs has served this conversation meanwhile.")
+
+
+def _sibling_branches(attempt: Attempt) -> list[str]:
+    return attempt.turn.store.traces.sibling_branches(attempt.conversation, attempt.history.branch)
+
+
+def _rows_of(attempt: Attempt, history: History) -> list[NewRow]:
+    handover = history.handover if history.handover != attempt.history.handover else None
+    edits = [edit for _, edit in history.edits_since(attempt.history)]
+    return new_rows(attempt.number, handover, edits, _sibling_branches(attempt))
+
+
+def _tell_of_the_edits(attempt: Attempt, history: History) -> None:
+    newest_edits = dict(history.edits_since(attempt.history))
+    cuts = [at for at, edit in newest_edits.items() if edit.kind == "cut" and not attempt.history.is_edited(at, "cut")]
+    if cuts:
+        attempt.turn.store.edits.count_cuts(attempt.turn.conversation_id, len(cuts))
+    for at, edit in newest_edits.items():
+        if told := _notice_of(edit, history, at):
+            attempt.turn.journal.notice(*told)
+
+
+def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
+    if edit.kind == "drop":
+        return None  # the compaction is told of as a whole
+    message = history.messages[at]
+    call = call_behind(history.transcript, at)
+    name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"
+    sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
+    if edit.kind == "cut":
+        return EventKind.CUT, f"Cut the result of {name} {sizes}: the request did not fit the window."
+    if edit.kind == "recall":
+        where = f"as the result of {name}" if call else "with your question, for a name that was out of view"
+        return EventKind.RECALL, f"Recalled hidden text for the model, {where}."
+    if history.shown(at).size >= message.size:
+        return None  # it only got the note on a shortened reply
+    whose = {"words": "your message", "reply": "a reply of the model's", "output": f"the result of {name}"}
+    what = whose.get(history.transcript.kind(at), "the agent's instructions")
+    return EventKind.SHORTENING, f"Shortened {what} {sizes}, keeping both ends: the request did not fit the window."

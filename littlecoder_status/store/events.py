@@ -1,0 +1,63 @@
+"""An event is one line of a conversation's log."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..watchdog.cache_miss import Cause
+
+
+class EventKind(StrEnum):
+    """The values are stored, so they never change."""
+
+    # What lcs did to the prompt
+    COMPACTION = "compaction"
+    CLEAR = "clear"
+    CORRECTION = "summary"
+    UNDO = "undo"
+    CUT = "trim"
+    SHORTENING = "shorten"
+    RECALL = "recall"
+    MEND = "mend"
+    HANDOVER = "handover"
+    SYSTEM_PROMPT = "system prompt"
+    PIN = "pin"
+
+    # What else lcs did
+    IDENTITY = "identity"
+    PAUSE = "pause"
+    REARM = "rearm"
+    SKIP = "skip"
+    IDLE_WORK = "idle"
+    SIDE_REQUEST = "side"
+    USAGE = "usage"
+    OVERFLOW = "overflow"
+    RETRY = "retry"
+
+    # What the agent or the user did
+    AGENTS_COMPACTION = "agent"
+    BRANCH = "branch"
+
+    # What went wrong
+    REFUSAL = "refusal"
+    NO_SUMMARY = "no summary"
+    DIGEST = "digest"
+    CUT_REPLY = "cut reply"
+    CUT_BY_SERVER = "cut"
+    NEAR_A_LIMIT = "limit"
+
+    # What was only observed
+    MISS = "miss"
+    REPEATED_READ = "reread"
+    LARGE_OPENING = "cold"
+
+
+@dataclass(frozen=True)
+class Event:
+    turn: int
+    kind: EventKind
+    text: str
+    tokens: int | None = None
+    seconds: float | None = None
+    at: float = 0
+    cause: Cause | None = None
+    """Only a cache miss has one."""
