@@ -65,7 +65,7 @@ def compacted_by_codex(proxy, server):
     """codex asks without tools. Then it keeps only the user's messages, with its context before the last of them."""
     context = [{"role": "developer", "content": "You may write files."}]
     context.append(user("<environment_context>\n  <cwd>/shop</cwd>\n</environment_context>"))
-    agent = Agent(proxy.url, RESPONSES, headers={"session-id": "one"}).as_("codex")
+    agent = Agent(proxy.url, RESPONSES, filler(100, "rule"), headers={"session-id": "one"}).as_("codex")
     agent.messages = [*context, user("Build the shop.")]
     agent.send()
     agent.add_calls(("exec_command", {"cmd": "cat shop.py"}, filler(1500))).send()
@@ -171,9 +171,9 @@ def test_a_compaction_holds_or_is_told_of_when_the_last_answer_is_not_sent_back(
 
 def compact_in_opencode(agent):
     """opencode asks under another system prompt, and then sends the reply as the answer to a question of its own."""
-    system = "You are an anchored context summarization assistant for coding sessions."
+    system = "You are a context summarization agent."
     asking = Agent(agent.url, system=system, headers=agent.headers, tools=None)
-    summary = CHAT.text_in_stream(asking.ask(f"Summarise this:\n{agent.messages}").content)
+    summary = CHAT.text_in_stream(asking.ask(f"<conversation>\n{agent.messages}\n</conversation>").content)
     agent.messages = [user("What did we do so far?"), assistant(summary)]
 
 
