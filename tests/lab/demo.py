@@ -1,6 +1,7 @@
 """The main job, where a person can watch it."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from contextlib import ExitStack, closing, suppress
 
 from .agent import Agent, client, filler, tool
+from .apis import CHAT, Say
 from .install import Missing
 from .llama import Llama, free_port
 from .product import LCS, eventually, status, users_variables
@@ -16,6 +18,7 @@ from .scripted import Scripted
 from .stand_in import StandIn
 
 WINDOW = 8192
+READ_AFTER_THE_SUMMARY = 300
 PAUSE = 0.7 if sys.stdout.isatty() else 0
 
 
@@ -39,38 +42,73 @@ def command(*arguments):
     subprocess.run([LCS, *arguments], check=True)
 
 
-def story(agent, server, log_size):
-    def read(size, until=lambda now: True):
+class Session:
+    """The agent and the model in step: the agent's history has exactly the replies that the server gave."""
+
+    def __init__(self, agent, server):
+        self.agent, self.server = agent, server
+        self.files = 0
+
+    def ask(self, text, reply=None):
+        """Sends a message of the user's. Unless `reply` is given, the model then reads another file."""
+        self._send({"role": "user", "content": text}, reply)
+
+    def give_result(self, text, reply=None):
+        """Sends the result of the call that the model has just made."""
+        [made] = self.agent.messages[-1]["tool_calls"]
+        self._send({"role": "tool", "tool_call_id": made["id"], "content": text}, reply)
+
+    def read(self, size, until=lambda now: True, reply=None):
+        """Gives the model files of this many tokens, until the status meets the condition."""
         for _ in range(20):
-            agent.read(size)
-            time.sleep(PAUSE)
+            self.give_result(filler(size, f"f{self.files}"), reply)
             if until(status()):
                 return
 
+    def _send(self, message, reply):
+        if reply is None:
+            self.files += 1
+            reply = call("read", path=f"src/file{self.files}.py")
+        self.server.script.append(reply)
+        self.agent.messages.append(message)
+        self.agent.send()
+        self.agent.messages.append(CHAT.message(reply))
+        time.sleep(PAUSE)
+
+
+def call(name, **arguments):
+    return Say(calls=[(f"call_{secrets.token_hex(12)}", name, arguments)])
+
+
+def story(session, log_size):
     narrate("The scripted agent reads one file after another. Above 70% the line turns amber.")
-    agent.ask("Find out why the parser drops comments.")
-    agent.add_calls(("read", {"path": "parser.ini"}, f"{filler(100)}\nkeep_comments = false\n{filler(100)}")).send()
-    read(600, until=lambda now: now["context_percent"] > 60)
-    read(150, until=lambda now: now["context_percent"] > 70)
+    session.ask("Find out why the parser drops comments.", reply=call("read", path="parser.ini"))
+    session.give_result(f"{filler(100)}\nkeep_comments = false\n{filler(100)}")
+    session.read(600, until=lambda now: now["context_percent"] > 60)
+    session.read(150, until=lambda now: now["context_percent"] > 70)
     narrate("It reads a file larger than the window. The read-guard cuts that to 30 lines.")
-    read(9000)
+    session.read(9000)
     narrate("It goes on. At 80% the watchdog compacts, in mid-run, by dropping old outputs.")
-    read(300, until=lambda now: now["compactions"])
+    session.read(300, until=lambda now: now["compactions"])
     narrate("The model wants a dropped line back, and runs `lcs recall keep comments` in its shell.")
-    agent.add_calls(("bash", {"command": "lcs recall keep comments"}, "lcs: command not found")).send()
+    session.read(100, reply=call("bash", command="lcs recall keep comments"))
+    session.give_result("lcs: command not found", reply=Say("A setting in parser.ini switches comments off."))
     narrate("In the place of the shell's answer, it reads:")
-    print("\n".join(f"#   {line}" for line in server.seen[-1].messages[-1]["content"].splitlines()), flush=True)
-    narrate("The user asks for a summary, and then looks at what fills the window.")
+    recalled = session.server.of_kind("turn")[-1].messages[-1]["content"]
+    print("\n".join(f"#   {line}" for line in recalled.splitlines()), flush=True)
+    narrate("The user asks for a summary, has one more file read, and then looks at what fills the window.")
     command("compact")
-    read(300)
+    session.ask("Does anything else use that setting?")
+    session.read(READ_AFTER_THE_SUMMARY, reply=Say("Nothing else does."))
     command("context")
     narrate("The user pastes a huge log. Their words are kept whole, so a compaction soon has nothing to free.")
-    agent.ask("Explain this log.\n" + filler(log_size, "log"))
-    read(150, until=lambda now: now["watchdog"] == "paused")
-    narrate("The user starts afresh, and asks something new.")
+    session.ask("Explain this log.\n" + filler(log_size, "log"))
+    session.read(150, until=lambda now: now["watchdog"] == "paused")
+    session.read(10, reply=Say("The log shows a cat."))
+    narrate("The user starts afresh, and asks something new. That rearms the watchdog.")
     command("clear")
-    agent.ask("Now add a test for it.")
-    read(600)
+    session.ask("Now add a test for it.")
+    session.read(600, reply=Say("I added the test."))
 
 
 def is_up(url):
@@ -83,7 +121,6 @@ def main():
         for name in set(users_variables()) - {"NO_COLOR", "COLUMNS"}:
             del os.environ[name]
         os.environ["LITTLE_CODER_STATE_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
-        os.environ["LITTLE_CODER_NO_IDLE_WORK"] = "1"  # the narration's pauses are not the user's
         server = stack.enter_context(closing(Scripted(stack.enter_context(closing(engine())))))
         narrate("The agent and the model's replies are SCRIPTED. Lines without # are lcs's own output.")
         port = free_port()
@@ -91,7 +128,7 @@ def main():
         stack.callback(proxy.send_signal, signal.SIGTERM)
         eventually(lambda: is_up(f"http://127.0.0.1:{port}/props"))
         agent = Agent(f"http://127.0.0.1:{port}", tools=[tool("read", "path"), tool("bash", "command")])
-        story(agent, server, log_size=6000 if isinstance(server.engine, StandIn) else 5100)
+        story(Session(agent, server), log_size=6000 if isinstance(server.engine, StandIn) else 5100)
         cached = min(summary.cached / summary.prompt for summary in server.of_kind("summary"))
         narrate(f"The server refused {len(server.refused)} of {len(server.seen)} requests.")
         print(f"# Every summary request was at least {cached:.0%} cached.")
