@@ -141,7 +141,7 @@ function lcs(words, variables = {}) {
   const options = { cwd: runFolder, env: { ...process.env, ...variables } };
   return new Promise((resolve) =>
     execFile(program, [...rest, ...words], options, (error, output, errors) => {
-      const cause = errors.split(/^Error: /m).at(-1) || error?.message;
+      const cause = errors.replace(/^.*?^Error: /ms, "") || error?.message;
       resolve({ failed: Boolean(error), text: (error ? cause : output).trim() });
     }),
   );
@@ -151,13 +151,34 @@ const show = (ctx, { failed, text }) => ctx.ui.notify(text, failed ? "warning" :
 const asText = (given) => (given?.trim() ? ["--", given.trim()] : []);
 const compact = (given) => lcs(["compact", ...(given?.trim() === "--undo" ? ["--undo"] : asText(given))]);
 
+// `lcs summary --edit` runs this as its editor, once the user has closed pi's. It saves only over the summary that the
+// user was shown. From then on, lcs itself notices another one.
+const SAVE_THE_EDIT = `
+const fs = require("node:fs");
+const { shown, edited } = require("./summary.json");
+const plain = (text) => text.replaceAll("\\r", "").trim();
+const file = process.argv.at(-1);
+if (plain(fs.readFileSync(file, "utf8")) !== plain(shown)) process.exit(1);
+fs.writeFileSync(file, edited);
+`;
+
+function saveTheSummary(shown, edited) {
+  writeFileSync(join(runFolder, "summary.json"), JSON.stringify({ shown, edited }));
+  writeFileSync(join(runFolder, "editor.cjs"), SAVE_THE_EDIT);
+  const node = process.execPath.replaceAll("\\", "/");
+  // Where pi is a single program built with Bun, BUN_BE_BUN makes that program run a script.
+  return lcs(["summary", "--edit"], { VISUAL: `"${node}" editor.cjs`, BUN_BE_BUN: "1" });
+}
+
 async function summary(given, ctx) {
   const shown = await lcs(["summary"]);
   if (shown.failed || !/^(--)?edit$/i.test(given.trim())) return shown;
   const edited = await ctx.ui.editor("The summary", shown.text);
-  if (edited === undefined) return { text: "The summary is as it was." };
-  writeFileSync(join(runFolder, "summary.md"), edited);
-  return lcs(["summary", "--edit"], { VISUAL: "cp summary.md" });
+  if (edited === undefined || edited.trim() === shown.text) return { text: "The summary is as it was." };
+  const saved = await saveTheSummary(shown.text, edited);
+  if (!saved.failed || (await lcs(["summary"])).text === shown.text) return saved;
+  const refusal = "The summary changed while you edited, so nothing was saved. Run `/summary edit` again.";
+  return { failed: true, text: `${refusal} This was your text:\n\n${edited}` };
 }
 
 const COMMANDS = {
@@ -206,14 +227,32 @@ function announceCompactions(pi) {
   });
   pi.on("session_start", () => void (known = undefined));
   pi.on("before_agent_start", () => void (known ??= published().compactions ?? 0));
-  pi.on("turn_end", async (_, ctx) => {
+  // pi waits for this event, and the model has at least one more turn after it.
+  pi.on("tool_call", async (_, ctx) => {
     const { compactions = 0 } = published();
     const isNew = compactions > known;
     known = compactions;
     if (!isNew) return;
     const compactionEntry = { type: "compaction", summary: "", firstKeptEntryId: ctx.sessionManager.getLeafId() };
-    await runner?.emit?.({ type: "session_compact", compactionEntry, fromExtension: true, reason: "threshold" });
+    const event = { type: "session_compact", compactionEntry, fromExtension: true, reason: "threshold" };
+    await withoutFollowUps(runner?.runtime, () => runner?.emit?.(event));
   });
+}
+
+// A follow-up would start another turn after the model's answer. So one that an extension sends during `action` goes
+// with the model's next turn instead, which pi calls steering.
+async function withoutFollowUps(runtime, action) {
+  if (!runtime) return;
+  const { sendMessage, sendUserMessage } = runtime;
+  const steering = (send) => (message, options) =>
+    send(message, options?.deliverAs === "followUp" ? { ...options, deliverAs: "steer" } : options);
+  Object.assign(runtime, { sendMessage: steering(sendMessage), sendUserMessage: steering(sendUserMessage) });
+  try {
+    await action();
+    await new Promise(setImmediate); // pi queues a message only after a few promises of its own
+  } finally {
+    Object.assign(runtime, { sendMessage, sendUserMessage });
+  }
 }
 
 export default function (pi) {

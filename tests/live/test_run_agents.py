@@ -110,17 +110,34 @@ def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_other_extensions_of_pi_hear_of_our_compaction(keep, tmp_path, project):
-    listener = (
-        'export default (pi) => pi.on("session_compact", () => pi.sendUserMessage("Heard.", {deliverAs: "followUp"}))'
-    )
+REMINDERS = {
+    "a user message": 'pi.sendUserMessage("Heard.", { deliverAs: "followUp" })',  # as little-coder's evidence store
+    "a custom message": 'pi.sendMessage({ customType: "note", content: "Heard." }, { deliverAs: "followUp" })',
+}
+
+
+@pytest.mark.parametrize("version", slow_except(["pi"], ["pi", "old-pi", "little-coders-pi"]))
+@pytest.mark.parametrize("reminder", slow_except(["a user message"], REMINDERS))
+def test_other_extensions_of_pi_hear_of_our_compactions_and_the_answer_is_the_last_word(
+    keep, tmp_path, project, version, reminder
+):
+    listener = f'export default (pi) => pi.on("session_compact", () => {REMINDERS[reminder]})'
     (tmp_path / "listener.js").write_text(listener)
     server = keep(Scripted(StandIn(8192)))
-    server.script.extend(workload.reads(workload.modules(project, 12)))
+    server.script.extend(workload.reads(workload.modules(project, 24)))
+    # These steps are too small for a compaction, so that each one is followed by a call.
+    server.script.extend(Say(calls=[(f"call_last{n}", "bash", {"command": "true"})]) for n in range(3))
+    server.script.append(Say("THE ANSWER."))
+    turns = len(server.script)
     server.intercept = lambda *_: time.sleep(0.2)  # the extension reads a file that lcs writes a few times a second
     command = [LCS, "run", "--", "pi", "-e", tmp_path / "listener.js", "-p", workload.TASK]
-    workload.run(command, homes.pi_environment(tmp_path / "home", server.url, 8192), project)
-    assert server.seen[-1].text.count("Heard.") == status()["compactions"] >= 1
+
+    done = workload.run(command, homes.pi_environment(tmp_path / "home", server.url, 8192, version=version), project)
+
+    assert done.stdout.strip() == "THE ANSWER.", done.stderr
+    assert len(server.of_kind("turn")) == turns
+    reminded = [seen for seen in server.of_kind("turn") if seen.text.endswith("Heard.")]
+    assert len(reminded) == status()["compactions"] >= 2
 
 
 @pytest.mark.slow

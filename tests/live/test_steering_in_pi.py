@@ -65,6 +65,20 @@ def test_the_slash_commands(pi, server, version):
     assert server.of_kind("plain") == []
 
 
+def test_an_edit_is_refused_and_shown_if_another_summary_came_while_the_editor_was_open(pi, server):
+    tmux = pi()
+    answered(tmux, server, "Read them.")
+    server.summary = Say("The port is 80")
+    typed(tmux, "/compact", "which freed")
+    answered(tmux, server, "And now?")
+    typed(tmux, "/summary edit", "The port is 80")
+    server.summary = Say("A newer summary.")
+    lcs("compact")
+    typed(tmux, "43, with TLS.", "nothing was saved")
+    tmux.wait_for("The port is 8043, with TLS.")
+    assert lcs("summary").stdout == "A newer summary.\n"
+
+
 def test_a_clone_inherits_and_a_new_session_does_not(keep, pi, server, project):
     (project / "why.js").write_text(OWN_WHY)
     tmux = pi(arguments="-e why.js", other=keep(Scripted(StandIn(8192))).url)
