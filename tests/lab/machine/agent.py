@@ -1,0 +1,132 @@
+"""The agent's side of a conversation: its history, and what an agent or its user can do to that."""
+
+import copy
+import hashlib
+import json
+import socket
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from ..agent import Agent, filler
+from ..apis import CHAT, Say
+from .markers import HISTORY, markers_in
+from .server import PATIENCE
+
+MESSAGE_TOKENS = {"short": 10, "long": 600}
+OUTPUT_TOKENS = {"small": 60, "medium": 500, "large": 1100, "huge": 4500}
+TURNS_KEPT_BY_TRUNCATION = 5
+
+
+class MarkingAgent(Agent):
+    """Every text in its history has a marker."""
+
+    def __init__(self, api, markers, session):
+        super().__init__(None, api)
+        self.markers = markers
+        self.session = session
+        """The value of its session header, or None."""
+        self.latest_message = ""
+        self.forgotten = set()
+        """The markers that the agent has compacted or truncated away. They are still this branch's own."""
+        self.requests_to_truncate = 0
+        self.change_system_prompt()
+
+    def forked(self, session):
+        return self.fork(session=session, options=copy.deepcopy(self.options), forgotten=set(self.forgotten))
+
+    def positions(self, role):
+        return [at for at, message in enumerate(self.messages) if message["role"] == role]
+
+    @property
+    def open_calls(self):
+        return self.messages[-1].get("tool_calls", []) if self.messages else []
+
+    def add_message(self, size):
+        self.latest_message = f"Do {self.markers.new('USER')} now.\n{filler(MESSAGE_TOKENS[size], 'wish')}"
+        self.messages.append({"role": "user", "content": self.latest_message})
+
+    def add_results(self, size):
+        for call in self.open_calls:
+            output = f"{self.markers.new('OUTPUT')}\n{filler(OUTPUT_TOKENS[size])}"
+            self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
+
+    def add_reply(self, say):
+        self.messages.append(CHAT.message(say))
+
+    def make_up_reply(self, kind):
+        """Return what the model is to say. The kinds are listed in `moves.REPLIES`."""
+        if kind == "esc":
+            return Say(f"{self.markers.new('UNFINISHED')} is")
+        thought = ""
+        if kind != "call" and "chat_template_kwargs" not in self.options:
+            thought = f"{self.markers.new('THOUGHT')} {filler(40, 'thought')}\n"
+        if kind in ("answer", "pause"):
+            return Say(f"{self.markers.new('ANSWER')} is done.\n{filler(50, 'point')}", thought=thought)
+        return Say(calls=[self._call() for _ in range(3 if kind == "parallel" else 1)], thought=thought)
+
+    def _call(self):
+        path = self.markers.new("PATH")
+        looks_random = hashlib.sha256(path.encode()).hexdigest()[:24]
+        return f"call_{looks_random}", "read", {"path": f"{path}.py"}
+
+    def rewind(self, messages):
+        """Go back to before one of the user's messages. The first reply stays, for lcs to know it by."""
+        first_reply = min(self.positions("assistant"), default=len(self.messages))
+        if later := [at for at in self.positions("user") if at > first_reply][-messages:]:
+            del self.messages[later[0] :]
+
+    def change_system_prompt(self):
+        self.system = f"You are a coding agent.\n{filler(100, 'rule')}\nFollow {self.markers.new('RULE')}."
+
+    def change_model(self, *, joins_reasoning):
+        self.options["model"] = self.markers.new("model")
+        for message in self.messages:
+            if joins_reasoning and "reasoning_content" in message:  # as pi 0.68.1 does
+                message["content"] = message.pop("reasoning_content") + (message["content"] or "")
+
+    def switch_thinking(self):
+        if not self.options.pop("chat_template_kwargs", None):
+            self.options["chat_template_kwargs"] = {"enable_thinking": False}
+
+    def compact(self, *, keeps_last_turn):
+        replies = self.positions("assistant")
+        kept = self.messages[replies[-1] :] if keeps_last_turn and replies else []
+        summary = {"role": "user", "content": f"Here is a summary of our work, {self.markers.new('USER')}."}
+        self._keep_only([summary, *kept])
+
+    def truncate_if_due(self):
+        if not self.requests_to_truncate:
+            return
+        self.requests_to_truncate -= 1
+        replies = self.positions("assistant")
+        if len(replies) > TURNS_KEPT_BY_TRUNCATION:
+            self._keep_only([self.messages[0], *self.messages[replies[-TURNS_KEPT_BY_TRUNCATION] :]])
+
+    def _keep_only(self, messages):
+        self.forgotten |= set(markers_in(self.messages, *HISTORY)) - set(markers_in(messages, *HISTORY))
+        self.messages = messages
+
+
+class Request:
+    """A request that has been sent, and that the user can give up at any time."""
+
+    def __init__(self, url, agent):
+        headers = {"Content-Type": "application/json"}
+        if agent.session:
+            headers["x-session-id"] = agent.session
+        self._connection = HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
+        self._connection.request("POST", agent.api.path, json.dumps(agent.body).encode(), headers)
+        self._socket = self._connection.sock
+
+    def read(self):
+        """Return the answer's text. The user presses Esc on seeing the start of an unfinished reply."""
+        text = ""
+        with closing(self._connection), self._connection.getresponse() as answer:
+            while not markers_in(text, "UNFINISHED") and (chunk := answer.read1()):
+                text += chunk.decode(errors="replace")
+        return text
+
+    def give_up(self):
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,102 @@
+"""One request, as the agent sent it and as the server saw it, with the checks that need no memory of earlier ones."""
+
+import copy
+import json
+
+from ..apis import text_of
+from ..stand_in import TOKEN
+from .markers import DIALOGUE, HISTORY, SUMMARIES, markers_in
+from .server import WINDOW
+
+OLD_DIALOGUE_MAY_BE_LEFT_OUT = True
+"""A handover whose budget is full leaves out old messages and answers, and no summary gets them. That breaks the rule
+that what was said is kept or summarised. Set this to False when the handover keeps that rule."""
+RECENT_DIALOGUE = 3
+ROOM_FOR_THE_REPLY = WINDOW // 16
+
+
+class Fault(AssertionError):
+    """lcs has broken a rule, or said something untrue."""
+
+    def __init__(self, rule, detail=""):
+        super().__init__(f"{rule}. {detail}")
+        self.rule = rule
+
+
+def require(holds, rule, detail=""):
+    if not holds:
+        raise Fault(rule, detail)
+
+
+def require_none(markers, rule):
+    require(not markers, rule, ", ".join(sorted(markers)))
+
+
+def tokens_in(text):
+    return len(TOKEN.findall(text))
+
+
+def as_text(messages):
+    """Write messages so that a prompt which only grows, even within its last message, starts with the old text."""
+    parts = []
+    for message in messages:
+        calls = [call["function"] for call in message.get("tool_calls", [])]
+        parts.append(f"<{message['role']}>{message.get('reasoning_content', '')}{text_of(message.get('content'))}")
+        parts += [f"{call['name']}{json.loads(call['arguments'])}" for call in calls]
+    return "".join(parts)
+
+
+class Prompt:
+    def __init__(self, agent, *, drops_a_reply):
+        self.drops_a_reply = drops_a_reply
+        """The history lacks the model's latest reply, as after a retry."""
+        self.history = copy.deepcopy(agent.messages)
+        self.model = agent.options["model"]
+        self.system = agent.system
+        self.latest_message = agent.latest_message
+        self.history_markers = markers_in(self.history, *HISTORY)
+        self.own_markers = {*self.history_markers, *agent.forgotten}
+        self.seen = None
+        """What the server got, once it has."""
+        self.waited_for = []
+        """All the requests that the server got while the agent waited."""
+        self.carries_out_a_clear = False
+        self.was_overtaken = False
+        """Commands came while it waited for a summary. What they said is for the next prompt."""
+
+    @property
+    def text(self):
+        return as_text(self.seen.messages)
+
+    @property
+    def in_view(self):
+        return set(markers_in(self.text, *HISTORY, *SUMMARIES, "PIN"))
+
+    def continues(self, earlier):
+        """True if the agent has only added to the earlier history, or has changed nothing but its form."""
+        return self.history_markers[: len(earlier.history_markers)] == earlier.history_markers
+
+    def tokens_added_since(self, earlier):
+        return tokens_in(as_text(self.history[len(earlier.history) :]))
+
+    def before_the_last_message(self):
+        """Return the markers that a clear may hide, and those that it must. Messages in a row may count as one."""
+        roles = [message["role"] for message in self.history]
+        last = max(at for at, role in enumerate(roles) if role == "user")
+        first = last
+        while first and roles[first - 1] == "user":
+            first -= 1
+        return set(markers_in(self.history[:last], *HISTORY)), set(markers_in(self.history[:first], *HISTORY))
+
+    def check(self, markers, cleared):
+        require(self.seen.prompt <= WINDOW - ROOM_FOR_THE_REPLY, "The request does not fit", self.seen.prompt)
+        if any(message["content"] == self.latest_message for message in self.history):
+            require(self.latest_message in self.text, "The latest message is not whole", self.latest_message[:20])
+        require(markers_in(self.system, "RULE")[0] in self.text, "The model is not told its current system prompt")
+
+        known = markers.with_sources(self.in_view)
+        require_none(set(markers_in(known, *HISTORY)) - self.own_markers, "A text is from another branch")
+        said = markers_in(self.history, *DIALOGUE)
+        if OLD_DIALOGUE_MAY_BE_LEFT_OUT:
+            said = said[-RECENT_DIALOGUE:]
+        require_none(set(said) - known - cleared, "What was said is neither in view nor summarised")

@@ -1,0 +1,130 @@
+"""A model whose summaries can be slow or fail, and whose reply can be stopped halfway."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from ..agent import filler
+from ..apis import Say
+from ..scripted import Scripted
+from ..stand_in import StandIn
+from .markers import HISTORY, SUMMARIES, markers_in
+
+WINDOW = 4096
+PATIENCE = 60
+"""The seconds after which a wait counts as a hang. No run that passes waits for them."""
+
+
+class Engine(StandIn):
+    """As in Qwen3.5, the switch for thinking changes only the end of the prompt."""
+
+    def turns(self, chat):
+        *turns, start_of_the_reply = super().turns(chat | {"chat_template_kwargs": None})
+        thinks = (chat.get("chat_template_kwargs") or {}).get("enable_thinking", True)
+        return [*turns, start_of_the_reply if thinks else f"{start_of_the_reply}</think>"]
+
+
+@dataclass
+class Served:
+    """A request that the server has read."""
+
+    seen: object
+    may_be_uncounted: bool = False
+    """The proxy may have hung up before the usage came."""
+    summary: str | None = None
+    """The marker of the summary that the model wrote."""
+
+
+class Server(Scripted):
+    def __init__(self, markers):
+        super().__init__(Engine(WINDOW))
+        self.markers = markers
+        self.intercept = self._serve
+        self.served = deque()
+        """The oracle takes them from here."""
+        self.on_summary = lambda: None
+        self.summaries_fail = deque()
+        """Says for each of the coming summaries whether it fails."""
+        self.holds_next_summary = False
+        self.holding = Future()
+        """Is done while a summary is being held."""
+        self._released = threading.Event()
+        self._next_reply = Say()
+        self._turn = Future()
+        self._may_reply = threading.Event()
+
+    def expect_a_turn(self, say):
+        """Return a future for the next turn. The model replies only at `finish_the_turn`, so that the prompt can be
+        judged before idle work begins."""
+        self._next_reply = say
+        self._turn = Future()
+        self._may_reply = threading.Event()
+        return self._turn
+
+    def finish_the_turn(self):
+        self._may_reply.set()
+
+    def stop_waiting(self):
+        self.holds_next_summary = False
+        self.finish_the_turn()
+
+    def release(self):
+        """Let the summary that is being held go on."""
+        released = self._released
+        self._released = threading.Event()
+        self.holding = Future()
+        released.set()
+
+    def reply(self, seen):
+        if seen.kind != "summary":
+            return super().reply(seen)
+        if self.summaries_fail and self.summaries_fail.popleft():
+            return Say("")
+        marker = self.markers.new("SUMMARY", made_from=markers_in(seen.messages, *HISTORY, *SUMMARIES))
+        seen.served.summary = marker
+        return Say(f"{marker} is what was found. {filler(40, 'finding')}")
+
+    def _serve(self, handler, seen):
+        seen.served = Served(seen)
+        if seen.kind == "turn":
+            return self._serve_a_turn(handler, seen)
+        if seen.kind == "summary" and self.holds_next_summary:
+            self._hold()
+            if handler.hung_up(patience=0):
+                return True
+            seen.served.may_be_uncounted = True
+        if seen.kind == "summary":
+            self.on_summary()
+        self.served.append(seen.served)
+        return False
+
+    def _hold(self):
+        released = self._released
+        self.holds_next_summary = False
+        self.holding.set_result(None)
+        released.wait()
+
+    def _serve_a_turn(self, handler, seen):
+        say, may_reply = self._next_reply, self._may_reply
+        is_stopped = bool(markers_in(say.text, "UNFINISHED"))
+        seen.served.may_be_uncounted = is_stopped
+        self.served.append(seen.served)
+        seen.status, counts = self.engine.read(seen.api, seen.body)
+        if seen.status != 200:
+            return handler.send_json(seen.status, counts)
+        seen.fresh, seen.cached = counts
+        seen.output = say.tokens
+        self._turn.set_result(seen)
+        may_reply.wait()
+        chunks = seen.api.stream(seen.body, say, *counts)
+        return handler.send_events(_until_esc(chunks, handler) if is_stopped else chunks, end=not is_stopped)
+
+
+def _until_esc(chunks, handler):
+    """Send the reply's text but not its end, and wait for the user to press Esc."""
+    for chunk in chunks:
+        yield chunk
+        if b"UNFINISHED" in chunk:
+            break
+    handler.hung_up(PATIENCE)
