@@ -7,6 +7,5 @@ from lab.machine import rules
 
 @pytest.mark.idle
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("seed", [1, 2])
-def test_features_that_meet_lose_nothing(seed):
-    rules.run(stories=6, steps=15, first_seed=seed)
+def test_features_that_meet_lose_nothing():
+    rules.run(stories=8, steps=12, first_seed=1)

@@ -22,7 +22,17 @@ MOVES_WHILE_A_SUMMARY_IS_HELD = 3
 # While a request waits for its summary, the user has to press Esc before these.
 _AFTER_ESC = {"say", "task", "retry", "rewind", "system_prompt", "model", "thinking"}
 # These cannot happen until that request has its reply.
-_AFTER_THE_REPLY = {"result", "steps", "away", "fork", "resume", "agent_compacts", "agent_truncates", "switch_proxy"}
+_AFTER_THE_REPLY = {
+    "result",
+    "steps",
+    "fill",
+    "away",
+    "fork",
+    "resume",
+    "agent_compacts",
+    "agent_truncates",
+    "switch_proxy",
+}
 
 
 class Story:
@@ -99,6 +109,14 @@ class Story:
         self.say("short", "call")
         self.steps(2, size, reply)
 
+    def fill(self):
+        """Finish a task, and work on the next until lcs compacts. That is mostly a fold, which can still be undone."""
+        self.task("large", "answer")
+        before = self._oracle.compactions_told
+        for _ in range(8):
+            if self._oracle.compactions_told == before:
+                self.steps(1, "medium", "call")
+
     def away(self):
         """Work without lcs until the history is more than twice the window."""
         for _ in range(3):
@@ -124,6 +142,7 @@ class Story:
         """Go on under a new session header, with a message."""
         if self._agent.session:
             agent = self._agent.forked(self._stage.markers.new("session"))
+            self._oracle.is_read_ahead = False  # the server has one slot
             self._stage.sessions.append(Session(agent, self._oracle.forked()))
             self._stage.server.holds_next_summary = False  # no command could name the fork yet
             self.say("short", "call")
@@ -158,7 +177,7 @@ class Story:
     # What happens around them
 
     def hold(self):
-        """The next summary is slow, so that the moves after it come while it is being written."""
+        """The next summary that does not fail is slow, so that the moves after it come while it is written."""
         self._stage.server.holds_next_summary = not self._stage.waiting
 
     def release(self):

@@ -47,6 +47,7 @@ class Oracle:
         self.is_revised = False
         """Since the latest prompt, lcs has told of a compaction, a clear, a correction or an undo."""
         self.is_read_ahead = False
+        self.compactions_told = 0
         self.compactions = []
         """Those that an undo can take back, the latest last."""
         self.knows_every_compaction = True
@@ -105,6 +106,7 @@ class Oracle:
         return lines
 
     def _compacted(self, lines):
+        self.compactions_told += 1
         self.is_revised = True
         self.is_read_ahead = False
         self.compaction_is_promised = False

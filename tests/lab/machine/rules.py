@@ -16,13 +16,12 @@ def one_of(*words):
 REPLY = one_of(*REPLIES)
 END_OF_A_TASK = one_of("pause", "answer", "call")
 SIZE = one_of("large", "medium", "small")
-# These tend to have a summary written. A message that is long is folded or summarised, but never dropped.
-SUMMARISING = one_of(
-    "compact",
-    "handover",
-    "away; say short call",
-    "say long answer; say long answer; say long answer; say long pause",
-    "say long pause; say long pause; say long pause",
+# Folding is nearly always enough. So a request or idle work has a summary written only when one is still pending.
+SLOW_SUMMARY = one_of(
+    "hold; compact",
+    "restart; compact; hold; result small call",
+    "restart; compact; summary_fails next; hold; result small pause",
+    "hold; handover",
 )
 
 
@@ -78,6 +77,14 @@ class Conversations(RuleBasedStateMachine):
     def task(self, size, reply):
         self._play(f"task {size} {reply}")
 
+    @rule(move=one_of("fill", "fill; edit", "fill; undo", "fill; edit; undo", "edit; fill; undo"))
+    def fold(self, move):
+        self._play(move)
+
+    @rule(fails=one_of("second", "next"))
+    def summarise_in_pieces(self, fails):
+        self._play(f"restart; compact; away; summary_fails {fails}; say short call")
+
     @rule(move=one_of("rewind 1", "rewind 2", "rewind 4", "retry call", "retry pause", "retry esc", "fork", "resume"))
     def branch(self, move):
         self._play(move)
@@ -94,9 +101,9 @@ class Conversations(RuleBasedStateMachine):
     def mishap(self, move):
         self._play(move)
 
-    @rule(move=SUMMARISING)
+    @rule(move=SLOW_SUMMARY)
     def slow_summary(self, move):
-        self._play(f"hold; {move}")
+        self._play(move)
 
     @rule(move=one_of("pin", "pin; pin", "unpin"))
     def pins(self, move):

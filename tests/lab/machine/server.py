@@ -89,7 +89,8 @@ class Server(Scripted):
         seen.served = Served(seen)
         if seen.kind == "turn":
             return self._serve_a_turn(handler, seen)
-        if seen.kind == "summary" and self.holds_next_summary:
+        is_to_fail = self.summaries_fail and self.summaries_fail[0]
+        if seen.kind == "summary" and self.holds_next_summary and not is_to_fail:
             self._hold()
             if handler.hung_up(patience=0):
                 return True
