@@ -6,7 +6,7 @@ import traceback
 from lab.machine import rules
 from lab.machine.prompt import Fault
 
-SEEDS, STORIES_PER_SEED, STEPS = range(100, 112), 6, 20
+SEEDS, STORIES_PER_SEED, STEPS = range(100, 112), 8, 20
 
 
 def measure(_):

@@ -212,10 +212,11 @@ class Story:
     def compact(self, then="go_on"):
         """With "pause", the user then pauses for long enough that idle work is done."""
         follows_a_clear = self._oracle.clear_is_pending
+        told_before = self._oracle.compactions_told
 
-        def judge(oracle, output, log):
+        def judge(oracle, output):
             require(output.refused or not follows_a_clear, "`lcs compact` after a clear is not refused", output.text)
-            oracle.asked_to_compact(output, log)
+            oracle.asked_to_compact(output, told_before=told_before)
 
         self._stage.order(["compact", "--conversation", self._oracle.id], judge, pauses=then == "pause")
 

@@ -66,6 +66,7 @@ class Oracle:
         """A compaction that was under way when they changed may have them or not."""
         self._summaries_written = set()
         self._lines_read = 0
+        self._is_in_a_request = False
         self._least_totals = Counter()
         self._most_totals = Counter()
 
@@ -88,13 +89,13 @@ class Oracle:
             self._least_totals.update(counts)
         if served.summary:
             self._summaries_written.add(served.summary)
-        if seen.kind == "summary" and self.is_read_ahead:
+        if seen.kind == "summary" and self.is_read_ahead and not self._is_in_a_request:  # which may bring new turns
             require(seen.fresh <= FEW_TOKENS_FOR_A_SUMMARY, "A summary does not use what was read ahead", seen.fresh)
         if seen.kind == "summary":
             self.is_read_ahead = False
 
     def read_the_log(self):
-        """Take up what the log has told since the last look, and return those lines."""
+        """Take up what the log has told since the last look."""
         lines = commands.log(self.id)[self._lines_read :]
         self._lines_read += len(lines)
         if compactions := list(filter(commands.is_a_compaction, lines)):
@@ -103,7 +104,6 @@ class Oracle:
             self.expected = replace(self.expected, percent=None)
         if any(map(commands.is_a_cancellation, lines)):
             self.compaction_is_promised = False
-        return lines
 
     def _compacted(self, lines):
         self.compactions_told += 1
@@ -155,14 +155,13 @@ class Oracle:
         if commands.is_a_cancellation(output.text):
             self.compaction_is_promised = False
 
-    def asked_to_compact(self, output, log):
-        compactions = list(filter(commands.is_a_compaction, log))
+    def asked_to_compact(self, output, *, told_before):
         if output.refused:
             return
         if commands.is_a_promise(output.text):
             self.compaction_is_promised = True
             return
-        require(compactions, "The log lacks the compaction that `lcs compact` tells of")
+        require(self.compactions_told > told_before, "The log lacks the compaction that `lcs compact` tells of")
         if self.expected.percent is not None:
             self.expected = replace(self.expected, percent=commands.percent_after(output.text))
 
@@ -191,7 +190,7 @@ class Oracle:
         in_view = self.expected.in_view | {correction}
         self.expected = replace(self.expected, in_view=in_view, summaries=frozenset([correction]))
 
-    def was_given_a_handover(self, output, _log):
+    def was_given_a_handover(self, output):
         if not output.refused:
             pins = set(markers_in(output.text, "PIN"))
             require_none(self.pins - self.pins_changed_meanwhile - pins, "`lcs handover` lacks a pin")
@@ -206,6 +205,7 @@ class Oracle:
         return latest
 
     def begin_request(self, prompt):
+        self._is_in_a_request = True
         if self.clear_is_pending:
             self.clear_is_pending = False
             prompt.carries_out_a_clear = True
@@ -297,6 +297,7 @@ class Oracle:
 
     def _expect_what_follows(self, prompt):
         self.last = prompt
+        self._is_in_a_request = False
         self.is_read_ahead = False
         if prompt.was_overtaken:
             self.expected = Expected(summaries=self.expected.summaries)

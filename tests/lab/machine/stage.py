@@ -204,7 +204,8 @@ class Stage:
             elif idle.DELAY_SECONDS == 0:
                 session.proxy.finish_idle_work()
                 idle.DELAY_SECONDS = NEVER
-            judge_output(session.oracle, output.result(), self.observe(session))
+            self.observe(session)
+            judge_output(session.oracle, output.result())
             if pauses and self.server.seen[-1].kind == "idle" and not output.result().refused:
                 session.oracle.is_read_ahead = not session.oracle.compaction_is_promised
 
@@ -254,13 +255,14 @@ class Stage:
         self.proxies.reverse()
 
     def observe(self, session):
-        """Show the oracle what the server and the log have seen since the last look. Returns the new lines."""
+        """Show the oracle what the server and the log have seen since the last look."""
         while self.server.served:
             served = self.server.served.popleft()
             header = served.seen.headers.get("x-session-id")
             [owner] = [other for other in self.sessions if other.agent.session == header]
             owner.oracle.served(served)
-        return session.oracle.read_the_log() if session.oracle.id else []
+        if session.oracle.id:
+            session.oracle.read_the_log()
 
     def check_at_rest(self):
         """Check what holds between any two moves."""
