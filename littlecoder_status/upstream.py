@@ -1,6 +1,5 @@
 """The one server that we talk to."""
 
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,9 +10,10 @@ from . import probes
 from .line import ASSUMED, ASSUMED_WINDOW
 from .probes.api import Api
 from .probes.overflow import Overflow
-from .probes.patience import Patience
 from .probes.server import Server
+from .probes.slow_routes import SlowRoutes
 from .settings import Settings
+from .sockets import transport_for
 from .store.records import Serving
 
 CONNECT_SECONDS = 10
@@ -61,13 +61,8 @@ def answer_headers(answer: httpx.Response) -> list[tuple[str, str]]:
 class Upstream:
     def __init__(self, root: str) -> None:
         self.root = root
-        # llama-server may close a connection after a stream, and a request that reused it would fail.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        # Loading the certificates takes a while, and a plain http:// server is never checked against them.
-        verify = True if root.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        transport = httpx.AsyncHTTPTransport(verify=verify, limits=limits)
-        self._client = httpx.AsyncClient(transport=transport, trust_env=False)
-        self._patience = Patience()
+        self._client = httpx.AsyncClient(transport=transport_for(root), trust_env=False)
+        self._slow_routes = SlowRoutes()
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:
@@ -79,8 +74,9 @@ class Upstream:
 
     async def probe(self, headers: Mapping[str, str], model: str | None) -> Server:
         credentials = {name: headers[name] for name in _CREDENTIALS if name in headers}
-        api = Api(self._client, self.root, credentials, self._patience)
-        server = self._servers[model] = await probes.probe(api, model, self._servers.get(model))
+        api = Api(self._client, self.root, credentials, self._slow_routes)
+        server = await probes.probe(api, model, self._servers.get(model))
+        self._servers[model] = server
         return server
 
     @asynccontextmanager
@@ -113,7 +109,7 @@ class Upstream:
         )
 
     async def aclose(self) -> None:
-        await self._patience.close()
+        await self._slow_routes.close()
         await self._client.aclose()
 
 

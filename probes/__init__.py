@@ -1,4 +1,4 @@
-"""Asks the server for its window and for token counts. One file per server."""
+"""Asks the server for its window and for token counts. Each kind of server has one file."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ KINDS: tuple[type[Server], ...] = (LlamaCpp, LlamaRouter, LlamaSwap, Vllm, LmStu
 
 
 async def probe(api: Api, model: str | None, previous: Server | None = None) -> Server:
-    """Recognise the server. One that gives no window now is taken to have the one it had."""
+    """Recognises the server, trying its previous kind first. If it reports no window now, it keeps the last one."""
     for kind in sorted(KINDS, key=lambda kind: kind is not type(previous)):
         if server := await kind.probe(api, model):
             earlier = previous.window if previous and type(previous) is type(server) else None

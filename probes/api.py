@@ -1,4 +1,4 @@
-"""Small JSON questions to the server, asked with the agent's own key."""
+"""Asks the server small JSON questions, with the agent's own key."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
-from .patience import Answer, Patience
+from .slow_routes import Answer, SlowRoutes
 
 Json = dict[str, Any]
 
@@ -17,50 +17,57 @@ COUNT_SECONDS = 3.0
 COUNT_SECONDS_PER_MEGABYTE = 10.0
 LOAD_SECONDS = 600.0
 _COUNTING = "counting"
-"""Stands for all the counting routes, since they hang together."""
-_SAYS_NOTHING = (401, 403, 408, 429, 500, 502, 503, 504)
-"""With any other status, the server has said that it lacks the route."""
+"""All the counting routes share this name, because when one is slow the others are too."""
+_INCONCLUSIVE_STATUSES = (401, 403, 408, 429, 500, 502, 503, 504)
+"""These may pass. Any other error status means that the server lacks the route."""
 
 
 @dataclass
 class Api:
-    """Lasts for one request of the agent's. An answer is empty on any failure, as every question has a fallback.
+    """Queries the server on behalf of one request of the agent's.
 
-    An answer that is a list comes under the key "items".
+    A failure gives an empty answer, because every question has a fallback. A list comes under the key "items".
     """
 
     client: httpx.AsyncClient
     root: str
     credentials: Mapping[str, str]
-    patience: Patience = field(default_factory=Patience)
+    slow_routes: SlowRoutes = field(default_factory=SlowRoutes)
     lacking: set[str] = field(default_factory=set)
     """The counting routes that gave no count."""
     unanswered: bool = False
-    """A question about the server failed or was too slow, so it may know more than it has said."""
+    """True if a question failed or timed out, so the server may know more than it has said."""
     _answers: dict[str, Json] = field(default_factory=dict)
-    _is_silent: bool = False
-    """One route hangs, so the others are not tried."""
+    _has_timed_out: bool = False
+    """True once a route has timed out. The others are then not tried."""
 
     async def get(self, path: str, seconds: float | None = None) -> Json:
+        """Asks each path only once for this request."""
         if path not in self._answers:
-            route = self.root + path
-            answer = None
-            if not self._is_silent:
-                answer = await self.patience.wait_for(route, lambda: self._ask("GET", path), seconds or PROBE_SECONDS)
-            answer = self.patience.late_answer(route) if answer is None else answer
-            self._is_silent |= answer is None and self.patience.is_slow(route)
-            self.unanswered |= answer is None
-            self._answers[path] = answer or {}
+            self._answers[path] = await self._get(path, seconds or PROBE_SECONDS)
         return self._answers[path]
 
+    async def _get(self, path: str, seconds: float) -> Json:
+        route = self.root + path
+        answer = None
+        if not self._has_timed_out:
+            answer = await self.slow_routes.wait_for(route, lambda: self._ask("GET", path), seconds)
+        if answer is None:
+            answer = self.slow_routes.late_answer(route)
+        if answer is None:
+            self.unanswered = True
+            if self.slow_routes.is_slow(route):
+                self._has_timed_out = True
+        return answer or {}
+
     async def get_afresh(self, path: str) -> Json:
-        """For idle work, which nobody waits for."""
+        """Asks again, even if the route is slow. It is meant for idle work, which nobody waits for."""
         return await self._ask("GET", path, seconds=PROBE_SECONDS) or {}
 
     async def post(self, path: str, body: Json) -> Json:
         text = json.dumps(body)
         seconds = COUNT_SECONDS + COUNT_SECONDS_PER_MEGABYTE * len(text) / 1e6
-        return await self.patience.wait_for(_COUNTING, lambda: self._ask("POST", path, text), seconds) or {}
+        return await self.slow_routes.wait_for(_COUNTING, lambda: self._ask("POST", path, text), seconds) or {}
 
     async def _ask(self, method: str, path: str, body: str | None = None, seconds: float = LOAD_SECONDS) -> Answer:
         headers = {**self.credentials, "content-type": "application/json"}
@@ -73,7 +80,7 @@ class Api:
             return None
         except (httpx.InvalidURL, ValueError):
             return {}
-        if response.status_code in _SAYS_NOTHING:
+        if response.status_code in _INCONCLUSIVE_STATUSES:
             return None
         if isinstance(answer, list):
             return {"items": answer}
@@ -81,13 +88,13 @@ class Api:
 
 
 def quoted(model: str) -> str:
-    """A model's name as one piece of a URL, whatever it holds."""
+    """Returns a model's name as one segment of a URL, whatever it holds."""
     name = quote(model, safe="", errors="replace")
     return name if name.strip(".") else name.replace(".", "%2E")
 
 
 def number(value: Any, *keys: str) -> int | None:
-    """The positive whole number under `keys`. Servers write 0 for a window that they do not know."""
+    """Returns the positive whole number under `keys`. Servers write 0 for a window that they do not know."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if type(value) is int and value > 0 else None

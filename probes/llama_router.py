@@ -1,4 +1,4 @@
-"""llama-server in router mode, where each model has a window of its own."""
+"""Probes llama-server in router mode, where each model has a window of its own."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""llama-swap. Any question about a model swaps it in, so we ask only about the one that the request will use."""
+"""Probes llama-swap. A question about a model swaps it in, so we ask only about the one that the request will use."""
 
 from dataclasses import dataclass, replace
 
@@ -31,7 +31,7 @@ class LlamaSwap(LlamaCpp):
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
         if window := window_in(props):
             return replace(server, window=window, slots=slots_in(props))
-        inner = Api(api.client, api.root + server.prefix, api.credentials, api.patience)
+        inner = Api(api.client, api.root + server.prefix, api.credentials, api.slow_routes)
         inner.unanswered = api.unanswered
         if vllm := await VllmInLlamaSwap.probe(inner, None):
             return replace(vllm, model=model)

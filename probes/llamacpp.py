@@ -1,4 +1,4 @@
-"""llama-server with one model."""
+"""Probes a llama-server that has one model."""
 
 from .api import Api, Json, number, objects
 from .server import Server
@@ -34,7 +34,7 @@ class LlamaCpp(Server):
 
     @property
     def query(self) -> str:
-        """What a question about the model needs after its path."""
+        """The query string that selects the model. It is empty where there is only one."""
         return ""
 
     async def render(self, chat_request: Json) -> str | None:

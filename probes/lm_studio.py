@@ -1,8 +1,8 @@
-"""LM Studio 0.4 and later."""
+"""Probes LM Studio 0.4 and later."""
 
 from typing import Self
 
-from .api import Api, number, objects
+from .api import Api, Json, number, objects
 from .server import Server
 
 
@@ -18,6 +18,11 @@ class LmStudio(Server):
         if not models:
             return None
         key = (model or "").partition("@")[0]  # key@quantisation names a variant
-        by_id = [one for entry in models for one in objects(entry["loaded_instances"]) if one.get("id") == model]
-        by_key = [one for entry in models if entry.get("key") == key for one in objects(entry["loaded_instances"])]
-        return cls(api, model, next((number(one, "config", "context_length") for one in by_id + by_key), None))
+        by_id = [instance for instance in _instances_of(models) if instance.get("id") == model]
+        by_key = _instances_of([entry for entry in models if entry.get("key") == key])
+        instances = by_id or by_key
+        return cls(api, model, number(instances[0], "config", "context_length") if instances else None)
+
+
+def _instances_of(models: list[Json]) -> list[Json]:
+    return [instance for entry in models for instance in objects(entry["loaded_instances"])]

@@ -1,4 +1,4 @@
-"""Ollama. Only /api/ps has the loaded window; /api/show has the model's maximum."""
+"""Probes Ollama. Only /api/ps has the loaded window; /api/show has the model's maximum."""
 
 from typing import Self
 
@@ -20,7 +20,7 @@ class Ollama(Server):
         loaded = await api.get("/api/ps")
         if "models" not in loaded:
             return None
-        ours = [
-            m for m in objects(loaded["models"]) if _full_name(m.get("name") or m.get("model")) == _full_name(model)
-        ]
-        return cls(api, model, number(ours[0], "context_length") if ours else None)
+        for entry in objects(loaded["models"]):
+            if _full_name(entry.get("name") or entry.get("model")) == _full_name(model):
+                return cls(api, model, number(entry, "context_length"))
+        return cls(api, model)

@@ -31,7 +31,7 @@ class Overflow:
     tokens: int | None = None
     window: int | None = None
     excess: int = 0
-    """By how many tokens the request is too large, if that is all that the server says."""
+    """The number of tokens by which the request is too large. Some servers report only this."""
     is_certain: bool = True
 
 

@@ -1,4 +1,4 @@
-"""What we can ask of a server. This base is a server that we do not recognise, and it knows nothing."""
+"""Defines what we can ask of a server. The base class stands for one that we do not recognise, and knows nothing."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -16,23 +16,23 @@ class Server:
 
     source: ClassVar[str] = "an unrecognised server"
     cuts_prompts: ClassVar[bool] = False
-    """It may drop what does not fit, and say nothing."""
+    """True if it may silently drop what does not fit."""
     limit_must_fit: ClassVar[bool] = False
-    """It may refuse a request whose prompt plus output limit exceeds the window."""
+    """True if it may refuse a request whose prompt plus output limit exceeds the window."""
 
     @property
     def is_llamacpp(self) -> bool:
-        """It reports usage unasked, and progress when asked."""
+        """True for llama.cpp, which always reports usage, and reports progress when asked."""
         return False
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> "Server | None":
-        """None unless the server is of this kind."""
+        """Returns the server if it is of this kind, and otherwise None."""
         return None
 
     @property
     def prefix(self) -> str:
-        """What comes before the routes of the model's own server."""
+        """The path under which the model's own server has its routes."""
         return ""
 
     def may_count_at(self, path: str) -> bool:
@@ -46,7 +46,7 @@ class Server:
         return counted
 
     async def is_loaded(self) -> bool:
-        """Whether a request now would load no model. False unless that is known."""
+        """True if the model is known to be loaded, so that a request now would not load it."""
         return False
 
     async def slot_states(self) -> list[Json]:

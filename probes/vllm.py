@@ -1,9 +1,11 @@
-"""vLLM."""
+"""Probes vLLM."""
 
 from typing import Self
 
 from .api import Api, Json, number, objects
 from .server import Server
+
+_TOKENIZE_FIELDS = ("model", "messages", "tools", "chat_template_kwargs")
 
 
 class Vllm(Server):
@@ -21,7 +23,5 @@ class Vllm(Server):
         return cls(api, model, number(entry, "max_model_len") or number(base, "max_model_len"))
 
     async def count(self, chat_request: Json) -> int | None:
-        question = {
-            k: v for k, v in chat_request.items() if k in ("model", "messages", "tools", "chat_template_kwargs")
-        }
+        question = {key: value for key, value in chat_request.items() if key in _TOKENIZE_FIELDS}
         return number(await self.api.post("/tokenize", question), "count")

@@ -1,4 +1,4 @@
-"""Waits for a route of the server's once. A route that was slow is from then on asked in the background."""
+"""Keeps a server's slow route from delaying more than one request."""
 
 import asyncio
 import time
@@ -6,19 +6,19 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 Answer = dict[str, Any] | None
-"""None if the server gave none."""
+"""The server's JSON, or None if it gave no answer."""
 
 
-class Patience:
-    """Lasts as long as the proxy."""
+class SlowRoutes:
+    """Routes that timed out. They are queried in the background, until they answer in time again."""
 
     def __init__(self) -> None:
         self._slow: dict[str, Answer] = {}
-        """By route, with the last answer that came too late."""
+        """Maps each slow route to its last answer that came too late."""
         self._asking: dict[asyncio.Task[Answer], str] = {}
 
     async def wait_for(self, route: str, question: Callable[[], Awaitable[Answer]], seconds: float) -> Answer:
-        """None if the route is slow."""
+        """Returns the answer, or None if the route times out now or is known to be slow."""
         if route in self._slow:
             if route not in self._asking.values():
                 self._start(route, question, seconds)
