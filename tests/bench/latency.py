@@ -2,13 +2,18 @@
 
 import json
 import secrets
+import subprocess
+import sys
 import sysconfig
+import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from lab.agent import Agent
+from lab.install import CACHE
 from lab.product import Served, installed_from_the_wheel
 from littlecoder_status import settings
 from littlecoder_status.store import Store
@@ -17,6 +22,13 @@ from littlecoder_status.store.records import Conversation, Response, Visit
 from littlecoder_status.watchdog.meter import Usage
 
 from .instant import InstantServer, post
+
+BASELINE = "e4dc214"
+"""The release that read the whole history again on every turn."""
+TARGET_RATIO = 0.7
+WARM_UP_TURNS = 5
+PAUSE_SECONDS = 0.03
+"""Lets one proxy finish its work after an answer before the other is timed."""
 
 MODULES = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
 SOURCE = "".join(path.read_text("utf-8") for path in MODULES[:100])
@@ -46,15 +58,80 @@ def exchange(url, raw):
         assert connection.getresponse().read().endswith(b"[DONE]\n\n")
 
 
-def added_time(server, size, turns):
-    """Medians, over a conversation of that many bytes that grows by a little each turn: added, and the baseline."""
-    agent, samples = history_of(size), []
-    with closing(Served(server.url, command=installed_from_the_wheel())) as served:
-        for _ in range(turns):
+def generated_tools(count):
+    """Tools like those of MCP servers: most have under 1 KB, and every fifth has 5 KB of nested schemas."""
+
+    def text_field(number):
+        return {"type": "string", "description": result(number)[:60]}
+
+    def object_of(fields):
+        return {"type": "object", "properties": fields, "required": list(fields)[:1]}
+
+    tools = []
+    for number in range(count):
+        fields = {f"field_{n}": text_field(number + n) for n in range(4)}
+        if number % 5 == 0:
+            fields |= {f"group_{n}": object_of(dict(fields)) for n in range(8)}
+        function = {"name": f"service_action_{number}", "description": result(number)[:200]}
+        tools.append({"type": "function", "function": function | {"parameters": object_of(fields)}})
+    return tools
+
+
+def installed_baseline():
+    """Returns the `lcs` of the baseline commit, built once from git's history, or None if the clone lacks it."""
+    folder = CACHE / f"wheel-{BASELINE}"
+    command = folder / "bin/lcs"
+    if not command.exists():
+        try:
+            archive = subprocess.run(
+                ["git", "archive", BASELINE], cwd=Path(__file__).parents[2], check=True, capture_output=True
+            )
+        except (OSError, subprocess.CalledProcessError):
+            return None
+        with tempfile.TemporaryDirectory() as source:
+            subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            subprocess.run([folder / "bin/pip", "install", "--quiet", source], check=True, capture_output=True)
+    return str(command)
+
+
+def serve(server, command, **environment):
+    # With a PYTHONPATH, both commands could import the same code.
+    return closing(Served(server.url, command=command, PYTHONPATH="", **environment))
+
+
+class Times(NamedTuple):
+    """Medians, in milliseconds."""
+
+    added: float
+    added_by_the_baseline: float | None
+    loads_and_dumps: float
+
+
+def added_time(server, agent, turns, baseline=None):
+    """Times a conversation that grows by a little each turn. Both proxies get each turn, so noise hits them alike."""
+    with ExitStack() as stack:
+        urls = [stack.enter_context(serve(server, installed_from_the_wheel())).url]
+        if baseline:
+            own_store = stack.enter_context(tempfile.TemporaryDirectory())
+            urls.append(stack.enter_context(serve(server, baseline, LITTLE_CODER_STATE_DIR=own_store)).url)
+        added = {url: [] for url in urls}
+        loads_and_dumps = []
+        for turn in range(WARM_UP_TURNS + turns):
             raw = json.dumps(agent.add_reads(1).body).encode()
-            through, direct = (milliseconds(exchange, url, raw) for url in (served.url, server.url))
-            samples.append((through - direct, milliseconds(lambda raw: json.dumps(json.loads(raw)), raw)))
-    return map(median, zip(*samples[5:], strict=True))
+            for url in reversed(urls) if turn % 2 else urls:
+                direct = milliseconds(exchange, server.url, raw)
+                added[url].append(milliseconds(exchange, url, raw) - direct)
+                time.sleep(PAUSE_SECONDS)
+            loads_and_dumps.append(milliseconds(lambda raw: json.dumps(json.loads(raw)), raw))
+    medians = [median(added[url][WARM_UP_TURNS:]) for url in urls]
+    return Times(medians[0], medians[1] if baseline else None, median(loads_and_dumps[WARM_UP_TURNS:]))
+
+
+def against_the_baseline(name, times):
+    ratio = times.added / times.added_by_the_baseline
+    figures = f"+{times.added:.1f} ms; {BASELINE} +{times.added_by_the_baseline:.1f} ms"
+    return f"{name}: {figures}; {ratio:.2f}x (target {TARGET_RATIO}x)", ratio <= TARGET_RATIO
 
 
 def fill_the_store():
@@ -68,16 +145,27 @@ def fill_the_store():
 
 
 def measure(_):
+    baseline = installed_baseline()
     with closing(InstantServer()) as server:
-        small, baseline = added_time(server, 500_000, 105)
+        times = added_time(server, history_of(500_000), 100, baseline)
+        small = times.added
+        floor = times.loads_and_dumps
         yield (
-            f"500 KB turn: +{small:.1f} ms; loads + dumps {baseline:.1f} ms; {small / baseline:.1f}x (target 4x)",
-            small <= 4 * baseline,
+            f"500 KB turn: +{small:.1f} ms; loads + dumps {floor:.1f} ms; {small / floor:.1f}x (target 4x)",
+            small <= 4 * floor,
         )
-        large, _ = added_time(server, 5_000_000, 35)
+        if baseline:
+            yield against_the_baseline("500 KB turn", times)
+            agent = history_of(500_000)
+            agent.options["tools"] += generated_tools(120)
+            name = f"500 KB turn, and 122 tools of {len(json.dumps(agent.options['tools'])) // 1000} KB"
+            yield against_the_baseline(name, added_time(server, agent, 100, baseline))
+        else:
+            print(f"skipped the ratios to {BASELINE}: this clone does not have that commit.")
+        large = added_time(server, history_of(5_000_000), 30).added
         yield f"5 MB turn: +{large:.1f} ms; {large / small:.1f}x the 500 KB figure (target 10x)", large <= 10 * small
         fill_the_store()
-        full, _ = added_time(server, 500_000, 105)
+        full = added_time(server, history_of(500_000), 100).added
         yield (
             f"500 KB turn, 100,000 responses stored: +{full:.1f} ms; {full / small:.2f}x (target: within noise, 1.25x)",
             full <= 1.25 * small,
