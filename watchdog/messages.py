@@ -1,11 +1,13 @@
 """A request in neutral terms, whatever API it came in."""
 
+import functools
 import hashlib
 import json
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
+T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
 
 # Generous allowances, in bytes, for the markup that a chat template adds.
@@ -61,8 +63,10 @@ class Call(NamedTuple):
         return value if isinstance(value, dict) else {"": value}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class Message:
+    """One message. Requests share it, so it is never changed in place: `replace` makes another."""
+
     role: Role
     text: str = ""
     calls: tuple[Call, ...] = ()
@@ -78,14 +82,30 @@ class Message:
     edited: bool = False
     size: int = field(init=False)
     """Bytes, and so an upper bound on its tokens, media aside."""
+    memo: dict[object, Any] = field(init=False, compare=False, repr=False)
+    """What has been worked out from this message, by the function that did so. A copy starts with none."""
 
     def __post_init__(self) -> None:
+        self.memo = {}
         self.size = MESSAGE_MARKUP + byte_length(self.text) + byte_length(self.reasoning)
         for call in self.calls:
             self.size += CALL_MARKUP + len(call.name) + byte_length(call.arguments)
 
     def with_text(self, text: str) -> "Message":
         return self if text == self.text else replace(self, text=text, edited=True)
+
+
+def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
+    """Decorates a function that depends on the message alone, so that later requests find its result ready."""
+
+    @functools.wraps(work)
+    def remembered(message: Message) -> T:
+        if work not in message.memo:
+            message.memo[work] = work(message)
+        result: T = message.memo[work]
+        return result
+
+    return remembered
 
 
 def size_of(messages: Iterable[Message]) -> int:
@@ -111,6 +131,8 @@ class Prompt:
     output_limit: int | None = None
     continues: str | None = None
     """The id of an earlier response, if the server holds the history and the request only adds to it."""
+    tools_source: Any = field(default=None, compare=False, repr=False)
+    """The dialect's own form of `tools`."""
 
     @property
     def preamble_size(self) -> int:

@@ -7,12 +7,12 @@ place is a number of messages after a marked reply.
 import bisect
 import json
 import re
-from collections import Counter
+import weakref
 from functools import cached_property
 from typing import NamedTuple
 
 from .calls import action_of
-from .messages import Call, Message, Prompt, digest
+from .messages import Call, Message, Prompt, digest, once_per_message
 from .parts import Part, parts_of
 from .profiles import profile_of
 from .profiles.profile import Kind, Profile
@@ -29,6 +29,12 @@ _WORD_AND_COUNTER = re.compile(r"[A-Za-z][a-z]*\d{0,4}")
 class Place(NamedTuple):
     mark: str
     offset: int
+
+
+class _Classified(NamedTuple):
+    surroundings: tuple[object, ...]
+    """All that the parts depend on, apart from the message itself."""
+    parts: list[Part]
 
 
 FIRST_MESSAGE = Place(OPENING, 1)
@@ -50,6 +56,7 @@ def _is_random(call_id: str) -> bool:
     return word is not None and len(set(word[0].lstrip("0"))) >= 5 and not _WORD_AND_COUNTER.fullmatch(word[0])
 
 
+@once_per_message
 def reply_name(reply: Message) -> str:
     """Leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
     if reply.calls and _is_random(reply.calls[0].id):
@@ -60,7 +67,9 @@ def reply_name(reply: Message) -> str:
 
 class Transcript:
     def __init__(self, messages: list[Message], profile: Profile, tool_names: tuple[str, ...] = ()) -> None:
-        self.messages, self.profile, self.tool_names = list(messages), profile, tool_names
+        self.messages = list(messages)
+        self.profile = profile
+        self.tool_names = tool_names
         self.has_tools = bool(tool_names) or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
         """The index of each of the model's replies."""
@@ -83,12 +92,12 @@ class Transcript:
 
     def _mark_the_replies(self) -> list[str]:
         marks: list[str] = []
-        seen: Counter[str] = Counter()
+        seen: dict[str, int] = {}
         for at in self.replies:
             name = reply_name(self.messages[at])
             if marks and not is_distinct(self.messages[at]):
                 name = digest(marks[-1], name)
-            seen[name] += 1
+            seen[name] = seen.get(name, 0) + 1
             marks.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
         return marks
 
@@ -140,10 +149,21 @@ class Transcript:
 
     def parts(self, at: int) -> list[Part]:
         if at not in self._parts:
-            before = self.messages[at - 1] if at else None
-            call = self.call_of(at)
-            self._parts[at] = parts_of(self.messages[at], before, call, self.profile, has_tools=self.has_tools)
+            self._parts[at] = self._classify(at)
         return self._parts[at]
+
+    def _classify(self, at: int) -> list[Part]:
+        """Takes the parts that an earlier request found, if the message had the same surroundings there."""
+        message = self.messages[at]
+        before = self.messages[at - 1] if at else None
+        call = self.call_of(at)
+        # The reference is weak, or one message would keep a whole earlier history in memory.
+        surroundings = (before and weakref.ref(before), call, self.profile, self.has_tools)
+        known = message.memo.get(parts_of)
+        if known is None or known.surroundings != surroundings:
+            known = _Classified(surroundings, parts_of(message, before, call, self.profile, has_tools=self.has_tools))
+            message.memo[parts_of] = known
+        return known.parts
 
     def kind(self, at: int) -> Kind:
         """The kind of the message's main part."""

@@ -71,8 +71,11 @@ class Dialect(ABC):
     limit_keys: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def read(self, body: Json) -> Prompt:
-        """Raises one of MALFORMED for a shape that we do not know."""
+    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
+        """Raises one of MALFORMED for a shape that we do not know.
+
+        Where the body holds the very objects that this dialect read `earlier` from, they are not read again.
+        """
 
     @abstractmethod
     def write(self, body: Json, view: list[Message]) -> Json:
@@ -124,15 +127,21 @@ class Dialect(ABC):
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message))
 
-    def prompt(self, body: Json, system: list[str], messages: list[Message]) -> Prompt:
+    def prompt(self, body: Json, system: list[str], messages: list[Message], earlier: Prompt | None) -> Prompt:
         limits = [count(body.get(key)) for key in self.limit_keys]
+        tools = body.get("tools") or ()
+        if earlier and earlier.tools_source is tools:
+            definitions = earlier.tools
+        else:
+            definitions = json.dumps(tools, ensure_ascii=False) if tools else ""
         return Prompt(
             messages,
             "\n".join(system),
             system_turns=len(system),
-            tools=json.dumps(body["tools"], ensure_ascii=False) if body.get("tools") else "",
-            tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in body.get("tools") or ()),
-            tool_parameters=tuple(_parameters_of(tool.get("function", tool)) for tool in body.get("tools") or ()),
+            tools=definitions,
+            tools_source=tools,
+            tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in tools),
+            tool_parameters=tuple(_parameters_of(tool.get("function", tool)) for tool in tools),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),
             model=string(body.get("model")),
             thinking=_thinking(body),

@@ -94,10 +94,12 @@ class ChatCompletions(Dialect):
     reader = ChatReader
     limit_keys = ("max_completion_tokens", "max_tokens")
 
-    def read(self, body: Json) -> Prompt:
+    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
         leading = _system_prompt(body)
         system = [text_in(message.get("content")) for message in leading]
-        return self.prompt(body, system, [_neutral(message) for message in body["messages"][len(leading) :]])
+        known = {id(message.source): message for message in earlier.messages} if earlier else {}
+        messages = [known.get(id(message)) or _neutral(message) for message in body["messages"][len(leading) :]]
+        return self.prompt(body, system, messages, earlier)
 
     def write(self, body: Json, view: list[Message]) -> Json:
         return body | {"messages": _system_prompt(body) + [_wire(message) for message in view]}

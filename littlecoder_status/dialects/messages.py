@@ -105,9 +105,14 @@ class Messages(Dialect):
             return body | {"system": system[1:]}
         return body
 
-    def read(self, body: Json) -> Prompt:
-        messages = [neutral for message in body["messages"] for neutral in _neutral(message)]
-        return self.prompt(body, [text_in(body.get("system"))], messages)
+    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
+        known: dict[int, list[Message]] = {}
+        for neutral in earlier.messages if earlier else ():
+            known.setdefault(id(neutral.source.message), []).append(neutral)
+        messages: list[Message] = []
+        for message in body["messages"]:
+            messages += known.get(id(message)) or _neutral(message)
+        return self.prompt(body, [text_in(body.get("system"))], messages, earlier)
 
     def write(self, body: Json, view: list[Message]) -> Json:
         # Our own results share a message. Our user turn has its own, as llama.cpp would put it before them.

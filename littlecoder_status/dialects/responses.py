@@ -23,6 +23,10 @@ class Source(NamedTuple):
     unknown: list[Json]
     """Items of a type that we do not know, which follow them. They pass unchanged."""
 
+    def ids(self) -> tuple[int, ...]:
+        """Two sources have the same ids only if they hold the very same objects."""
+        return tuple(map(id, self.items + self.unknown))
+
 
 class ResponsesReader(Reader):
     def _read(self, value: Json) -> None:
@@ -75,10 +79,11 @@ class Responses(Dialect):
     reader = ResponsesReader
     limit_keys = ("max_output_tokens",)
 
-    def read(self, body: Json) -> Prompt:
+    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
         preamble = _preamble(body)
-        messages = [_neutral(source) for source in _sources(_items(body)[len(preamble) :])]
-        prompt = self.prompt(body, _system_texts(body), messages)
+        known = {message.source.ids(): message for message in earlier.messages} if earlier else {}
+        messages = [known.get(source.ids()) or _neutral(source) for source in _sources(_items(body)[len(preamble) :])]
+        prompt = self.prompt(body, _system_texts(body), messages, earlier)
         return replace(prompt, continues=string(body.get("previous_response_id")))
 
     def write(self, body: Json, view: list[Message]) -> Json:

@@ -17,10 +17,13 @@ from ..dialects.values import MALFORMED
 from ..upstream import Refusal, Route, answer_headers
 from .downstream import Downstream, break_off, refusal
 from .exchange import Exchange
-from .limits import LARGEST_BODY, TooLarge, parse
+from .limits import LARGEST_BODY, TooLarge
+from .recent import RecentRequests
 from .safety import foreign_header
 
 _ONLY_ASKS = ("/tokenize", "/detokenize", "/apply-template")
+_READ_BUFFER_BYTES = 1024 * 1024
+"""With aiohttp's smaller default, reading a long history pauses and resumes many times."""
 
 
 class Foreign(Refusal):
@@ -30,17 +33,20 @@ class Foreign(Refusal):
 @asynccontextmanager
 async def listening(service: Service, host: str, port: int) -> AsyncIterator[int]:
     """Serve while the block runs, and give the port. Raises OSError if it cannot be had."""
+    recent = RecentRequests()
 
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
-            return await _answer(service, request, host)
+            return await _answer(service, recent, request, host)
         except ConnectionError:  # the agent left as we wrote to it
             return web.Response(status=499)
 
     logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # it would print a traceback for bad HTTP
     app = web.Application(client_max_size=LARGEST_BODY + 1)
     app.router.add_route("*", "/{path:.*}", handle)
-    runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.2)
+    runner = web.AppRunner(
+        app, handler_cancellation=True, access_log=None, shutdown_timeout=0.2, read_bufsize=_READ_BUFFER_BYTES
+    )
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port).start()
@@ -51,7 +57,7 @@ async def listening(service: Service, host: str, port: int) -> AsyncIterator[int
         await service.close()
 
 
-async def _answer(service: Service, request: web.Request, host: str) -> web.StreamResponse:
+async def _answer(service: Service, recent: RecentRequests, request: web.Request, host: str) -> web.StreamResponse:
     path = request.path.rstrip("/") if request.method == "POST" else ""
     counting = next((dialect for dialect in DIALECTS if path.endswith(dialect.count_path)), None)
     dialect = counting or dialect_for(path)
@@ -64,7 +70,8 @@ async def _answer(service: Service, request: web.Request, host: str) -> web.Stre
         if not dialect:
             return await _pass_through(service, request, raw)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        parsed = Request(_route_of(request), headers, dialect, *parse(raw), size=len(raw))
+        body, warning, _ = recent.read(dialect, raw)
+        parsed = Request(_route_of(request), headers, dialect, body, warning, size=len(raw))
         if not counting:
             return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
         with service.surviving(), suppress(*MALFORMED):

@@ -21,11 +21,18 @@ class TooLarge(Refusal):
         super().__init__(f"The request is over lcs's limit of {limit}. {_REMEDY}")
 
 
-def parse(raw: bytes) -> tuple[Json, str | None]:
-    """The body, and a warning if it is near a limit. Raises Refusal."""
+def check_size(raw: bytes) -> str | None:
+    """Raises TooLarge if the body has too many values to parse. Returns a warning if it is near a limit."""
     values = _count_values(raw) if len(raw) > MOST_VALUES * NEAR else 0
     if values > MOST_VALUES:
         raise TooLarge("a million JSON values")
+    if len(raw) > LARGEST_BODY * NEAR or values > MOST_VALUES * NEAR:
+        return f"The history is near lcs's limits of 64 MB and a million JSON values. {_REMEDY}"
+    return None
+
+
+def parse(raw: bytes) -> Json:
+    """Parses a body that has passed `check_size`. Raises Refusal."""
     too_deep = Refusal(
         f"The request's JSON nests too deep: lcs's limit is {DEEPEST_NESTING} levels. Send a flatter one."
     )
@@ -37,11 +44,9 @@ def parse(raw: bytes) -> tuple[Json, str | None]:
         raise too_deep from None
     if not isinstance(body, dict):
         raise Refusal("The request is JSON, but not an object. Send one JSON object.")
-    if _nests_too_deep(body):
+    if nests_too_deep(body):
         raise too_deep
-    if len(raw) > LARGEST_BODY * NEAR or values > MOST_VALUES * NEAR:
-        return body, f"The history is near lcs's limits of 64 MB and a million JSON values. {_REMEDY}"
-    return body, None
+    return body
 
 
 def _count_values(raw: bytes) -> int:
@@ -58,7 +63,7 @@ def _separators(raw: bytes) -> int:
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 
 
-def _nests_too_deep(body: Json) -> bool:
+def nests_too_deep(body: Json) -> bool:
     level: list[Any] = [body]
     for _ in range(DEEPEST_NESTING):
         inner = []

@@ -1,6 +1,7 @@
 """All that the watchdog knows of single agents: one profile for each, and a cautious one for any other."""
 
-from collections.abc import Mapping, Set
+import functools
+from collections.abc import Set
 
 from ..messages import Prompt
 from .aider import AIDER
@@ -20,6 +21,8 @@ PROFILES = (MINI_SWE_AGENT, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, CLAUDE_CODE, 
 SESSION_HEADERS = tuple(profile.session_header for profile in PROFILES if profile.session_header)
 SUB_AGENT_HEADERS = tuple(profile.sub_agent_header for profile in PROFILES if profile.sub_agent_header)
 _SYSTEM_OPENING = 2000
+_Signatures = tuple[tuple[str, frozenset[str]], ...]
+"""Each tool's name, with the names of its parameters."""
 
 
 def profile_of(prompt: Prompt) -> Profile:
@@ -28,6 +31,12 @@ def profile_of(prompt: Prompt) -> Profile:
     if not tools:
         opening = prompt.system[:_SYSTEM_OPENING]
         return next((profile for profile in PROFILES if compiled(profile.system_prompt).search(opening)), CAUTIOUS)
+    return _best_for(tuple((name, frozenset(parameters)) for name, parameters in tools.items()))
+
+
+@functools.lru_cache(maxsize=16)
+def _best_for(tools: _Signatures) -> Profile:
+    """An agent offers the same tools in every request, and matching a hundred names to each profile is slow."""
     best = max(PROFILES, key=lambda profile: _tools_in_common(profile, tools))
     return best if _tools_in_common(best, tools) >= min(len(tools), 2) else CAUTIOUS
 
@@ -37,10 +46,10 @@ def _tools_called_in(prompt: Prompt) -> dict[str, Set[str]]:
     return {name: call.parsed().keys() for name, call in latest.items()}
 
 
-def _tools_in_common(profile: Profile, tools: Mapping[str, Set[str]]) -> int:
+def _tools_in_common(profile: Profile, tools: _Signatures) -> int:
     """A tool with the same name and other parameters counts against it, as it shows another agent."""
     count = 0
-    for name, parameters in tools.items():
+    for name, parameters in tools:
         if keys := profile.tool(name).keys:
             count += 1 if parameters >= set(keys) else -1
     return count
