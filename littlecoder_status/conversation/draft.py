@@ -22,6 +22,8 @@ class Request:
     """That it is near one of our limits."""
     size: int = 0
     """In bytes."""
+    prompt: Prompt | None = None
+    """What the dialect reads in the steadied body, if that is known already."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Draft:
     def of(cls, request: Request) -> "Draft":
         """Raises one of MALFORMED for a shape that we do not know."""
         body = request.dialect.steadied(request.body)
-        prompt = request.dialect.read(body)
+        prompt = request.prompt or request.dialect.read(body)
         return cls(request, body, prompt, prompt.system)
 
     @property

@@ -70,8 +70,8 @@ async def _answer(service: Service, recent: RecentRequests, request: web.Request
         if not dialect:
             return await _pass_through(service, request, raw)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        body, warning, _ = recent.read(dialect, raw)
-        parsed = Request(_route_of(request), headers, dialect, body, warning, size=len(raw))
+        body, warning, prompt = recent.read(dialect, raw)
+        parsed = Request(_route_of(request), headers, dialect, body, warning, size=len(raw), prompt=prompt)
         if not counting:
             return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
         with service.surviving(), suppress(*MALFORMED):
