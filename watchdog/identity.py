@@ -137,6 +137,8 @@ def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
 def _is_convincing(transcript: Transcript, candidate: Candidate, evidence: _Evidence) -> bool:
     if not evidence.contradictions or shares_a_unique_reply(transcript, candidate.traces):
         return True
+    if evidence.echoes_relayed and is_unique(transcript.newest_mark):
+        return True
     if not evidence.continues:
         return False
     # The agent rewrote something old. Its newest turns must then show that it goes on from the last request.

@@ -22,6 +22,8 @@ class Request:
     """This tells the user that the request is near one of our limits."""
     size: int = 0
     """This is in bytes."""
+    prompt: Prompt | None = None
+    """This is what the dialect reads in the steadied body, if that is known already."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ class Draft:
     def of(cls, request: Request) -> "Draft":
         """Raises one of MALFORMED for a shape that we do not know."""
         body = request.dialect.steadied(request.body)
-        prompt = request.dialect.read(body)
-        return cls(request, body, prompt)
+        return cls(request, body, request.prompt or request.dialect.read(body))
 
     @property
     def dialect(self) -> Dialect:

@@ -117,6 +117,8 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, found: Found)
     visit = replace(visit, side=known.visit.side and not transcript.replies)
     agents_compaction = None if visit.metered_only else _agents_compaction(store, known, history)
     store.set_visit(known.id, visit)
+    if agents_compaction:
+        store.edits.forget_handovers_before_any_reply(known.id)
     if known.agents_summary:
         store.set_agents_summary(known.id, None)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..watchdog.branch import mark_in
 from ..watchdog.history import Edit, Handover, History
-from ..watchdog.transcript import Place
+from ..watchdog.transcript import OPENING, Place
 from .database import Connection, NewRow, Statement, insert_for, update
 from .revisions import applies, not_for
 
@@ -37,6 +37,10 @@ class Edits:
     def add(self, conversation: str, new: Sequence[NewRow]) -> None:
         """Store rows that need no revision, because they change nothing that the model has read."""
         self._write(*(insert_for(conversation, table, row) for table, row in new))
+
+    def forget_handovers_before_any_reply(self, conversation: str) -> None:
+        """Every history has their anchor, so they would also hide the start of one that the agent has replaced."""
+        self._write(("DELETE FROM handovers WHERE conversation = ? AND anchor = ?", [conversation, OPENING]))
 
     def count_cuts(self, conversation: str, count: int) -> None:
         self._write(update(conversation, {}, {"trims": count}))

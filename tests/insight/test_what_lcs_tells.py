@@ -63,7 +63,7 @@ def test_a_compaction_just_after_a_restart_is_named_as_the_cause_of_its_miss(kee
     ask_to_compact()
     agent.url = keep(Proxy(server.url)).url
     agent.ask("More.")
-    assert "A compaction or a clear replaced" in lcs("why").stdout
+    assert "lcs compacted the earlier history" in lcs("why").stdout
 
 
 def test_after_a_clear_the_parts_are_unknown(agent):

@@ -51,14 +51,14 @@ def test_a_summary_of_idle_work_stays_off_a_branch_with_the_same_reply(agent, se
 
 
 @pytest.mark.parametrize("counts_calls", [False, True])
-def test_each_branch_keeps_its_own_summary_and_pins(agent, server, proxy, counts_calls):
+def test_each_branch_keeps_its_own_summary_and_all_share_the_pins(agent, server, proxy, counts_calls):
     agent.counts_calls = counts_calls
     at_work(agent)
     lcs("pin", "SHARED")
     other = agent.fork()
     agent.ask("Take way A.")
     agent.read(900)
-    lcs("pin", "ONLY A")
+    lcs("pin", "FROM A")
     summarised(agent, server, "MySQL")
     last_of_a = server.seen[-1]
 
@@ -66,15 +66,14 @@ def test_each_branch_keeps_its_own_summary_and_pins(agent, server, proxy, counts
     ask_to_compact()
     other.ask("Take way B.")
     assert "SHARED" in server.seen[-1].text
-    assert "ONLY A" not in server.seen[-1].text
+    assert "FROM A" in server.seen[-1].text
     assert "MySQL" not in server.seen[-1].text
-    assert lcs("pin").stdout == "1. SHARED\n"
-    assert proxy.saying('"ONLY A" stays on the branch')
+    assert proxy.saying("no longer applies")
     assert lcs("summary").stdout == "The database is open.\n"
 
     agent.ask("More of A.")
     assert extends(server.seen[-1], last_of_a)
-    assert lcs("pin").stdout == "1. SHARED\n2. ONLY A\n"
+    assert lcs("pin").stdout == "1. SHARED\n2. FROM A\n"
     assert lcs("summary").stdout == "The database is MySQL.\n"
     assert len(server.of_kind("summary")) == 2
 
@@ -131,7 +130,7 @@ def test_a_late_summary_of_another_proxy_is_discarded(keep, agent, server, proxy
     assert status()["compactions"] == 1
 
 
-def test_a_clone_inherits_the_pins_and_the_handover_of_the_point_where_it_left(proxy, server):
+def test_a_clone_gets_a_copy_of_the_pins_and_the_handover_of_the_point_where_it_left(proxy, server):
     agent = at_work(Agent(proxy.url, headers={"x-session-id": "one"}))
     early = agent.fork(headers={"x-session-id": "three"})
     agent.ask("Use decimals.")
@@ -144,6 +143,7 @@ def test_a_clone_inherits_the_pins_and_the_handover_of_the_point_where_it_left(p
     assert lcs("pin").stdout == "1. use Decimal\n"
     assert "fork of another conversation" in lcs("log").stdout
     lcs("unpin", "1")
+    assert "no pins" in lcs("pin").stdout
     early.ask("In the fork.")
     assert server.seen[-1].body == early.body
     assert "no pins" in lcs("pin").stdout

@@ -6,7 +6,7 @@ import pytest
 
 from lab.agent import Agent, filler, tools_of
 from lab.apis import CHAT, RESPONSES, Say
-from lab.product import lcs, status
+from lab.product import Proxy, lcs, status
 from lab.steering import compact_and_go_on, say
 from littlecoder_status.watchdog import prompts
 
@@ -135,10 +135,10 @@ def test_a_pin_and_a_compaction_hold_when_another_model_gets_the_reasoning_as_te
     assert len(server.of_kind("summary")) == 1
 
 
-@pytest.mark.parametrize("way", ["auto", pytest.param("summary", marks=pytest.mark.summaries)])
+@pytest.mark.parametrize("way", ["auto", "summary"])
 @pytest.mark.parametrize("headers", [SESSION, {}], ids=["with a session header", "without"])
-def test_an_agent_that_sends_only_its_last_turns_is_not_compacted_at_every_request(proxy, server, headers, way):
-    agent = Agent(proxy.url, headers=headers)
+def test_an_agent_that_sends_only_its_last_turns_is_not_compacted_at_every_request(keep, server, headers, way):
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=way)).url, headers=headers)
     agent.ask("Read every file.")
     for n in range(40):
         agent.add_reads(700)

@@ -114,7 +114,7 @@ def test_a_branch_owns_its_edits(server, two_proxies, seed, counts_calls, api):
             assert sent.messages[: len(previous)] == previous
         last_prompts[agent] = sent.messages
         if chance.random() < 0.15:
-            lcs("pin", tree.latest_words)
+            lcs("pin", f"Keep rule {turn}.")
 
 
 def meter(api, chunks):

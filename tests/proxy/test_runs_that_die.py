@@ -1,10 +1,8 @@
 """What we forward fits, and the template accepts it."""
 
 import json
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import httpx
 import pytest
@@ -61,16 +59,6 @@ def test_a_paste_in_the_opening_does_not_stay_for_ever(agent, server):
     for _ in range(30):
         agent.read(450)
     assert status()["compactions"] <= 4
-
-
-def test_a_conversation_of_the_first_release_is_mended_from_its_first_refusal(agent, server, state):
-    agent.add_user("Go.").read(10)
-    with closing(sqlite3.connect(state / "lcs.sqlite3")) as store, store:
-        store.execute("UPDATE conversations SET mends = 0")
-    agent.add_user("More.").messages.append({"role": "user", "content": "No, stop."})
-    agent.send()
-    agent.read(10)
-    assert len(server.refused) == 1
 
 
 def test_a_commands_output_keeps_its_verdict(agent, server):

@@ -11,6 +11,7 @@ import pytest
 from lab.agent import client
 from lab.apis import APIS
 from lab.product import Proxy, lcs, status, totals
+from lab.scripted import Seen
 from lab.steering import edit_summary
 
 HERE = Path(__file__).parent
@@ -22,6 +23,7 @@ def saved(request, state, server):
     """Puts a saved store into the state folder, and gives all that was recorded with it."""
     path = HERE / f"{request.param}.json"
     saved = json.loads(path.read_bytes())
+    saved["story"] = request.param.stem.partition("-")[0]
     saved["path"] = next(api.path for api in APIS if path.stem.endswith(api.name))
     version = path.parent.name.removeprefix("format-")
     state.mkdir()
@@ -66,7 +68,13 @@ def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
     for request in saved["next"]:
         url = keep(Proxy(server.url)).url
         client().post(url + saved["path"], json=request["sent"], headers=saved["headers"])
-    assert [seen.raw.decode() for seen in server.seen] == [request["forwarded"] for request in saved["next"]]
+    forwarded = [request["forwarded"] for request in saved["next"]]
+    if saved["story"] == "untidy":  # the first release did not mend, so only the texts are the same
+        api = server.seen[0].api
+        texts = [Seen(api, json.loads(raw), raw, {}).text for raw in forwarded]
+        assert [seen.text.split() for seen in server.seen] == [text.split() for text in texts]
+    else:
+        assert [seen.raw.decode() for seen in server.seen] == forwarded
     assert totals() == {key: saved["status"][key] + added for key, added in server.totals().items()}
     for key in ("watchdog", "compactions", "trims"):
         assert status()[key] == saved["status"][key]

@@ -8,7 +8,7 @@ from littlecoder_status.watchdog.messages import Prompt
 
 
 def sent(*texts):
-    return Sent(Prompt([user(text) for text in texts]), handover=None, compactions=0, tokens=100, at=0)
+    return Sent(Prompt([user(text) for text in texts]), handover=None, tokens=100, at=0)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ PI = Profile(
     turns={
         r"Ran `.*?`\n(?:```\n|\(no output\))": "output",
         r"## (?:Tool Usage Guidance|Algorithm Reference|Project instructions)": "rules",
+        r"\[Preserved evidence from earlier": "rules",
         PROJECT_RULES: "rules",
     },
     failed=r'\A(?:Tool \S+ not found\Z|Tool call "\w+" was not executed'
