@@ -30,6 +30,7 @@ def replay(attempt: Attempt) -> Attempt:
         conversation=replace(stored, revision=revision, serving=attempt.conversation.serving),
         draft=replace(turn.draft, extra_mends=extra_mends),
         history=replace(history, pins=turn.store.pins.of(stored.id)),
+        sibling_branches=tuple(turn.store.traces.sibling_branches(stored, turn.unedited.branch)),
     )
 
     if stores_edits and revision != stored.revision:

@@ -38,7 +38,7 @@ class TooLate(Refusal):
 
 def new_revision(attempt: Attempt, kind: RevisionKind) -> Revision:
     anchor = attempt.history.newest_anchor
-    return Revision(kind, attempt.conversation.revision, anchor, attempt.number, _sibling_branches(attempt))
+    return Revision(kind, attempt.conversation.revision, anchor, attempt.number, attempt.sibling_branches)
 
 
 def compact(attempt: Attempt, change: Change, reason: str, *, is_estimated: bool) -> Attempt:
@@ -137,14 +137,10 @@ def _check_that_it_is_in_time(attempt: Attempt) -> None:
         raise TooLate("Another lcs has served this conversation meanwhile.")
 
 
-def _sibling_branches(attempt: Attempt) -> list[str]:
-    return attempt.turn.store.traces.sibling_branches(attempt.conversation, attempt.history.branch)
-
-
 def _rows_of(attempt: Attempt, history: History) -> list[NewRow]:
     handover = history.handover if history.handover != attempt.history.handover else None
     edits = [edit for _, edit in history.edits_since(attempt.history)]
-    return new_rows(attempt.number, handover, edits, _sibling_branches(attempt))
+    return new_rows(attempt.number, handover, edits, attempt.sibling_branches)
 
 
 def _tell_of_the_edits(attempt: Attempt, history: History) -> None:

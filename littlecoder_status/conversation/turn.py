@@ -122,6 +122,8 @@ class Attempt:
     outgoing: Outgoing
     setbacks: tuple[Setback, ...] = ()
     """These are what went wrong with the earlier attempts, oldest first."""
+    sibling_branches: tuple[str, ...] = ()
+    """These branches had forked at our newest reply before. New edits must not apply to them."""
     fitted: Fitted = field(default_factory=Fitted)
 
     @property

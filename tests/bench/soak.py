@@ -80,7 +80,7 @@ def branching_conversation(agent, chance, server, found, urls):
             found["broken prefixes"] += sent.messages[: len(previous)] != previous
         last_prompts[agent] = sent.messages
         if chance.random() < 0.1:
-            lcs("pin", tree.latest_words)
+            lcs("pin", f"Keep rule {chance.randrange(1000)}.")
 
 
 def measure(_):

@@ -32,10 +32,6 @@ class Tree:
         self._fork_points = []
         agent.add_user(f"Begin with {secret()}.").add_reads(1)
 
-    @property
-    def latest_words(self):
-        return _SECRET.findall(str([turn for turn in self.agent.messages if turn["role"] == "user"]))[-1]
-
     def grow(self, size):
         """Go to any branch, or start one, and add a turn to it."""
         way = self.chance.choices(["stay", "switch", "fork"], [6, 2, 1.5])[0] if self._fork_points else "stay"

@@ -82,7 +82,8 @@ def test_a_correction_saved_while_a_summary_is_written_counts_or_is_refused(agen
         eventually(lambda: len(server.of_kind("summary")) == 2)
         edit = edit_summary(tmp_path, CORRECTED, expect=None)
         release.set()
-    proxy.finish_idle_work()
+    if writer == "idle work":
+        proxy.finish_idle_work()
     say(agent, "And now?")
 
     if edit.exit_code == 0:

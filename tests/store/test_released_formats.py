@@ -23,7 +23,7 @@ def saved(request, state, server):
     """Puts a saved store into the state folder, and gives all that was recorded with it."""
     path = HERE / f"{request.param}.json"
     saved = json.loads(path.read_bytes())
-    saved["story"] = request.param.stem.partition("-")[0]
+    saved["story"] = Path(request.param).stem.partition("-")[0]
     saved["path"] = next(api.path for api in APIS if path.stem.endswith(api.name))
     version = path.parent.name.removeprefix("format-")
     state.mkdir()
