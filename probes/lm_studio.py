@@ -8,7 +8,7 @@ from .server import Server
 
 class LmStudio(Server):
     source = "LM Studio's /api/v1/models"
-    cuts_prompts = True
+    truncates_prompts = True
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:

@@ -13,7 +13,7 @@ def _full_name(name: object) -> str:
 
 class Ollama(Server):
     source = "Ollama's /api/ps"
-    cuts_prompts = True
+    truncates_prompts = True
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Self | None:

@@ -15,7 +15,7 @@ class Server:
     slots: int = 1
 
     source: ClassVar[str] = "an unrecognised server"
-    cuts_prompts: ClassVar[bool] = False
+    truncates_prompts: ClassVar[bool] = False
     """True if it may silently drop what does not fit."""
     limit_must_fit: ClassVar[bool] = False
     """True if it may refuse a request whose prompt plus output limit exceeds the window."""

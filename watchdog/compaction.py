@@ -67,10 +67,10 @@ def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:
     if need.is_manual:
         return True
     if used > window.limit:
-        return chosen.smallest <= window.limit or used - chosen.smallest >= window.five_points
+        return chosen.smallest <= window.limit or used - chosen.smallest >= window.least_gain
     if used < window.threshold and chosen.size > window.compact_from:
         return False  # it would be for the sake of a long reply, and still not leave that enough room
-    return used - chosen.size >= window.five_points
+    return used - chosen.size >= window.least_gain
 
 
 async def plan(history: History, window: Window, model: Model) -> Plan:
@@ -101,7 +101,9 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
 def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
     """The summary covers such an output, so it is not worth the server's reading it again."""
     old = range(start, history.transcript.newest_reply)
-    return any(history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output for at in old)
+    return any(
+        history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output_bytes for at in old
+    )
 
 
 async def _summarised(history: History, start: int, asked: str, window: Window, model: Model) -> AsyncIterator[Offer]:

@@ -13,7 +13,7 @@ from .parts import split_off_reminders
 from .profiles.profile import Profile, compiled
 
 LINES = 30
-SMALLEST_CUT = 256
+SHORTEST_TEXT = 256
 SHORTEST_PASTE = 1000
 FEWEST_PASTED_LINES = 10
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) ")
@@ -135,7 +135,7 @@ def without_large_arguments(call: Call, max_bytes: int) -> Call:
 
 def halving(size: int) -> Iterator[int]:
     """Yield the size, half of it, and so on down to the smallest size that is worth keeping."""
-    while size > SMALLEST_CUT:
+    while size > SHORTEST_TEXT:
         yield size
         size //= 2
-    yield SMALLEST_CUT
+    yield SHORTEST_TEXT

@@ -15,7 +15,7 @@ from .steps import Step, step_at, steps_of
 LARGE_ARGUMENT = 400
 
 
-def without_old_bulk(history: History, spared: int) -> History:
+def with_old_steps_dropped(history: History, spared: int) -> History:
     """Drop from old steps. The newest `spared` bytes stay as they are, as does all that the model has not read."""
     transcript = history.transcript
     old = range(history.start, min(history.start_of_the_newest(spared), transcript.newest_reply))

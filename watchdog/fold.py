@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from .drop import without_old_bulk
+from .drop import with_old_steps_dropped
 from .handover import folded
 from .history import History
 from .model import Model
@@ -27,7 +27,7 @@ def folds(history: History, window: Window, target: float) -> Iterator[Offer]:
         smaller = history
         if start > history.start or history.pins or (history.handover and not history.handover.is_clear):
             smaller = folded(history, start, window.handover_bytes)
-        smaller = without_old_bulk(smaller, spared)
+        smaller = with_old_steps_dropped(smaller, spared)
         if start > history.start or smaller.edits_since(history):
             yield Offer(smaller, target, "fold" if start > history.start else "drop", only_if_enough=True)
 

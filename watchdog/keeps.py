@@ -8,7 +8,7 @@ from . import prompts
 from .budget import Form, Keep, Rank
 from .calls import label, one_line
 from .clock import without_times
-from .cuts import SMALLEST_CUT, both_ends, halving, without_pastes
+from .cuts import SHORTEST_TEXT, both_ends, halving, without_pastes
 from .history import History
 from .messages import byte_length, first_bytes, last_bytes
 from .parts import Part
@@ -149,7 +149,7 @@ class HiddenTurns:
             ranks = Rank.GIST, Rank.RECENT, Rank.STEPS
         else:
             ranks = Rank.GIST if at >= self._recent else Rank.WORDS, Rank.WORDS, Rank.BULK
-        return _keep("message", heading, text, *zip(ranks, [both_ends(typed, SMALLEST_CUT), typed, text], strict=True))
+        return _keep("message", heading, text, *zip(ranks, [both_ends(typed, SHORTEST_TEXT), typed, text], strict=True))
 
     def _of_answer(self, at: int, heading: str, text: str, reply: str) -> Keep:
         """Make a keep of an answer. `reply` is what the user then said: a short "yes" needs its question kept."""

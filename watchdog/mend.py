@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
-from .messages import Call, Message
+from .messages import Call, Message, once_per_message
 from .prompts import (
     IMAGE_FOLLOWS,
     IMAGE_LEFT_OUT,
@@ -103,11 +103,16 @@ def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> li
 
 
 def _with_valid_arguments(reply: Message, faults: set[Fault]) -> Message:
-    calls = tuple(map(_valid_call, reply.calls))
+    calls = _valid_calls(reply)
     if calls == reply.calls:
         return reply
     faults.add("arguments that are not JSON")
     return replace(reply, calls=calls, edited=True)
+
+
+@once_per_message
+def _valid_calls(reply: Message) -> tuple[Call, ...]:
+    return tuple(map(_valid_call, reply.calls))
 
 
 def _valid_call(call: Call) -> Call:

@@ -21,7 +21,7 @@ def utf8(text: str) -> bytes:
 
 
 def digest(*parts: object) -> str:
-    """A short name for these values. Stores hold such names, so the recipe never changes."""
+    """Give a short name for these values. Stores hold such names, so the recipe never changes."""
     return hashlib.blake2b(utf8("\0".join(map(str, parts))), digest_size=12).hexdigest()
 
 
@@ -42,7 +42,7 @@ def last_bytes(text: str, count: int) -> str:
 
 
 def shared_length(one: str, other: str) -> int:
-    """How many characters the two texts have in common at their start."""
+    """Count how many characters the two texts have in common at their start."""
     for position, (ours, theirs) in enumerate(zip(one, other, strict=False)):
         if ours != theirs:
             return position
@@ -65,25 +65,25 @@ class Call(NamedTuple):
 
 @dataclass(slots=True, weakref_slot=True)
 class Message:
-    """One message. Requests share it, so it is never changed in place: `replace` makes another."""
+    """This is one message. Requests share it, so it is never changed in place: `replace` makes another."""
 
     role: Role
     text: str = ""
     calls: tuple[Call, ...] = ()
     call_id: str = ""
-    """The call that this is the result of."""
+    """This is the call that this is the result of."""
     reasoning: str = ""
     media: tuple[Any, ...] = ()
-    """Images and other parts that are not text, in the dialect's own form."""
+    """These are images and other parts that are not text, in the dialect's own form."""
     failed: bool = False
     """The agent flagged this result as an error."""
     source: Any = None
-    """The dialect's own form of this message; None if we made it."""
+    """This is the dialect's own form of the message. It is None if we made the message."""
     edited: bool = False
     size: int = field(init=False)
-    """Bytes, and so an upper bound on its tokens, media aside."""
+    """This is its size in bytes, and so an upper bound on its tokens, media aside."""
     memo: dict[object, Any] = field(init=False, compare=False, repr=False)
-    """What has been worked out from this message, by the function that did so. A copy starts with none."""
+    """This holds what has been worked out from this message, by the function that did so. A copy starts with none."""
 
     def __post_init__(self) -> None:
         self.memo = {}
@@ -115,24 +115,24 @@ def size_of(messages: Iterable[Message]) -> int:
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
-    """All that follows the system prompt."""
+    """These are all that follows the system prompt."""
     system: str = ""
     system_turns: int = 1
-    """How many messages the system prompt came in."""
+    """This says how many messages the system prompt came in."""
     tools: str = ""
-    """Their definitions, in whatever spelling the dialect has."""
+    """These are their definitions, in whatever spelling the dialect has."""
     tool_names: tuple[str, ...] = ()
     tool_parameters: tuple[Set[str], ...] = ()
-    """The names of each tool's parameters."""
+    """These are the names of each tool's parameters."""
     options: str = ""
-    """The model and every option that may reach its template."""
+    """These are the model and every option that may reach its template."""
     model: str | None = None
     thinking: str | None = None
     output_limit: int | None = None
     continues: str | None = None
-    """The id of an earlier response, if the server holds the history and the request only adds to it."""
+    """This is the id of an earlier response, if the server holds the history and the request only adds to it."""
     tools_source: Any = field(default=None, compare=False, repr=False)
-    """The dialect's own form of `tools`."""
+    """This is the dialect's own form of `tools`."""
 
     @property
     def preamble_size(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from .cuts import SMALLEST_CUT, halving, shortened
+from .cuts import SHORTEST_TEXT, halving, shortened
 from .handover import handed_over, rewritten, without_a_new_summary
 from .history import History
 from .model import Model, last_passing
@@ -46,8 +46,8 @@ async def shorten_the_newest_message(history: History, need: Need, model: Model)
         async def fits(max_bytes: int) -> bool:
             return await model.count(shortened_to(max_bytes).view()) <= window.limit
 
-        sizes = range(SMALLEST_CUT, window.tokens * MOST_BYTES_PER_TOKEN, SMALLEST_CUT)
-        size = await last_passing(sizes, leaves_room) or await last_passing(sizes, fits) or SMALLEST_CUT
+        sizes = range(SHORTEST_TEXT, window.tokens * MOST_BYTES_PER_TOKEN, SHORTEST_TEXT)
+        size = await last_passing(sizes, leaves_room) or await last_passing(sizes, fits) or SHORTEST_TEXT
         yield Offer(shortened_to(size), window.limit)
 
     # The newest exchange is too large by the number of its parts, or by its images.

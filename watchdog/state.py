@@ -60,9 +60,9 @@ def trigger_of(state: State, outcome: Outcome, window: Window) -> Trigger | None
         return Trigger.USAGE_FELL
     if has_fallen or outcome.gain is None:
         return None
-    if state == "paused" and outcome.manual and outcome.gain >= window.five_points:
+    if state == "paused" and outcome.manual and outcome.gain >= window.least_gain:
         return Trigger.ROOM_GAINED_BY_HAND
-    if state == "armed" and outcome.gain < window.five_points:
+    if state == "armed" and outcome.gain < window.least_gain:
         return Trigger.NO_ROOM_TO_GAIN
     return None
 

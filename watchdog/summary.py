@@ -2,7 +2,7 @@
 
 import re
 
-from .cuts import SMALLEST_CUT, shortened
+from .cuts import SHORTEST_TEXT, shortened
 from .messages import Message, first_bytes, shared_length
 from .model import Model, Reply
 from .prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
@@ -45,7 +45,7 @@ async def summarise(seen: list[Message], asked: str, window: Window, model: Mode
     """Have the model summarise these messages. They are shortened only if the request would not fit otherwise."""
     largest = max(message.size for message in seen)
     max_bytes = largest
-    while max_bytes >= SMALLEST_CUT or max_bytes == largest:
+    while max_bytes >= SHORTEST_TEXT or max_bytes == largest:
         request = await _request([shortened(message, max_bytes) for message in seen], asked, model)
         request = await _with_the_reply_started(request, model)
         room = window.tokens - await model.count(request)

@@ -19,7 +19,7 @@ from .profiles import profile_of
 from .profiles.profile import Kind, Profile
 
 OPENING = ""
-"""Stands for a mark in places that come before the first reply."""
+"""This stands for a mark in places that come before the first reply."""
 
 _BY_ID = "id:"
 _SHORTEST_DISTINCT_REPLY = 40
@@ -41,7 +41,7 @@ class Original(NamedTuple):
 
 class _Classified(NamedTuple):
     surroundings: tuple[object, ...]
-    """All that the parts depend on, apart from the message itself."""
+    """This is all that the parts depend on, apart from the message itself."""
     parts: list[Part]
 
 
@@ -49,12 +49,12 @@ FIRST_MESSAGE = Place(OPENING, 1)
 
 
 def is_unique(mark: str) -> bool:
-    """Whether the mark rests on a random id, so that no other conversation can have it."""
+    """Tell whether the mark rests on a random id, so that no other conversation can have it."""
     return mark.startswith(_BY_ID)
 
 
 def is_distinct(reply: Message) -> bool:
-    """Whether it says more than a "Done." that any conversation could hold."""
+    """Tell whether it says more than a "Done." that any conversation could hold."""
     return bool(reply.calls) or len(reply.text) >= _SHORTEST_DISTINCT_REPLY
 
 
@@ -66,7 +66,7 @@ def _is_random(call_id: str) -> bool:
 
 @once_per_message
 def reply_name(reply: Message) -> str:
-    """Leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
+    """Give a name that leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
     if reply.calls and _is_random(reply.calls[0].id):
         return _BY_ID + reply.calls[0].id[-64:].encode("ascii", "replace").decode()
     calls = [(call.id, call.name, json.dumps(call.parsed(), sort_keys=True)) for call in reply.calls]
@@ -97,7 +97,7 @@ class Transcript:
         self.tool_names = tool_names
         self.has_tools = bool(tool_names) or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
-        """The index of each of the model's replies."""
+        """This is the index of each of the model's replies."""
         self._originals = originals or {}
         first_seen = [self._as_first_seen(messages[at]) for at in self.replies]
         self.names = [original.name for original in first_seen]
@@ -131,7 +131,7 @@ class Transcript:
 
     @property
     def newest_reply(self) -> int:
-        """Its index, or -1 if the model has not replied yet."""
+        """This is its index, or -1 if the model has not replied yet."""
         return self.replies[-1] if self.replies else -1
 
     @property
@@ -145,7 +145,7 @@ class Transcript:
         return self._reply_at[mark]
 
     def after(self, mark: str) -> range:
-        """The indexes of the messages between that reply and the next."""
+        """Give the indexes of the messages between that reply and the next."""
         reply = self._reply_at[mark]
         following = bisect.bisect_right(self.replies, reply)
         return range(reply + 1, self.replies[following] if following < len(self.replies) else len(self.messages))
@@ -156,7 +156,7 @@ class Transcript:
         return Place(mark, at - self._reply_at[mark])
 
     def find(self, place: Place) -> int | None:
-        """The index of a place. One past the messages that follow its reply gives the next reply, or the end."""
+        """Give the index of a place. One past the messages that follow its reply gives the next reply, or the end."""
         if not self.has(place.mark):
             return None
         return min(self._reply_at[place.mark] + place.offset, self.after(place.mark).stop)
@@ -166,7 +166,7 @@ class Transcript:
         self._parts.pop(at, None)
 
     def call_of(self, at: int) -> Call | None:
-        """The call that the message at this index is the result of."""
+        """Give the call that the message at this index is the result of."""
         reply = at - self.place(at).offset
         if reply < 0 or self.messages[at].role != "tool":
             return None
@@ -178,7 +178,7 @@ class Transcript:
         return self._parts[at]
 
     def _classify(self, at: int) -> list[Part]:
-        """Takes the parts that an earlier request found, if the message had the same surroundings there."""
+        """Take the parts that an earlier request found, if the message had the same surroundings there."""
         message = self.messages[at]
         before = self.messages[at - 1] if at else None
         call = self.call_of(at)
@@ -191,7 +191,7 @@ class Transcript:
         return known.parts
 
     def kind(self, at: int) -> Kind:
-        """The kind of the message's main part."""
+        """Give the kind of the message's main part."""
         parts = self.parts(at)
         return parts[0].kind if parts else "words"
 
@@ -199,7 +199,7 @@ class Transcript:
         return "\n".join(part.text for part in self.parts(at) if part.kind == kind)
 
     def latest_words(self) -> int | None:
-        """The index of the newest turn in which the user said or attached something."""
+        """Give the index of the newest turn in which the user said or attached something."""
         for at in reversed(range(len(self.messages))):
             message = self.messages[at]
             if message.role == "user" and self.kind(at) == "words" and (self.parts(at) or message.media):

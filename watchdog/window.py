@@ -47,14 +47,14 @@ class Window:
         return min(self.compact_from, self.limit) - self.tokens / 4
 
     @property
-    def five_points(self) -> float:
+    def least_gain(self) -> float:
         """The least that a compaction must free to be worth its time."""
         return self.tokens * 0.05
 
     @property
     def rearm_below(self) -> float:
         """The size under which a paused watchdog is armed again."""
-        return min(self.threshold - self.five_points, self.limit)
+        return min(self.threshold - self.least_gain, self.limit)
 
     @property
     def summary(self) -> int:
@@ -67,7 +67,7 @@ class Window:
         return self.tokens // 10
 
     @property
-    def large_output(self) -> int:
+    def large_output_bytes(self) -> int:
         """The size in bytes from which an output counts as large: about a third of the tail."""
         return self.tail
 
@@ -86,7 +86,7 @@ class Window:
         """The most that is left of an output that the read-guard cuts."""
         return max(4096, self.tokens // 4)
 
-    def after_a_cut_reply(self, written: int, preamble: int) -> "Window":
+    def after_a_truncated_reply(self, written: int, preamble: int) -> "Window":
         """Return the window for the retry of a reply that ran into its end after `written` tokens.
 
         It compacts all that it can, and leaves twice that room, unless the history would then have almost none.

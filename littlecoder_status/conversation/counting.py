@@ -138,7 +138,7 @@ def _media(view: list[Message]) -> int:
     return sum(len(message.media) for message in view)
 
 
-def looks_cut(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
+def looks_truncated(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
     """Tell whether the server read exactly its window, or far less than a prompt that probably overflowed."""
     without_reasoning = size_of(view) - sum(len(message.reasoning) for message in view)  # templates may drop it
     modest = (prompt.preamble_size + without_reasoning) / 4

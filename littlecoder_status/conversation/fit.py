@@ -64,15 +64,15 @@ async def _fit(attempt: Attempt) -> Attempt:
     model = ServedModel(attempt, last)
     setback = attempt.setback
     is_refused = setback.overflow is not None and await _learn_from(attempt, setback.overflow, model.counter)
-    if setback.cut_reply is not None:
-        window = window.after_a_cut_reply(setback.cut_reply, await model.counter.preamble())
+    if setback.truncated_after is not None:
+        window = window.after_a_truncated_reply(setback.truncated_after, await model.counter.preamble())
         need = replace(need, window=window, state="armed")
     used = await model.count(attempt.history.view())
     if used > window.limit and need.state == "off" and attempt.history.notes:
         return await _fit(remove_the_notes(attempt))
     if used > window.limit and need.state != "off" and await model.counter.preamble() + window.least > window.limit:
         # No cut could help. A request that the server may still take goes as it is.
-        is_sure = is_refused or attempt.server.cuts_prompts or not model.counter.estimated
+        is_sure = is_refused or attempt.server.truncates_prompts or not model.counter.estimated
         if is_sure and used >= window.tokens and attempt.conversation.serving.n_ctx_source != ASSUMED:
             raise NoRoom(prompt, await model.counter.preamble(), attempt.conversation)
         return attempt
@@ -83,14 +83,14 @@ def _must_count(attempt: Attempt, need: Need) -> bool:
     with_the_reply = attempt.fitted.most_tokens + (attempt.draft.prompt.output_limit or 0)
     if attempt.limit_must_fit and with_the_reply > attempt.window.tokens:
         return True
-    return need.is_manual or attempt.setback.overflow is not None or attempt.setback.cut_reply is not None
+    return need.is_manual or attempt.setback.overflow is not None or attempt.setback.truncated_after is not None
 
 
 def _window_may_still_be_reported(attempt: Attempt) -> bool:
     """It is true if the window is a default and the server may yet report it. Edits persist, so do not compact yet."""
     if attempt.conversation.serving.n_ctx_source != ASSUMED:
         return False
-    return attempt.server.api.unanswered or (attempt.server.cuts_prompts and not attempt.retries)
+    return attempt.server.api.unanswered or (attempt.server.truncates_prompts and not attempt.retries)
 
 
 def _need_of(attempt: Attempt, *, extends_the_last: bool) -> Need:

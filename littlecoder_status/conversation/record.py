@@ -18,7 +18,7 @@ from ..watchdog.messages import digest
 from ..watchdog.meter import Usage
 from ..watchdog.transcript import reply_name
 from . import idle
-from .counting import last_prompt, looks_cut, most_tokens, prompt_key
+from .counting import last_prompt, looks_truncated, most_tokens, prompt_key
 from .diagnosis import Diagnosis
 from .prepare import remember, tell_of_mends
 from .refusals import explain
@@ -82,18 +82,20 @@ def _last_turn(attempt: Attempt, reader: Reader) -> LastTurn:
     history = attempt.history
     usage = reader.usage
     reply = reader.reply.as_message()
-    was_cut = attempt.server.cuts_prompts and looks_cut(prompt, history.view(), usage.prompt, attempt.window.tokens)
-    if was_cut:
+    was_truncated = attempt.server.truncates_prompts and looks_truncated(
+        prompt, history.view(), usage.prompt, attempt.window.tokens
+    )
+    if was_truncated:
         sizes = f"it read {usage.prompt} tokens, less than was sent, in a window of {attempt.window.tokens}"
         text = f"The server is cutting the prompt: {sizes}. Load the model with a larger one."
-        attempt.turn.journal.notice(EventKind.CUT_BY_SERVER, text)
+        attempt.turn.journal.notice(EventKind.TRUNCATED_PROMPT, text)
     return LastTurn(
         relayed=reply_name(reply) if reader.finished else None,
         response_id=digest(reader.reply.id) if reader.reply.id else None,
         awaits_tools=bool(reply.calls) or (not prompt.tools and action_of(reply) is not None),
         cache_hit=hit_rate(usage.cache_read, usage.prompt),
         context_tokens=usage.context,
-        prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_cut else None,
+        prompt_key=prompt_key(prompt, history, len(history.messages)) if usage.prompt and not was_truncated else None,
         prompt_length=len(history.messages),
         prompt_tokens=usage.prompt or 0,
     )

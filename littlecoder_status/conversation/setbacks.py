@@ -12,7 +12,7 @@ from ..text import tokens
 from ..watchdog.mend import next_to_try
 from ..watchdog.messages import size_of
 from .agent import Answer
-from .counting import looks_cut
+from .counting import looks_truncated
 from .prepare import ask_the_server, prepare
 from .turn import Attempt, Setback
 
@@ -52,9 +52,9 @@ async def try_again(attempt: Attempt, setback: Setback, reader: Reader) -> Attem
     better = await prepare(attempt.turn, (*attempt.setbacks, setback))
     if better is None or not (reader.finished or reader.reply.error):  # we hung up, so there is no answer to keep
         return better
-    if setback.cut_reply is not None and better.history.view() == attempt.history.view():
+    if setback.truncated_after is not None and better.history.view() == attempt.history.view():
         text = f"{setback.wasted}, and no room can be made. Give the server a larger window."
-        journal.notice(EventKind.CUT_REPLY, text)
+        journal.notice(EventKind.TRUNCATED_REPLY, text)
         return None
     if better.outgoing == attempt.outgoing:
         return None
@@ -86,7 +86,7 @@ def _may_start_again(attempt: Attempt) -> bool:
 
 def _window_comes_with_the_answer(attempt: Attempt) -> bool:
     """Some servers have a window only once a request has loaded the model."""
-    return attempt.server.cuts_prompts and not attempt.server.window
+    return attempt.server.truncates_prompts and not attempt.server.window
 
 
 async def _with_the_loaded_window(attempt: Attempt) -> Attempt:
@@ -119,12 +119,14 @@ def _setback_of(attempt: Attempt, reader: Reader) -> Setback | None:
     if not _may_start_again(attempt):
         return None
     view = attempt.history.view()
-    if attempt.server.cuts_prompts and looks_cut(attempt.draft.prompt, view, usage.prompt, attempt.window.tokens):
+    if attempt.server.truncates_prompts and looks_truncated(
+        attempt.draft.prompt, view, usage.prompt, attempt.window.tokens
+    ):
         return Setback(Overflow(), wasted="The server read only part of the prompt")
     if _ran_into_the_window(attempt, reader):
         written = usage.output or 0
         cause = f"The reply ran into the end of the window after {tokens(written)} tokens"
-        return Setback(cut_reply=written, wasted=cause)
+        return Setback(truncated_after=written, wasted=cause)
     return None
 
 

@@ -78,7 +78,7 @@ class Setback:
     """A setback says why an answer was of no use, and so what the next attempt has to do better."""
 
     overflow: Overflow | None = None
-    cut_reply: int | None = None
+    truncated_after: int | None = None
     """The reply ran into the end of the window after this many tokens."""
     extra_mends: frozenset[ExtraMend] = frozenset()
     wasted: str = ""

@@ -9,7 +9,7 @@ _ONLY_OBSERVED = (EventKind.MISS, EventKind.REPEATED_READ, EventKind.LARGE_OPENI
 _IN_THE_MANUALS_WORDS = {
     EventKind.CUT: "cut",
     EventKind.SHORTENING: "cut",
-    EventKind.CUT_BY_SERVER: "cut by server",
+    EventKind.TRUNCATED_PROMPT: "cut by server",
     EventKind.IDLE_WORK: "idle work",
 }
 _WORTH_COUNTING = {

@@ -28,8 +28,8 @@ REMEDIES = {
 }
 _SETBACKS = {
     EventKind.REFUSAL: "no reply",
-    EventKind.CUT_REPLY: "a reply was cut",
-    EventKind.CUT_BY_SERVER: "the server cut the prompt",
+    EventKind.TRUNCATED_REPLY: "a reply was cut",
+    EventKind.TRUNCATED_PROMPT: "the server cut the prompt",
     EventKind.RETRY: "a reply was wasted",
     EventKind.NO_SUMMARY: "a summary failed",
 }

@@ -41,7 +41,7 @@ class Store:
         return (found[0][0] or 0) if found else 0
 
     def latest(self, run: str | None = None) -> Conversation | None:
-        """The one that was last active, sub-agents and side requests aside."""
+        """Give the conversation that was last active, sub-agents and side requests aside."""
         if run:
             return self._newest("NOT nested AND NOT side AND run = ?", run)
         return self._newest("NOT nested AND NOT side")
@@ -160,7 +160,7 @@ class Store:
         return [rows.response(row) for row in found]
 
     def set_contents(self, conversation: str, contents: Contents, *, of_a_turn: bool) -> None:
-        """They are those of its latest turn, or else of what idle work has made of it."""
+        """The contents are those of its latest turn, or else of what idle work has made of it."""
         changes: dict[str, Any] = {"contents": rows.of_contents(contents)}
         if not of_a_turn:
             self._write(update(conversation, changes | {"context_tokens": sum(contents.parts.values())}))
@@ -170,7 +170,7 @@ class Store:
         self._write(update(conversation, changes), (query, [json.dumps(contents.parts), conversation]))
 
     def contents(self, conversation: Conversation) -> Contents | None:
-        """None unless they are those of the context on its line."""
+        """Give None unless the contents are those of the context on its line."""
         found = self._read("SELECT contents FROM conversations WHERE id = ? AND contents NOT NULL", (conversation.id,))
         contents = rows.contents(found[0][0]) if found else None
         return contents if contents and sum(contents.parts.values()) == conversation.last_turn.context_tokens else None
@@ -183,14 +183,14 @@ class Store:
         return int(longest or 0)
 
     def side_totals(self, conversation: str) -> Totals:
-        """Of the side requests that the agent made for it."""
+        """Give the totals of the side requests that the agent made for it."""
         query = """SELECT count(*), sum(input), sum(output), sum(cache_read), sum(cache_write) FROM responses
             WHERE (conversation = ?1 AND kind = 'side')
             OR conversation IN (SELECT id FROM conversations WHERE parent = ?1 AND side)"""
         return Totals(*self._read(query, (conversation,))[0])
 
     def seconds_per_token(self, conversation: str) -> float | None:
-        """How fast the server read what it had not cached."""
+        """Say how fast the server read what it had not cached."""
         pace = "total(prompt_ms) / 1000 / sum(input + coalesce(cache_write, 0))"
         query = f"SELECT {pace} FROM responses WHERE conversation = ? AND prompt_ms > 0 AND input IS NOT NULL"
         seconds: float | None = self._read(query, (conversation,))[0][0]
@@ -204,7 +204,7 @@ class Store:
         return [rows.event(row) for row in self._read(query, (conversation, skip))]
 
     def forget(self, conversations: list[str]) -> None:
-        """With their side requests."""
+        """Delete them, with their side requests."""
         statements: list[Statement] = []
         chosen = "SELECT id FROM conversations WHERE id = ?1 OR (parent = ?1 AND side)"
         for conversation in conversations:

@@ -46,7 +46,7 @@ class Edits:
         self._write(update(conversation, {}, {"trims": count}))
 
     def handover(self, conversation: str) -> Handover | None:
-        """The one that is in use."""
+        """Give the handover that is in use."""
         found = self._read("SELECT * FROM handovers WHERE conversation = ? AND in_use", (conversation,))
         return _handover(found[-1]) if found else None
 
@@ -70,13 +70,13 @@ class Edits:
         return statements
 
     def dropped_texts(self, conversation: str, names: list[tuple[str, str, int]]) -> list[str]:
-        """What stands in the place of these dropped outputs."""
+        """Give what stands in the place of these dropped outputs."""
         query = "SELECT * FROM message_edits WHERE conversation = ? AND kind = 'drop' ORDER BY rowid"
         texts = {(edit.anchor, *edit.place): edit.text for edit in map(_edit, self._read(query, (conversation,)))}
         return [texts[name] for name in names if name in texts]
 
     def handovers(self, conversation: str) -> list[tuple[int, bool, str]]:
-        """The turn of each, whether it holds a summary, and its text. Clears are left out."""
+        """Give the turn of each handover, whether it holds a summary, and its text. Clears are left out."""
         found = []
         query = "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction' ORDER BY rowid"
         for turn, stored in self._read(query, (conversation,)):

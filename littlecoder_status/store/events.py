@@ -41,8 +41,8 @@ class EventKind(StrEnum):
     REFUSAL = "refusal"
     NO_SUMMARY = "no summary"
     DIGEST = "digest"
-    CUT_REPLY = "cut reply"
-    CUT_BY_SERVER = "cut"
+    TRUNCATED_REPLY = "cut reply"
+    TRUNCATED_PROMPT = "cut"
     NEAR_A_LIMIT = "limit"
 
     # What was only observed

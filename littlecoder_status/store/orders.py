@@ -21,9 +21,9 @@ class Order:
     command: OrderedCommand
     state: OrderState
     answer: str
-    """Its progress while it is taken, and then its result or why it has none."""
+    """This is its progress while it is taken, and then its result or why it has none."""
     at: float
-    """When this was written. A proxy renews it while it works."""
+    """This is when this was written. A proxy renews it while it works."""
 
 
 class Orders:
@@ -32,7 +32,7 @@ class Orders:
         self._write = database.write
 
     def give(self, conversation: Conversation, command: OrderedCommand) -> str:
-        """To the proxy that served its latest request. Gives the order's id."""
+        """Leave an order for the proxy that served its latest request, and give the order's id."""
         name = secrets.token_hex(4)
         row = {"id": name, "command": command, "run": conversation.visit.run, "state": "given"}
         self._write(insert_for(conversation.id, "orders", row | {"answer": '""', "at": time.time()}))

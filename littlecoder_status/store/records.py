@@ -14,22 +14,22 @@ ResponseKind = Literal["turn", "summary", "checkpoint", "wasted", "idle", "side"
 
 @dataclass(frozen=True)
 class Visit:
-    """How a conversation's latest request came."""
+    """A visit records how a conversation's latest request came."""
 
     active: float = 0
     run: str = ""
-    """The proxy process that served it."""
+    """This is the proxy process that served it."""
     agent: str | None = None
-    """The command that `lcs run` had started."""
+    """This is the command that `lcs run` had started."""
     header: str | None = None
-    """A digest of the id that the agent gave it."""
+    """This is a digest of the id that the agent gave it."""
     reason: str | None = None
-    """Why it was taken for this conversation's."""
+    """This says why it was taken for this conversation's."""
     newest_mark: str | None = None
     tip: str | None = None
-    """Names its branch."""
+    """This names its branch."""
     folder: str | None = None
-    """Where `lcs run` was started."""
+    """This is where `lcs run` was started."""
     profile: str | None = None
     system: str = ""
     tools: str | None = None
@@ -44,36 +44,36 @@ class Visit:
 
 @dataclass(frozen=True)
 class Serving:
-    """The model and the window of the latest request."""
+    """These are the model and the window of the latest request."""
 
     model: str | None = None
     thinking: str | None = None
     n_ctx: int | None = None
     n_ctx_source: str | None = None
     highest_limit: int = 0
-    """The highest output limit that the agent has asked for."""
+    """This is the highest output limit that the agent has asked for."""
 
 
 @dataclass(frozen=True)
 class LastTurn:
-    """What the server reported of the latest turn."""
+    """This is what the server reported of the latest turn."""
 
     relayed: str | None = None
-    """Names its reply, if that came whole."""
+    """This names its reply, if that came whole."""
     response_id: str | None = None
-    """A digest of the id by which a request may continue it."""
+    """This is a digest of the id by which a request may continue it."""
     awaits_tools: bool = False
     cache_hit: float | None = None
     context_tokens: int | None = None
     prompt_key: str | None = None
-    """Names its prompt, which had `prompt_length` messages and `prompt_tokens` tokens."""
+    """This names its prompt, which had `prompt_length` messages and `prompt_tokens` tokens."""
     prompt_length: int = 0
     prompt_tokens: int = 0
 
 
 @dataclass(frozen=True)
 class Totals:
-    """They start again at a clear."""
+    """The totals start again at a clear."""
 
     responses: int = 0
     input: int | None = None
@@ -88,7 +88,7 @@ class Totals:
 class Activity:
     text: str | None = None
     until: float = 0
-    """Renewed while the activity lasts, so that a killed proxy leaves no false state."""
+    """This is renewed while the activity lasts, so that a killed proxy leaves no false state."""
 
 
 @dataclass(frozen=True)
@@ -105,15 +105,15 @@ class Conversation:
     watchdog: State = "armed"
     pending: Command | None = None
     focus: str = ""
-    """What a pending `lcs compact` wants the summary to keep."""
+    """This is what a pending `lcs compact` wants the summary to keep."""
     extra_mends: frozenset[ExtraMend] = frozenset()
-    """Those that its server has turned out to need."""
+    """Its server has turned out to need these."""
     revision: str | None = None
     """This is the id of the current revision, on the branch of the latest request."""
     agents_summary: str | None = None
     """This is an excerpt of the summary that the agent has just had written for its own compaction."""
     refusal: str | None = None
-    """Why its latest request got no reply, in a few words."""
+    """This says why its latest request got no reply, in a few words."""
 
 
 @dataclass(frozen=True)
@@ -124,17 +124,17 @@ class Response:
     compact_at: float | None
     usage: Usage
     at: float = 0
-    """When it ended."""
+    """This is when it ended."""
     seconds: float | None = None
-    """How long the server took over it."""
+    """This is how long the server took over it."""
     awaits_tools: bool | None = None
     parts: dict[str, int] | None = None
-    """The tokens of each kind of part in its context."""
+    """These are the tokens of each kind of part in its context."""
 
 
 @dataclass(frozen=True)
 class Item:
-    """One of the largest things in a context."""
+    """An item is one of the largest things in a context."""
 
     part: str
     label: str
@@ -143,9 +143,9 @@ class Item:
 
 @dataclass(frozen=True)
 class Contents:
-    """What fills a context. The whole is the server's count, and its shares are estimated."""
+    """This is what fills a context. The whole is the server's count, and its shares are estimated."""
 
     parts: dict[str, int]
     largest: list[Item]
     dropped: list[tuple[str, str, int]]
-    """The anchor and the place of each dropped output."""
+    """These are the anchor and the place of each dropped output."""

@@ -26,7 +26,7 @@ class Traces:
         return self._find("relayed = ?", name)
 
     def still_at(self, opening: str) -> list[Conversation]:
-        """Those whose latest request was this opening, with no reply in it."""
+        """Give the conversations whose latest request was this opening, with no reply in it."""
         return self._find("opening = ? AND newest_mark = ?", opening, OPENING)
 
     def _find(self, condition: str, *values: str) -> list[Conversation]:
@@ -34,7 +34,7 @@ class Traces:
         return [rows.conversation(row) for row in self._read(query, values)]
 
     def of(self, conversation: str) -> dict[str, Trace]:
-        """By mark, oldest first."""
+        """Give its traces by mark, oldest first."""
         query = "SELECT mark, words, output_checksum, output_length FROM traces WHERE conversation = ? ORDER BY rowid"
         return {mark: Trace(*trace) for mark, *trace in self._read(query, (conversation,))}
 

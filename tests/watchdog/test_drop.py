@@ -1,7 +1,7 @@
 """What a drop takes out of old steps, and what it spares."""
 
 from lab.neutral import exchange, history_of, lines, reads, user
-from littlecoder_status.watchdog.drop import without_old_bulk
+from littlecoder_status.watchdog.drop import with_old_steps_dropped
 
 SPARED = 2000
 
@@ -9,7 +9,7 @@ SPARED = 2000
 def after_a_drop(steps, profile="cautious"):
     """The steps as the model reads them once they are old."""
     history = history_of([user("Go."), *steps, *reads(1000, 10)], profile)
-    return without_old_bulk(history, SPARED).view()[1 : len(steps) + 1]
+    return with_old_steps_dropped(history, SPARED).view()[1 : len(steps) + 1]
 
 
 def read(path, tokens=200):
@@ -56,13 +56,13 @@ def test_a_drop_spares_what_was_put_to_the_user():
 
 def test_a_drop_spares_what_the_model_has_not_read():
     messages = [user("Go."), *reads(1000, 1000)]
-    shown = without_old_bulk(history_of(messages), 0).view()
+    shown = with_old_steps_dropped(history_of(messages), 0).view()
     assert shown[2] != messages[2]
     assert shown[-1] == messages[-1]
 
 
 def test_a_drop_spares_the_newest_bytes():
     messages = [user("Go."), *reads(300, 300, 10)]
-    shown = without_old_bulk(history_of(messages), SPARED).view()
+    shown = with_old_steps_dropped(history_of(messages), SPARED).view()
     assert shown[2] != messages[2]
     assert shown[3:] == messages[3:]

@@ -3,7 +3,7 @@
 import pytest
 
 from lab.neutral import exchange, history_of, lines, user
-from littlecoder_status.watchdog.drop import without_old_bulk
+from littlecoder_status.watchdog.drop import with_old_steps_dropped
 from littlecoder_status.watchdog.recall import with_recalls
 from littlecoder_status.watchdog.window import Window
 
@@ -13,7 +13,7 @@ WINDOW = Window(8000, compact_at=80)
 def recalled(messages, *, is_dropped=True):
     history = history_of([user("Go."), *messages])
     if is_dropped:
-        history = without_old_bulk(history, spared=0)
+        history = with_old_steps_dropped(history, spared=0)
     return with_recalls(history, WINDOW, system="")
 
 
