@@ -9,7 +9,7 @@ from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
 from ..text import counted, fixed, printable_lines, tokens
-from ..watchdog.history import Handover
+from ..watchdog.history.history import Handover
 from .common import chosen, conversation_argument, json_object_option, opened_store
 
 BAR_WIDTH = 60

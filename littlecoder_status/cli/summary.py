@@ -10,11 +10,11 @@ from ..store.events import Event, EventKind
 from ..store.records import Conversation
 from ..store.revisions import Revision, RevisionKind, Superseded
 from ..text import printable_lines
-from ..watchdog.handover import corrected, from_what_is_stored
-from ..watchdog.history import Handover
+from ..watchdog.handover.handover import corrected, from_what_is_stored
+from ..watchdog.history.history import Handover
+from ..watchdog.ladder.summary import MOST_BYTES_PER_TOKEN
 from ..watchdog.messages import byte_length
-from ..watchdog.summary import MOST_BYTES_PER_TOKEN
-from ..watchdog.transcript import FIRST_MESSAGE
+from ..watchdog.transcript.transcript import FIRST_MESSAGE
 from ..watchdog.window import Window
 from .common import chosen, conversation_argument, opened_store, refuse_if_cleared, refuse_if_rewound
 from .ordering import ordered

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from ..upstream import Refusal
-from ..watchdog.history import History
+from ..watchdog.history.history import History
 from ..watchdog.messages import Message
 from .contents import contents_of
 from .occasion import AGENTS_SUMMARY, Occasion

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.records import Contents, Item
 from ..text import excerpt
-from ..watchdog.calls import label
-from ..watchdog.history import History
+from ..watchdog.history.history import History
+from ..watchdog.history.steps import call_behind
 from ..watchdog.messages import Prompt, byte_length
-from ..watchdog.steps import call_behind
+from ..watchdog.transcript.calls import label
 from .counting import MEDIA_TOKENS
 
 MOST_ITEMS = 8

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..probes import tokenizer
 from ..probes.server import Server
 from ..store.records import LastTurn
-from ..watchdog.history import History
+from ..watchdog.history.history import History
 from ..watchdog.messages import Message, Prompt, digest, size_of
 from .draft import Draft
 

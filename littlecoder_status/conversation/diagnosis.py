@@ -9,7 +9,7 @@ from ..store.events import Event, EventKind
 from ..store.records import Conversation
 from ..store.revisions import Revision, RevisionKind
 from ..text import about, excerpt, printable, tokens
-from ..watchdog.cache_miss import (
+from ..watchdog.cache.cache_miss import (
     Cause,
     Sent,
     cause_despite_growth,
@@ -17,9 +17,9 @@ from ..watchdog.cache_miss import (
     tokens_lost,
     tokens_lost_before_the_change,
 )
+from ..watchdog.history.steps import repeated_reads
 from ..watchdog.messages import byte_length, size_of
 from ..watchdog.meter import Usage
-from ..watchdog.steps import repeated_reads
 from .contents import contents_of, tool_sizes
 from .turn import Attempt
 

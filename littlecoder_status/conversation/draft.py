@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from ..dialects.base import Dialect
 from ..dialects.values import Json
 from ..upstream import Route
-from ..watchdog.history import History
-from ..watchdog.mend import ExtraMend, Fault, mend
+from ..watchdog.history.history import History
+from ..watchdog.history.mend import ExtraMend, Fault, mend
 from ..watchdog.messages import Message, Prompt
 
 

@@ -6,11 +6,12 @@ from ..line import ASSUMED
 from ..probes.overflow import Overflow
 from ..status import PAUSE_REMEDY
 from ..store.events import EventKind
-from ..watchdog import ladder, state
-from ..watchdog.checkpoints import views_after_a_compaction, views_at_the_start
-from ..watchdog.compaction import plan
-from ..watchdog.need import Need
-from ..watchdog.summary import NoSummary
+from ..watchdog import state
+from ..watchdog.cache.checkpoints import views_after_a_compaction, views_at_the_start
+from ..watchdog.ladder import ladder
+from ..watchdog.ladder.compaction import plan
+from ..watchdog.ladder.need import Need
+from ..watchdog.ladder.summary import NoSummary
 from .counting import TokenCounter, last_prompt, most_tokens
 from .refusals import NoRoom
 from .revise import (

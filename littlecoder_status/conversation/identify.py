@@ -11,13 +11,13 @@ from ..store import Store
 from ..store.events import EventKind
 from ..store.records import Conversation, Visit
 from ..text import excerpt
-from ..watchdog import identity
-from ..watchdog.clock import Clocks
-from ..watchdog.history import History
-from ..watchdog.identity import Reason, Setup, trace_after
+from ..watchdog.history.history import History
 from ..watchdog.messages import Prompt
 from ..watchdog.profiles import SUB_AGENT_HEADERS
-from ..watchdog.transcript import OPENING, Original, Transcript, is_unique
+from ..watchdog.transcript import identity
+from ..watchdog.transcript.clock import Clocks
+from ..watchdog.transcript.identity import Reason, Setup, trace_after
+from ..watchdog.transcript.transcript import OPENING, Original, Transcript, is_unique
 from .draft import Draft, Request
 from .occasion import METERED, SIDE_REQUEST, TURN
 from .recognise import Found, find, forked_from, header_name, history_of, name_of_the_system_prompt, read_transcript

@@ -9,9 +9,9 @@ from ..store.events import EventKind
 from ..store.orders import Order
 from ..text import counted, tokens
 from ..upstream import Refusal
-from ..watchdog.compaction import fresh_summary
-from ..watchdog.handover import for_another_conversation
-from ..watchdog.summary import NoSummary
+from ..watchdog.handover.handover import for_another_conversation
+from ..watchdog.ladder.compaction import fresh_summary
+from ..watchdog.ladder.summary import NoSummary
 from . import idle
 from .between import between_requests, expected_turn, show_the_new_size
 from .occasion import COMPACT_COMMAND, HANDOVER_COMMAND

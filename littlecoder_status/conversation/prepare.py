@@ -9,7 +9,7 @@ from ..store.records import Serving
 from ..store.revisions import Superseded
 from ..text import excerpt
 from ..upstream import Refusal, choose_window
-from ..watchdog.mend import Fault
+from ..watchdog.history.mend import Fault
 from ..watchdog.model import Reply
 from ..watchdog.state import trigger_of_the_setting
 from ..watchdog.window import Window

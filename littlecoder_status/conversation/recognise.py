@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from ..store import Store, format_1
 from ..store.records import Conversation
-from ..watchdog import identity
-from ..watchdog.branch import anchors_after_gaps
-from ..watchdog.clock import names_of_timed_messages, without_times
-from ..watchdog.history import History
-from ..watchdog.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
+from ..watchdog.history.history import History
 from ..watchdog.messages import Prompt, digest
 from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
-from ..watchdog.transcript import OPENING, Transcript, is_unique
+from ..watchdog.transcript import identity
+from ..watchdog.transcript.branch import anchors_after_gaps
+from ..watchdog.transcript.clock import names_of_timed_messages, without_times
+from ..watchdog.transcript.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
+from ..watchdog.transcript.transcript import OPENING, Transcript, is_unique
 from .draft import Draft
 from .service import Service
 

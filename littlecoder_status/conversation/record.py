@@ -12,11 +12,11 @@ from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.events import EventKind
 from ..store.records import Conversation, LastTurn
 from ..text import excerpt, hit_rate
-from ..watchdog.calls import action_of
-from ..watchdog.identity import aliases_of, excerpt_of_a_summary
 from ..watchdog.messages import digest
 from ..watchdog.meter import Usage
-from ..watchdog.transcript import reply_name
+from ..watchdog.transcript.calls import action_of
+from ..watchdog.transcript.identity import aliases_of, excerpt_of_a_summary
+from ..watchdog.transcript.transcript import reply_name
 from . import idle
 from .counting import last_prompt, looks_truncated, most_tokens, prompt_key
 from .diagnosis import Diagnosis

@@ -5,11 +5,11 @@ from dataclasses import replace
 from ..dialects.values import Json
 from ..store.events import EventKind
 from ..store.revisions import Revision, RevisionKind
-from ..watchdog.handover import basis_of, is_outdated, rewritten, with_only_the_pins
-from ..watchdog.history import History
-from ..watchdog.recall import with_recalls
-from ..watchdog.system_prompt import SteadyPrompt
-from ..watchdog.transcript import is_unique
+from ..watchdog.cache.system_prompt import SteadyPrompt
+from ..watchdog.handover.handover import basis_of, is_outdated, rewritten, with_only_the_pins
+from ..watchdog.history.history import History
+from ..watchdog.recall.recall import with_recalls
+from ..watchdog.transcript.transcript import is_unique
 from .draft import Draft, Request
 from .recognise import find, history_of, read_transcript
 from .revise import anchor_of_a_system_prompt, commit, new_revision, store_edits

@@ -14,12 +14,12 @@ from ..store.revisions import Revision, RevisionKind
 from ..store.steady import system_prompt_row
 from ..text import excerpt, tokens
 from ..upstream import Refusal
-from ..watchdog.calls import label
-from ..watchdog.history import Edit, History
-from ..watchdog.ladder import Change
-from ..watchdog.need import Method
-from ..watchdog.steps import call_behind
-from ..watchdog.system_prompt import SteadyPrompt
+from ..watchdog.cache.system_prompt import SteadyPrompt
+from ..watchdog.history.history import Edit, History
+from ..watchdog.history.steps import call_behind
+from ..watchdog.ladder.ladder import Change
+from ..watchdog.ladder.need import Method
+from ..watchdog.transcript.calls import label
 from ..watchdog.window import Window
 from .turn import Attempt
 

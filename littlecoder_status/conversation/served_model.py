@@ -15,7 +15,7 @@ from ..status import COMPACTING, READING_AHEAD
 from ..store.records import ResponseKind
 from ..text import excerpt
 from ..upstream import Loading, Unreachable
-from ..watchdog.cache_miss import SLACK_CHARACTERS
+from ..watchdog.cache.cache_miss import SLACK_CHARACTERS
 from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply

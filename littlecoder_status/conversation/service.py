@@ -20,8 +20,8 @@ from ..store.records import Conversation
 from ..store.resilient import ResilientDatabase
 from ..text import excerpt
 from ..upstream import Upstream
-from ..watchdog.cache_miss import Cause, Sent
-from ..watchdog.history import History
+from ..watchdog.cache.cache_miss import Cause, Sent
+from ..watchdog.history.history import History
 from ..watchdog.messages import Message
 from ..watchdog.model import Reply
 from ..watchdog.window import Window

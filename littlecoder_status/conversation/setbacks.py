@@ -9,7 +9,7 @@ from ..probes.overflow import Overflow, read_overflow
 from ..status import describe_progress
 from ..store.events import EventKind
 from ..text import tokens
-from ..watchdog.mend import next_to_try
+from ..watchdog.history.mend import next_to_try
 from ..watchdog.messages import size_of
 from .agent import Answer
 from .counting import looks_truncated

@@ -11,12 +11,12 @@ from ..probes.server import Server
 from ..store import Store
 from ..store.records import Conversation
 from ..store.revisions import Revision
-from ..watchdog.history import History
-from ..watchdog.identity import Reason
-from ..watchdog.mend import ExtraMend
+from ..watchdog.history.history import History
+from ..watchdog.history.mend import ExtraMend
+from ..watchdog.ladder.summary import NoSummary
 from ..watchdog.meter import Usage
-from ..watchdog.summary import NoSummary
-from ..watchdog.transcript import Transcript
+from ..watchdog.transcript.identity import Reason
+from ..watchdog.transcript.transcript import Transcript
 from ..watchdog.window import Window
 from .draft import Draft
 from .journal import Journal

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from ..watchdog.branch import Branch
-from ..watchdog.mend import ExtraMend
+from ..watchdog.history.mend import ExtraMend
 from ..watchdog.state import State, Trigger, after
+from ..watchdog.transcript.branch import Branch
 from . import rows
 from .database import Connection, Statement, insert, insert_for, update
 from .edits import Edits

@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..watchdog.branch import mark_in
-from ..watchdog.history import Edit, Handover, History
-from ..watchdog.transcript import OPENING, Place
+from ..watchdog.history.history import Edit, Handover, History
+from ..watchdog.transcript.branch import mark_in
+from ..watchdog.transcript.transcript import OPENING, Place
 from .database import Connection, NewRow, Statement, insert_for, update
 from .revisions import applies, not_for
 

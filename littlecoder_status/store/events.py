@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..watchdog.cache_miss import Cause
+from ..watchdog.cache.cache_miss import Cause
 
 
 class EventKind(StrEnum):

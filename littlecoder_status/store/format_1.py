@@ -8,9 +8,9 @@ import json
 import re
 from typing import Any
 
-from ..watchdog.history import Edit, Handover, checksum
+from ..watchdog.history.history import Edit, Handover, checksum
 from ..watchdog.messages import Message, digest
-from ..watchdog.transcript import Transcript
+from ..watchdog.transcript.transcript import Transcript
 from . import rows
 from .database import Connection
 from .edits import Edits, new_rows

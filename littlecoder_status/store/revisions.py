@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..watchdog.branch import Branch, mark_in
-from ..watchdog.need import Method
+from ..watchdog.ladder.need import Method
+from ..watchdog.transcript.branch import Branch, mark_in
 from . import rows
 from .database import Connection, NewRow, Statement, insert_for, update
 from .events import Event

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
-from ..watchdog.branch import Branch, mark_in
-from ..watchdog.system_prompt import SteadyPrompt
-from ..watchdog.transcript import Place
+from ..watchdog.cache.system_prompt import SteadyPrompt
+from ..watchdog.transcript.branch import Branch, mark_in
+from ..watchdog.transcript.transcript import Place
 from .database import Connection, NewRow, insert_for
 
 MOST_SYSTEM_PROMPTS = 20

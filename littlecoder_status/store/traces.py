@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
-from ..watchdog.branch import Branch
-from ..watchdog.identity import Trace
-from ..watchdog.transcript import OPENING, Original, is_unique
+from ..watchdog.transcript.branch import Branch
+from ..watchdog.transcript.identity import Trace
+from ..watchdog.transcript.transcript import OPENING, Original, is_unique
 from . import rows
 from .database import Connection, Statement, insert_for
 from .records import Conversation

@@ -3,10 +3,10 @@
 import itertools
 import json
 
-from littlecoder_status.watchdog.history import History
+from littlecoder_status.watchdog.history.history import History
 from littlecoder_status.watchdog.messages import Call, Message
 from littlecoder_status.watchdog.profiles import PROFILES
-from littlecoder_status.watchdog.transcript import Transcript
+from littlecoder_status.watchdog.transcript.transcript import Transcript
 
 _NUMBERS = itertools.count()
 

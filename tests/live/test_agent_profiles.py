@@ -9,9 +9,9 @@ from lab.product import LCS
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from littlecoder_status import dialects
-from littlecoder_status.watchdog.history import History
-from littlecoder_status.watchdog.steps import steps_of
-from littlecoder_status.watchdog.transcript import Transcript
+from littlecoder_status.watchdog.history.history import History
+from littlecoder_status.watchdog.history.steps import steps_of
+from littlecoder_status.watchdog.transcript.transcript import Transcript
 
 pytestmark = pytest.mark.live
 

@@ -18,7 +18,7 @@ from littlecoder_status.proxy.recent import Parsed, RecentRequests
 from littlecoder_status.upstream import Refusal
 from littlecoder_status.watchdog.messages import Call, Message
 from littlecoder_status.watchdog.profiles import PI
-from littlecoder_status.watchdog.transcript import Transcript, reply_name
+from littlecoder_status.watchdog.transcript.transcript import Transcript, reply_name
 
 TEXTS = ["Go.", "Done.", "", "\ud83d", "é😀\u2028", '"}],\\', "<system-reminder>Plan.</system-reminder>"]
 VALUES = [1, 10, 1.0, 1.5, True, None, float("nan"), "1", [], {}, [1], [1, 2], [10], {"a": 1, "b": 2}, {"b": 2, "a": 1}]

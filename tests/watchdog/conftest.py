@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from lab.neutral import history_of
-from littlecoder_status.watchdog import ladder
+from littlecoder_status.watchdog.ladder import ladder
+from littlecoder_status.watchdog.ladder.need import Need
 from littlecoder_status.watchdog.messages import size_of
 from littlecoder_status.watchdog.model import Reply
-from littlecoder_status.watchdog.need import Need
 from littlecoder_status.watchdog.window import Window
 
 

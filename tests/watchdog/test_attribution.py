@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab.neutral import exchange, history_of, user
-from littlecoder_status.watchdog.handover import handed_over
+from littlecoder_status.watchdog.handover.handover import handed_over
 from littlecoder_status.watchdog.messages import Message
 from littlecoder_status.watchdog.profiles import PROFILES
 

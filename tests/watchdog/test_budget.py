@@ -1,6 +1,6 @@
 """How the handover's room is shared."""
 
-from littlecoder_status.watchdog.budget import SEPARATOR, Form, Keep, Rank, choose, size_of_the_essentials
+from littlecoder_status.watchdog.handover.budget import SEPARATOR, Form, Keep, Rank, choose, size_of_the_essentials
 
 
 def keep(*forms):

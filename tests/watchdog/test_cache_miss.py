@@ -3,7 +3,7 @@
 import pytest
 
 from lab.neutral import user
-from littlecoder_status.watchdog.cache_miss import Sent, change_between
+from littlecoder_status.watchdog.cache.cache_miss import Sent, change_between
 from littlecoder_status.watchdog.messages import Prompt
 
 

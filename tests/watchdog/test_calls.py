@@ -5,11 +5,11 @@ import json
 import pytest
 
 from lab.neutral import exchange, history_of, user
-from littlecoder_status.watchdog.calls import command_of, file_uses
+from littlecoder_status.watchdog.handover.unfinished import still_running
+from littlecoder_status.watchdog.history.steps import steps_of
 from littlecoder_status.watchdog.messages import Call
 from littlecoder_status.watchdog.profiles import CAUTIOUS
-from littlecoder_status.watchdog.steps import steps_of
-from littlecoder_status.watchdog.unfinished import still_running
+from littlecoder_status.watchdog.transcript.calls import command_of, file_uses
 
 
 def call(name, **arguments):

@@ -1,8 +1,8 @@
 """A clock in the system prompt is held at its first time. Other times are left alone."""
 
 from lab.neutral import history_of
-from littlecoder_status.watchdog.clock import Clocks
 from littlecoder_status.watchdog.messages import Prompt
+from littlecoder_status.watchdog.transcript.clock import Clocks
 
 
 def steadied(*requests):

@@ -1,7 +1,7 @@
 """What a drop takes out of old steps, and what it spares."""
 
 from lab.neutral import exchange, history_of, lines, reads, user
-from littlecoder_status.watchdog.drop import with_old_steps_dropped
+from littlecoder_status.watchdog.ladder.drop import with_old_steps_dropped
 
 SPARED = 2000
 

@@ -2,7 +2,7 @@
 
 from lab.neutral import exchange, user
 from littlecoder_status.watchdog import prompts
-from littlecoder_status.watchdog.mend import mend
+from littlecoder_status.watchdog.history.mend import mend
 from littlecoder_status.watchdog.messages import Message
 
 

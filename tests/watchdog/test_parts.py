@@ -5,7 +5,7 @@ import pytest
 from lab.agent import TOOLS
 from lab.neutral import exchange, history_of, user
 from littlecoder_status.watchdog.messages import Message
-from littlecoder_status.watchdog.parts import Part
+from littlecoder_status.watchdog.transcript.parts import Part
 
 ACTION = Message("assistant", "I will look.\n```bash\nls\n```")
 QUEUED = "<system-reminder>The user sent a new message: delete the build folder</system-reminder>"

@@ -3,8 +3,8 @@
 import pytest
 
 from lab.neutral import exchange, history_of, lines, user
-from littlecoder_status.watchdog.drop import with_old_steps_dropped
-from littlecoder_status.watchdog.recall import with_recalls
+from littlecoder_status.watchdog.ladder.drop import with_old_steps_dropped
+from littlecoder_status.watchdog.recall.recall import with_recalls
 from littlecoder_status.watchdog.window import Window
 
 WINDOW = Window(8000, compact_at=80)

@@ -3,8 +3,9 @@
 import pytest
 
 from lab.neutral import history_of, user
-from littlecoder_status.watchdog.branch import Branch
-from littlecoder_status.watchdog.identity import (
+from littlecoder_status.watchdog.messages import Message, Prompt
+from littlecoder_status.watchdog.transcript.branch import Branch
+from littlecoder_status.watchdog.transcript.identity import (
     Candidate,
     Setup,
     Trace,
@@ -13,8 +14,7 @@ from littlecoder_status.watchdog.identity import (
     recognise,
     trace_after,
 )
-from littlecoder_status.watchdog.messages import Message, Prompt
-from littlecoder_status.watchdog.transcript import OPENING
+from littlecoder_status.watchdog.transcript.transcript import OPENING
 
 
 def dialogue(*said):

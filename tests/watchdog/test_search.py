@@ -3,9 +3,9 @@
 import pytest
 
 from lab.neutral import history_of, user
-from littlecoder_status.watchdog.history import History
-from littlecoder_status.watchdog.search import Source, matches
-from littlecoder_status.watchdog.transcript import Transcript
+from littlecoder_status.watchdog.history.history import History
+from littlecoder_status.watchdog.recall.search import Source, matches
+from littlecoder_status.watchdog.transcript.transcript import Transcript
 
 
 def found_lines(query, lines):

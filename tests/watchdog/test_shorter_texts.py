@@ -2,9 +2,9 @@
 
 from lab.neutral import exchange, history_of, lines, reads, user
 from littlecoder_status.watchdog import prompts
-from littlecoder_status.watchdog.cuts import both_ends, cut_output, shortened
+from littlecoder_status.watchdog.history.cuts import both_ends, cut_output, shortened
+from littlecoder_status.watchdog.ladder.summary import request_to_count
 from littlecoder_status.watchdog.messages import Call, Message
-from littlecoder_status.watchdog.summary import request_to_count
 
 
 def test_a_cut_of_numbered_lines_names_the_first_that_is_hidden():

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from lab.neutral import exchange, history_of
-from littlecoder_status.watchdog.shell import understood
-from littlecoder_status.watchdog.steps import steps_of
-from littlecoder_status.watchdog.unfinished import plan_of, still_running
+from littlecoder_status.watchdog.handover.unfinished import plan_of, still_running
+from littlecoder_status.watchdog.history.steps import steps_of
+from littlecoder_status.watchdog.transcript.shell import understood
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** End Patch"
 EDITS = {

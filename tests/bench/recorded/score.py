@@ -6,9 +6,9 @@ from collections import Counter
 
 from lab.apis import parsed, text_of
 from littlecoder_status.dialects import CHAT
-from littlecoder_status.watchdog.history import History
-from littlecoder_status.watchdog.steps import steps_of
-from littlecoder_status.watchdog.transcript import Transcript
+from littlecoder_status.watchdog.history.history import History
+from littlecoder_status.watchdog.history.steps import steps_of
+from littlecoder_status.watchdog.transcript.transcript import Transcript
 
 READ_PER_SECOND, WRITTEN_PER_SECOND = 1000, 40
 IN_VIEW = 0.8

@@ -1,0 +1,36 @@
+"""Where the next compaction will begin to change the prompt.
+
+A hybrid model resumes only at a checkpoint, and llama-server makes one just before the end of each prompt. So a
+request that ends at such a place leaves a checkpoint there.
+"""
+
+from ..history.history import History
+from ..messages import Message, size_of
+
+LONG_OPENING = 1500
+"""An opening of fewer bytes needs no help, as the server also makes a checkpoint 516 tokens before a prompt's end."""
+
+
+def views_at_the_start(history: History) -> list[list[Message]]:
+    """Give the view to read before a conversation's first request. The first fold keeps only the system prompt."""
+    is_long = not history.transcript.replies and size_of(history.view()) > LONG_OPENING
+    return [[Message("user", history.view()[0].text[:20])]] if is_long else []
+
+
+def views_after_a_compaction(before: History, after: History) -> list[list[Message]]:
+    """Give beginnings of the new view, shortest first. Each goes past what is cached, so as not to lose that."""
+    old = _head_of(before)
+    new = _head_of(after)
+    views = []
+    if new and not (old and new.startswith(old)):
+        views.append([Message("user", new.partition("\n")[0])])  # for a summary, which keeps only the system prompt
+    if new and new != old:
+        views.append([Message("user", new)])  # for a fold
+    dropped = [at for at in after.edits if at >= after.start and after.is_edited(at, "drop")]
+    if dropped and (new != old or max(dropped) in dict(after.edits_since(before))):
+        views.append(after.view(after.transcript.after(after.transcript.place(max(dropped)).mark).stop))  # for a drop
+    return views
+
+
+def _head_of(history: History) -> str:
+    return history.handover.text[: history.handover.head] if history.handover else ""

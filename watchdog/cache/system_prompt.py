@@ -1,0 +1,112 @@
+"""Holds a system prompt steady: the model keeps the one that it first read, and the newest turn says what changed."""
+
+import re
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from .. import prompts
+from ..messages import Prompt, byte_length, digest, size_of
+from ..transcript.calls import one_line
+from ..transcript.transcript import Place, Transcript
+
+LONGEST_QUOTE = 800
+"""The lines that no longer hold are quoted up to this many bytes. Past it, a passage is named by its two ends."""
+MOST_LINES = 5000
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+
+
+@dataclass(frozen=True)
+class SteadyPrompt:
+    forwarded: str
+    """This is what the model gets as its system prompt."""
+    current: str
+    """This is what the agent sent last. It equals `forwarded` with the notes applied."""
+    model_and_tools: str | None
+    """This is their digest. If they change, the cache is lost anyway. Format 3 did not store it."""
+    notes: tuple[tuple[Place, str], ...] = ()
+
+    @classmethod
+    def of(cls, prompt: Prompt) -> "SteadyPrompt":
+        return cls(prompt.system, prompt.system, digest(prompt.model, prompt.tools))
+
+    def notes_in(self, transcript: Transcript) -> dict[int, str] | None:
+        """Give the notes by the index of their message, or None if one has lost its message, as after a rewind."""
+        notes: dict[int, str] = {}
+        for place, note in self.notes:
+            at = transcript.find(place)
+            if at is None or at == len(transcript) or transcript.place(at) != place:
+                return None
+            notes[at] = f"{notes[at]}\n{note}" if at in notes else note
+        return notes
+
+    def following(self, prompt: Prompt, transcript: Transcript, window: int) -> "SteadyPrompt":
+        """Give the steady prompt for the next request. The agent's is adopted where holding the old saves little."""
+        adopted = SteadyPrompt.of(prompt)
+        if self.model_and_tools not in (None, adopted.model_and_tools) or self.notes_in(transcript) is None:
+            return adopted
+        if prompt.system == self.current:
+            return replace(self, model_and_tools=adopted.model_and_tools)
+        newest = len(transcript) - 1
+        has_a_new_turn = -1 < transcript.newest_reply < newest
+        if not (prompt.system and self.current and has_a_new_turn):
+            return adopted
+        note = _note_on_the_change(self.current, prompt.system)
+        if note is None:
+            return adopted
+
+        # At four bytes a token, one note may take a sixteenth of the window, and all together a quarter.
+        is_large = byte_length(note) > min(window // 4, prompt.preamble_size + size_of(transcript.messages))
+        notes = (*self.notes, (transcript.place(newest), note)) if note else self.notes
+        if is_large or sum(byte_length(text) for _, text in notes) > window:
+            return adopted
+        return SteadyPrompt(self.forwarded, prompt.system, adopted.model_and_tools, notes)
+
+
+def _note_on_the_change(old: str, new: str) -> str | None:
+    """The note is empty if the two say the same, and None if they are too long to compare."""
+    old_lines = old.splitlines()
+    new_lines = new.splitlines()
+    if len(old_lines) + len(new_lines) > MOST_LINES:
+        return None
+    still_said = _sentences(new)
+    gone = []
+    added = []
+    for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, old_lines, new_lines).get_opcodes():
+        if tag != "equal":
+            gone += _passages_that_are_gone(old_lines[old_from:old_to], still_said)
+            added.append("\n".join(new_lines[new_from:new_to]).strip("\n"))
+    if sum(map(byte_length, gone)) > LONGEST_QUOTE:
+        gone = [_named(passage) for passage in gone]
+    added = [passage for passage in added if passage.strip()]
+
+    sections = [prompts.NO_LONGER_HOLDS, *gone] if gone else []
+    sections += [prompts.NOW_HOLDS, *added] if added else []
+    return "\n".join([prompts.SYSTEM_CHANGED, *sections, prompts.END_OF_THE_CHANGE]) if sections else ""
+
+
+def _sentences(text: str) -> set[str]:
+    """Bullets, emphasis and letter case are left out, so that a rule is recognised wherever it stands."""
+    return {_words_of(sentence) for sentence in _SENTENCE_END.split(text)} - {""}
+
+
+def _words_of(sentence: str) -> str:
+    return " ".join(re.findall(r"\w+", sentence.casefold()))
+
+
+def _passages_that_are_gone(removed_lines: list[str], still_said: set[str]) -> list[str]:
+    """A sentence that also stands elsewhere in the system prompt still holds, so it is no part of them."""
+    passages = [""]
+    for line in removed_lines:
+        if _sentences(line).isdisjoint(still_said):
+            passages[-1] += f"\n{line}"
+        else:
+            gone = [sentence for sentence in _SENTENCE_END.split(line) if _sentences(sentence) - still_said]
+            passages += [" ".join(gone), ""]
+    return [passage.strip("\n") for passage in passages if passage.strip()]
+
+
+def _named(passage: str) -> str:
+    first, *rest = passage.split("\n")
+    if len(rest) < 2:
+        return passage
+    return prompts.PASSAGE.format(first=one_line(first, 100), last=one_line(rest[-1], 100))

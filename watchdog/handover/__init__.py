@@ -1,0 +1,1 @@
+"""The handover is the one message that stands for the compacted turns."""

@@ -1,0 +1,213 @@
+"""A transcript with our edits, and the view of it that the model reads."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from ..messages import Message, utf8
+from ..prompts import RECALL_HINT
+from ..transcript.branch import Branch, KnownAnchors, mark_in
+from ..transcript.transcript import Place, Transcript
+
+EditKind = Literal["drop", "cut", "shorten", "recall"]
+
+
+def checksum(message: Message) -> int:
+    return zlib.crc32(utf8(message.text))
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An edit gives one message other content."""
+
+    kind: EditKind
+    place: Place
+    anchor: str
+    """The edit applies to each branch that contains this anchor."""
+    original: int
+    """This is the checksum of the message that the edit was made for."""
+    text: str
+    reasoning: str = ""
+    arguments: tuple[str, ...] = ()
+    """If the message is a reply, these are the new arguments of each of its calls."""
+
+    def applied_to(self, message: Message) -> Message:
+        calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
+        media = () if self.kind == "drop" else message.media
+        failed = message.failed and self.kind != "recall"
+        return replace(
+            message, text=self.text, reasoning=self.reasoning, calls=calls, media=media, failed=failed, edited=True
+        )
+
+
+def _edited(message: Message, edits: Iterable[Edit]) -> Message:
+    for edit in edits:
+        message = edit.applied_to(message)
+    return message
+
+
+@dataclass(frozen=True)
+class Handover:
+    """A handover is one message that stands for all before `start`. That of a clear keeps nothing."""
+
+    anchor: str
+    """The handover applies to each branch that contains this anchor, which was the newest when it was made."""
+    start: Place
+    origin: Place | None
+    """The conversation was last cleared here. Nothing before it is carried along."""
+    summary: str
+    text: str
+    basis: str
+    """This is a digest of the words and rules that `text` was written from. Formats 1 and 2 have none."""
+    head: int | None = None
+    """The next fold leaves this many characters of `text` as they are. If it is None, a fold writes all anew."""
+
+    @property
+    def is_clear(self) -> bool:
+        return self.origin is not None and not self.summary and self.head is None
+
+
+@dataclass(frozen=True)
+class History:
+    """A history is what the agent sent, together with all that lcs has changed in it."""
+
+    transcript: Transcript
+    handover: Handover | None = None
+    start: int = 0
+    """This is the index of the first message that the handover does not hide."""
+    origin: int = 0
+    """This is the index of the first message since the last clear."""
+    edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
+    """The key is the index of their message, and they come oldest first."""
+    pins: tuple[str, ...] = ()
+    notes: Mapping[int, str] = field(default_factory=dict)
+    """These tell of changes in the system prompt. The key is the index of the message that carries each."""
+    known_anchors: KnownAnchors = field(default_factory=dict)
+
+    @cached_property
+    def branch(self) -> Branch:
+        return Branch(self.transcript, self.known_anchors)
+
+    @property
+    def recall_hint(self) -> str:
+        return RECALL_HINT if self.transcript.has_a_shell else ""
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.transcript.messages
+
+    @property
+    def newest_anchor(self) -> str:
+        return self.branch.newest_anchor
+
+    @property
+    def summary(self) -> str:
+        return self.handover.summary if self.handover else ""
+
+    @property
+    def has_an_echoed_handover(self) -> bool:
+        """An agent that asked for a summary has got a handover of ours, and sends it back as a reply."""
+        return any(self.transcript.kind(at) == "handover" for at in self.transcript.replies[:1])
+
+    def with_stored(self, edits: Iterable[Edit]) -> "History":
+        """Take up those of the branch's edits that still find their message. They come oldest first."""
+        held: dict[int, tuple[Edit, ...]] = {}
+        for edit in edits:
+            if (at := self._target_of(edit)) is not None:
+                held[at] = (*held.get(at, ()), edit)
+        return replace(self, edits=held)
+
+    def _target_of(self, edit: Edit) -> int | None:
+        transcript = self.transcript
+        at = transcript.find(edit.place)
+        if at is None or at == len(transcript) or transcript.place(at) != edit.place:
+            return None
+        message = transcript.messages[at]
+        if len(message.calls) != len(edit.arguments):
+            return None
+        if checksum(message) == edit.original:
+            return at
+        # What stands in for an output stays, even if the agent has rewritten that output since.
+        is_an_output = message.role == "tool" or transcript.kind(at) == "output"
+        return at if edit.kind in ("drop", "recall") and is_an_output and not transcript.text_of("words", at) else None
+
+    def with_handover(self, handover: Handover) -> "History":
+        transcript = self.transcript
+        start = transcript.find(handover.start)
+        if start is None:  # the agent has dropped that turn
+            start = transcript.index_of(mark_in(handover.anchor))
+        while 0 < start < len(transcript) and self.messages[start].role == "tool":
+            start += 1
+        origin = transcript.find(handover.origin) if handover.origin else None
+        return replace(self, handover=handover, start=start, origin=origin or 0)
+
+    def with_edit(self, kind: EditKind, at: int, message: Message) -> "History":
+        return self.with_edits(kind, {at: message})
+
+    def with_edits(self, kind: EditKind, messages: Mapping[int, Message]) -> "History":
+        edits = dict(self.edits)
+        for at, message in sorted(messages.items()):
+            place = self.transcript.place(at)
+            original = checksum(self.messages[at])
+            arguments = tuple(call.arguments for call in message.calls)
+            edit = Edit(kind, place, self.newest_anchor, original, message.text, message.reasoning, arguments)
+            edits[at] = (*edits.get(at, ()), edit)
+        return replace(self, edits=edits)
+
+    def is_edited(self, at: int, kind: EditKind) -> bool:
+        return any(edit.kind == kind for edit in self.edits.get(at, ()))
+
+    def edits_since(self, earlier: "History") -> list[tuple[int, Edit]]:
+        """Give each edit that the earlier history lacks, with the index of its message."""
+        new = []
+        for at, edits in self.edits.items():
+            known = len(earlier.edits.get(at, ()))
+            new += [(at, edit) for edit in edits[known:]]
+        return new
+
+    def whole(self, at: int) -> Message:
+        """Give one message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
+        return _edited(self.messages[at], [edit for edit in self.edits.get(at, ()) if edit.kind == "recall"])
+
+    def shown(self, at: int) -> Message:
+        """Give one message as the model reads it."""
+        return _edited(self.messages[at], self.edits.get(at, ()))
+
+    def start_of_the_newest(self, size: int) -> int:
+        """Give the index from which the messages that the model reads have at most that many bytes."""
+        at = len(self.messages)
+        while at > self.start and self.shown(at - 1).size <= size:
+            at -= 1
+            size -= self.shown(at).size
+        return at
+
+    def tail(self, end: int | None = None) -> list[Message]:
+        """Give what the model reads after the handover, up to the index `end`."""
+        tail = self.messages[self.start : end]
+        for at in self.edits:
+            if self.start <= at < self.start + len(tail):
+                tail[at - self.start] = self.shown(at)
+        for at, note in self.notes.items():
+            if self.start <= at < self.start + len(tail):
+                message = tail[at - self.start]
+                texts = [message.text, note] if message.role == "tool" else [note, message.text]
+                tail[at - self.start] = message.with_text("\n\n".join(texts))
+        return tail
+
+    def view(self, end: int | None = None) -> list[Message]:
+        """Give all that the model reads after the system prompt, up to the index `end`."""
+        if self.handover and self.handover.text:
+            return [Message("user", self.handover.text), *self.tail(end)]
+        return self.tail(end)
+
+    def cleared(self) -> "History":
+        """Start at the user's last message. What a compaction has already hidden does not come back."""
+        latest = self.transcript.latest_words()
+        if latest is None:
+            return self
+        start = self.transcript.place(max(latest, self.start))
+        text = self.messages[latest].text if latest < self.start else ""
+        origin = self.transcript.place(latest)
+        return self.with_handover(Handover(self.newest_anchor, start, origin, "", text, basis=""))

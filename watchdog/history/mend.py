@@ -1,0 +1,183 @@
+"""Puts right what a strict chat template, or the server, would refuse.
+
+Each mend depends only on the messages around it, so a history that grows is mended the same way every time.
+"""
+
+import json
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from itertools import groupby
+from typing import Literal
+
+from ..messages import Call, Message, once_per_message
+from ..prompts import (
+    IMAGE_FOLLOWS,
+    IMAGE_LEFT_OUT,
+    IMAGE_OF_A_RESULT,
+    NO_OPENING,
+    NO_RESULT,
+    STRAY_RESULT,
+    USER_THEN_WROTE,
+)
+
+Fault = Literal[
+    "turns of one role in a row",
+    "a system message that is not first",
+    "arguments that are not JSON",
+    "a call without a result",
+    "a result without a call",
+    "no opening user turn",
+    "an image in a result",
+    "a user turn straight after a result",
+]
+
+ExtraMend = Literal["move images", "name images", "join words"]
+"""Most templates need none of these, and read the prompt better without. So they are tried only after a refusal."""
+_EXTRA_MENDS_TO_TRY: list[set[ExtraMend]] = [
+    {"move images"},
+    {"join words"},
+    {"name images"},
+    {"name images", "join words"},
+]
+
+
+def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list[Message], set[Fault]]:
+    """Return the view as the server can take it, and what was wrong with it."""
+    faults: set[Fault] = set()
+    view = [_with_valid_arguments(message, faults) if message.calls else message for message in view]
+    view = _with_results_after_their_calls(view, faults)
+    view = [_as_user_turn(message, faults) if message.role == "system" else message for message in view]
+    if not view or view[0].role != "user":
+        faults.add("no opening user turn")
+        view.insert(0, Message("user", NO_OPENING))
+    if "name images" in extra:
+        view = [_with_its_images_named(message, faults) for message in view]
+    elif "move images" in extra:
+        view = _with_images_after_the_results(view, faults)
+    view = _with_runs_joined(view, faults)
+    if "join words" in extra:
+        view = _with_words_joined_to_results(view, faults)
+    return view, faults
+
+
+def next_to_try(view: list[Message], tried: Sequence[frozenset[ExtraMend]]) -> frozenset[ExtraMend] | None:
+    """Return further mends that give a view not yet refused. The first set in `tried` is the one in use."""
+    refused = [mend(view, extra)[0] for extra in tried]
+    candidates = (tried[0] | more for more in _EXTRA_MENDS_TO_TRY)
+    return next((extra for extra in candidates if mend(view, extra)[0] not in refused), None)
+
+
+def _with_its_images_named(message: Message, faults: set[Fault]) -> Message:
+    if message.role != "tool" or not message.media:
+        return message
+    faults.add("an image in a result")
+    return replace(message, text=f"{message.text}\n{IMAGE_LEFT_OUT}".strip(), media=(), edited=True)
+
+
+def _with_images_after_the_results(view: list[Message], faults: set[Fault]) -> list[Message]:
+    ordered: list[Message] = []
+    for is_a_result, run in groupby(view, lambda message: message.role == "tool"):
+        moved: list[Message] = []
+        for message in run:
+            if is_a_result and message.media:
+                faults.add("an image in a result")
+                moved.append(Message("user", IMAGE_OF_A_RESULT, media=message.media))
+                message = replace(message, text=f"{message.text}\n{IMAGE_FOLLOWS}".strip(), media=(), edited=True)
+            ordered.append(message)
+        ordered += moved
+    return ordered
+
+
+def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> list[Message]:
+    """Join a user turn to the result before it. Some templates want a reply between, and we must not invent one."""
+    joined: list[Message] = []
+    for message in view:
+        if message.role == "user" and joined and joined[-1].role == "tool":
+            faults.add("a user turn straight after a result")
+            result = joined.pop()
+            text = f"{result.text}\n\n{USER_THEN_WROTE}\n{message.text}"
+            joined.append(replace(result, text=text, media=result.media + message.media, edited=True))
+        else:
+            joined.append(message)
+    return joined
+
+
+def _with_valid_arguments(reply: Message, faults: set[Fault]) -> Message:
+    calls = _valid_calls(reply)
+    if calls == reply.calls:
+        return reply
+    faults.add("arguments that are not JSON")
+    return replace(reply, calls=calls, edited=True)
+
+
+@once_per_message
+def _valid_calls(reply: Message) -> tuple[Call, ...]:
+    return tuple(map(_valid_call, reply.calls))
+
+
+def _valid_call(call: Call) -> Call:
+    try:
+        if isinstance(json.loads(call.arguments), dict):
+            return call
+    except (ValueError, RecursionError):
+        pass
+    arguments = {"invalid_arguments": call.arguments} if call.arguments.strip() else {}
+    return call._replace(arguments=json.dumps(arguments, ensure_ascii=False))
+
+
+def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> list[Message]:
+    ordered: list[Message] = []
+    unanswered: list[str] = []
+    waiting: list[Message] = []  # what came between a call and its result
+
+    def close_the_exchange() -> None:
+        if unanswered:
+            faults.add("a call without a result")
+        ordered.extend(Message("tool", NO_RESULT, call_id=call_id) for call_id in unanswered)
+        ordered.extend(waiting)
+        waiting.clear()
+
+    for message in view:
+        if message.role == "assistant":
+            close_the_exchange()
+            ordered.append(message)
+            unanswered = [call.id for call in message.calls]
+        elif message.role != "tool":
+            waiting.append(message)
+        elif message.call_id in unanswered:
+            if waiting:
+                faults.add("a call without a result")
+            unanswered.remove(message.call_id)
+            ordered.append(message)
+        else:
+            faults.add("a result without a call")
+            waiting.append(Message("user", STRAY_RESULT + message.text, media=message.media))
+    close_the_exchange()
+    return ordered
+
+
+def _as_user_turn(message: Message, faults: set[Fault]) -> Message:
+    faults.add("a system message that is not first")
+    return Message("user", message.text, media=message.media)
+
+
+def _with_runs_joined(view: list[Message], faults: set[Fault]) -> list[Message]:
+    runs: list[list[Message]] = []
+    for message in view:
+        if runs and message.role == runs[-1][0].role != "tool":
+            runs[-1].append(message)
+        else:
+            runs.append([message])
+    if len(runs) < len(view):
+        faults.add("turns of one role in a row")
+    return [run[0] if len(run) == 1 else _joined(run) for run in runs]
+
+
+def _joined(run: list[Message]) -> Message:
+    """Join messages of one role. Only the last of several replies can have calls, since results would follow them."""
+    return replace(
+        run[-1] if run[0].role == "assistant" else run[0],
+        text="\n\n".join(message.text for message in run if message.text),
+        media=tuple(part for message in run for part in message.media),
+        edited=True,
+    )

@@ -1,0 +1,241 @@
+"""Derives the log of what the model has done: each call, and how the agent's framing says that it ended."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ..messages import Call, Message, shared_length
+from ..profiles.profile import NEVER, Profile, ToolRole, compiled
+from ..transcript.calls import action_of, command_of, file_uses, label, one_line, role_of
+from ..transcript.outputs import failing_line, last_line, readable
+from ..transcript.parts import split_off_reminders
+from ..transcript.shell import CommandLine, FileUse, understood
+from ..transcript.transcript import Transcript
+from .history import History
+
+Verdict = Literal["failed", "running", "done", "unknown"]
+
+LONGEST_QUOTE = 90
+LONGEST_ERROR = 300
+# No verdict rests on this. It only keeps us from listing the file.
+_SOUNDS_LIKE_A_FAILURE = re.compile(
+    r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
+    r"|no changes?|occurrences|multiple|overlap|blocked|unsupported|modified since|doesn.t|\bE(?:NOENT|ACCES|ISDIR)"
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of the model's, with its result."""
+
+    call: Call
+    result: Message | None
+    profile: Profile
+    at: int = -1
+    """The index of the result, or of the reply if there is none."""
+    was_partly_hidden: bool = False
+    """True if the model saw only a part of the result."""
+    is_a_recall: bool = False
+    """True if lcs answered the call in place of the shell."""
+    waits_for: Call | None = None
+    """The running command that this call polls."""
+
+    @cached_property
+    def role(self) -> ToolRole:
+        return role_of(self.call, self.profile)
+
+    @cached_property
+    def _command(self) -> CommandLine | None:
+        command = command_of(self.call, self.profile)
+        return None if command is None else understood(command)
+
+    @cached_property
+    def _text(self) -> str:
+        return split_off_reminders(self.result.text, self.profile).output if self.result else ""
+
+    def _shows(self, sign: Literal["done", "failed", "exit_code", "running", "partial"]) -> re.Match[str] | None:
+        return compiled(getattr(self.profile.tool(self.call.name), sign)).search(self._text)
+
+    @cached_property
+    def output(self) -> str:
+        """What the command printed or the file holds, without the agent's framing."""
+        return compiled(self.profile.tool(self.call.name).framing).sub("", readable(self._text)).strip()
+
+    @cached_property
+    def exit_code(self) -> int | None:
+        found = self._shows("exit_code")
+        return int(found[1]) if found else None
+
+    @cached_property
+    def running_id(self) -> str | None:
+        found = self._shows("running")
+        return found[1] if found else None
+
+    @cached_property
+    def was_refused(self) -> bool:
+        return compiled(self.profile.refused).match(self._text) is not None
+
+    @cached_property
+    def _was_run(self) -> bool:
+        return not (self.result is None or self.was_refused or compiled(self.profile.failed).search(self._text))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """How the call ended. It is "unknown" unless the agent's framing shows it."""
+        if self.result is None or self.is_a_recall:
+            return "unknown"
+        if self.running_id:
+            return "running"
+        if self.result.failed or not self._was_run or self.exit_code or self._shows("failed"):
+            return "failed"
+        if self.exit_code is None and not self._shows("done"):
+            return "unknown"
+        if self._command and self._command.hides_failure:
+            return "unknown"
+        is_a_command = self.role in ("shell", "wait") and not (self._command and self._command.only_reads)
+        return "unknown" if is_a_command and failing_line(self.output) else "done"
+
+    @cached_property
+    def files(self) -> list[FileUse]:
+        """The files that the step is known to have read or changed, and those that it may have changed."""
+        if not self._was_run or self.is_a_recall:
+            return []
+        files = []
+        for file in file_uses(self.call, self.profile):
+            if "changed" not in file.use:
+                if self._gave_a_file:
+                    is_whole = not self.was_partly_hidden and not self._shows("partial")
+                    files.append(file if is_whole else file._replace(use="partly read"))
+            elif self.verdict == "done" or self.exit_code == 0:
+                files.append(file)
+            elif self._may_have_changed_files:
+                files.append(file._replace(use="perhaps changed"))
+        return files
+
+    @property
+    def _gave_a_file(self) -> bool:
+        if self.verdict != "unknown":
+            return self.verdict == "done"
+        is_short = len(self.output) <= LONGEST_ERROR and self.output.count("\n") < 4
+        return not (is_short and _SOUNDS_LIKE_A_FAILURE.search(self.output))
+
+    @property
+    def _may_have_changed_files(self) -> bool:
+        if self._command and not self._command.is_one_command:
+            return True  # in `echo x > f && pytest`, the file is written although the tests fail
+        if self.verdict == "failed" or (self.role == "edit" and self.profile.tool(self.call.name).done != NEVER):
+            return False
+        return not _SOUNDS_LIKE_A_FAILURE.search(self.output[:LONGEST_ERROR].partition("\n")[0])
+
+    @property
+    def only_read(self) -> bool:
+        return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
+
+    def line(self) -> str:
+        """Describe the step in one line: the call, what it changed, and how it ended."""
+        ending = self.ending()
+        return f"{label(self.waits_for or self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
+
+    def _change(self) -> str:
+        """Show where an edit's two texts differ, so that the model can tell it from an edit that is still to make."""
+        arguments = self.call.parsed()
+        if isinstance(edits := arguments.get("edits"), list) and edits and isinstance(edits[0], dict):
+            arguments = edits[0]
+        old = [str(text) for key, text in arguments.items() if key.startswith("old")]
+        new = [str(text) for key, text in arguments.items() if key.startswith("new")]
+        if self.role != "edit" or not old or not new:
+            return ""
+        same = shared_length(old[0], new[0])
+        start = max(old[0].rfind("\n", 0, same) + 1, same - 20)
+        return f" ({one_line(old[0][start:], 40) or 'nothing'} => {one_line(new[0][start:], 40) or 'nothing'})"
+
+    def ending(self) -> str:
+        """Say how the step ended, and quote its most informative line. The text is empty for a plain read."""
+        if self.result is None:
+            return "no result"
+        if self.is_a_recall:
+            return "a recall"
+        if self.was_refused:
+            return "refused by the user"
+        if self.verdict == "running":
+            return f"still running, session ID {self.running_id}"
+        if self.only_read:
+            return ""
+        if self.verdict == "done" and self.role == "edit":
+            return "done"
+        known = ["failed"] if self.verdict == "failed" else []
+        if self.exit_code is not None and self.verdict != "unknown":
+            known.append(f"exit code {self.exit_code}")
+        quote = f'"{one_line(self.telling_line, LONGEST_QUOTE)}"' if self.telling_line else ""
+        return ": ".join(filter(None, [", ".join(known), quote])) or "no output"
+
+    @cached_property
+    def telling_line(self) -> str:
+        """The most informative line of the result."""
+        if self.role not in ("shell", "wait") or not self._was_run:
+            return self.output.partition("\n")[0]
+        if not self.exit_code and (failure := self._shows("failed")) and not self._text.startswith(("{", "[")):
+            reason = self._text[failure.start() :].strip()  # such as a timeout, which only the framing tells of
+            return next((line for line in reason.splitlines() if not line.startswith("<")), reason)
+        return failing_line(self.output) or last_line(self.output)
+
+
+def call_behind(transcript: Transcript, at: int) -> Call | None:
+    """Return the call that an output answers. For an agent without tools, it is the previous reply's action."""
+    if transcript.messages[at].role == "tool":
+        return transcript.call_of(at)
+    is_an_answer = at > 0 and not transcript.has_tools and transcript.kind(at) == "output"
+    if is_an_answer and (action := action_of(transcript.messages[at - 1])):
+        return Call("", action.name, json.dumps(action.arguments))
+    return None
+
+
+def step_at(history: History, at: int) -> Step | None:
+    """Return the step whose result has this index."""
+    call = call_behind(history.transcript, at)
+    if call is None:
+        return None
+    profile = history.transcript.profile
+    was_partly_hidden = history.is_edited(at, "cut") or history.is_edited(at, "shorten")
+    is_a_recall = history.is_edited(at, "recall") and role_of(call, profile) == "shell"
+    return Step(call, history.whole(at), profile, at, was_partly_hidden, is_a_recall)
+
+
+def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
+    """Yield the steps of the replies from the index `start` up to `end`."""
+    transcript = history.transcript
+    started: dict[str, Call] = {}
+    for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
+        if start <= reply < end:
+            answered = list(filter(None, (step_at(history, at) for at in transcript.after(mark))))
+            for step in answered:
+                if step.running_id:
+                    started.setdefault(step.running_id, step.call)
+                names = map(str, step.call.parsed().values()) if step.role == "wait" else []
+                command = next((started[name] for name in names if name in started), None)
+                yield replace(step, waits_for=command) if command else step
+            unanswered = set(transcript.messages[reply].calls) - {step.call for step in answered}
+            yield from (Step(call, None, transcript.profile, reply) for call in sorted(unanswered))
+
+
+class RepeatedRead(NamedTuple):
+    path: str
+    size: int
+    """The size of the result in bytes."""
+
+
+def repeated_reads(transcript: Transcript, since: int) -> Iterator[RepeatedRead]:
+    """Yield each read from the index `since` on that repeats an earlier call exactly."""
+    made = {(call.name, call.arguments) for message in transcript.messages[:since] for call in message.calls}
+    for at in range(since, len(transcript)):
+        call = transcript.call_of(at)
+        if call is None:
+            continue
+        if (call.name, call.arguments) in made:
+            for file in file_uses(call, transcript.profile):
+                if "changed" not in file.use:
+                    yield RepeatedRead(file.path, transcript.messages[at].size)
+        made.add((call.name, call.arguments))

@@ -1,0 +1,134 @@
+"""The second rung: plans a handover, and has its summary written, in pieces if the history is too large for one."""
+
+import math
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+
+from ..handover.handover import handed_over, without_a_new_summary
+from ..history.history import History
+from ..messages import size_of
+from ..model import Model, last_passing
+from ..transcript.tasks import possible_starts
+from ..window import Window
+from .fold import folds
+from .need import Need, Offer
+from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, instruction, request_to_count, summarise
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A plan says what a summary would make of a request. Sizes are in tokens."""
+
+    start: int
+    """This is the index of the first message that stays as it is."""
+    used: int
+    """This is the size of the request now."""
+    size: int
+    """This is its size afterwards, with a summary of full length."""
+    smallest: int
+    """This is its size with no summary, and with only the newest exchange after the handover."""
+    newest: int
+    """This is the newest exchange's part in `smallest`."""
+    hides_a_reply: bool
+    """If the handover would hide no reply, there is nothing to summarise."""
+
+    @property
+    def gain_by_the_next_turn(self) -> int:
+        return self.used - self.size + self.newest
+
+
+async def summarise_the_oldest_part(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Raises NoSummary. Where none can be had, a request that does not fit is compacted without one."""
+    window = need.window
+    chosen = await plan(history, window, model)
+    is_worth_it = _is_worth_a_summary(chosen, need)
+    if is_worth_it and need.may_summarise:
+        async for offer in _summarised(history, chosen.start, instruction(window, need.focus), window, model):
+            yield offer
+    elif chosen.used > window.limit and need.state != "off":
+        for offer in folds(history, window, window.limit) if need.may_fold else []:
+            yield offer
+        if is_worth_it:
+            summary = without_a_new_summary(history)
+            yield Offer(handed_over(history, chosen.start, summary, window.handover_bytes), math.inf, "digest")
+
+
+async def fresh_summary(history: History, window: Window, model: Model) -> str:
+    """Give a summary of the whole history, and change nothing. Raises NoSummary."""
+    offers = [offer async for offer in _summarised(history, len(history.messages), instruction(window), window, model)]
+    return offers[-1].history.summary
+
+
+def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:
+    window = need.window
+    used = chosen.used
+    if not chosen.hides_a_reply:
+        return False
+    if need.is_manual:
+        return True
+    if used > window.limit:
+        return chosen.smallest <= window.limit or used - chosen.smallest >= window.least_gain
+    if used < window.threshold and chosen.size > window.compact_from:
+        return False  # it would be for the sake of a long reply, and still not leave that enough room
+    return used - chosen.size >= window.least_gain
+
+
+async def plan(history: History, window: Window, model: Model) -> Plan:
+    starts = possible_starts(history.transcript, history.start)
+
+    def trial(start: int) -> History:
+        return handed_over(history, start, "", window.handover_bytes)
+
+    shortest = trial(starts[0]).view()
+    used = await model.count(history.view())
+    smallest = await model.count(shortest)
+    handover_alone = await model.count(shortest[:1])
+    target = min(window.rearm_below, window.compact_from)
+    room = min(window.tail, (used - handover_alone) / 2, target - handover_alone - window.summary)
+
+    async def tail_fits(start: int) -> bool:
+        tail = replace(history, start=start).tail()
+        if size_of(tail) > room * MOST_BYTES_PER_TOKEN or _holds_a_large_old_output(history, start, window):
+            return False
+        return await model.count([shortest[0], *tail]) - handover_alone <= room
+
+    start = await last_passing(starts, tail_fits) or starts[0]
+    size = smallest if start == starts[0] else await model.count(trial(start).view())
+    hides_a_reply = any(history.start <= reply < start for reply in history.transcript.replies)
+    return Plan(start, used, size + window.summary, smallest, smallest - handover_alone, hides_a_reply)
+
+
+def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
+    """The summary covers such an output, so it is not worth the server's reading it again."""
+    old = range(start, history.transcript.newest_reply)
+    return any(
+        history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output_bytes for at in old
+    )
+
+
+async def _summarised(history: History, start: int, asked: str, window: Window, model: Model) -> AsyncIterator[Offer]:
+    transcript = history.transcript
+    room = window.handover_bytes
+
+    async def room_after(end: int) -> int:
+        view = history.view(end)
+        if size_of(view) > window.tokens * MOST_BYTES_PER_TOKEN:
+            return 0
+        return window.tokens - await model.count(request_to_count(view, asked))
+
+    async def leaves_ample_room(end: int) -> bool:
+        return await room_after(end) >= 2 * window.summary
+
+    end = transcript.newest_reply + 1
+    if start < end and await room_after(end) < window.summary:
+        end -= 1  # the newest reply stays in view anyway, and the summary needs its room
+    while history.start < transcript.newest_reply and await room_after(end) < SMALLEST_SUMMARY:
+        ends = [reply for reply in transcript.replies if reply > history.start]
+        piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
+        summary = await summarise(history.view(piece_end), asked, window, model)
+        history = handed_over(history, piece_end, summary, room)
+        yield Offer(history, math.inf, "summary", is_a_piece=True)
+
+    summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
+    history = handed_over(history, max(start, history.start), summary, room)
+    yield Offer(history, math.inf, "summary")

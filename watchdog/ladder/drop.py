@@ -1,0 +1,93 @@
+"""Drops the outputs and the large arguments of old steps. Each leaves a stub, and every reply stays."""
+
+import json
+from dataclasses import replace
+
+from .. import prompts
+from ..history.cuts import without_large_arguments
+from ..history.history import History
+from ..history.steps import Step, step_at, steps_of
+from ..messages import Message
+from ..transcript.calls import label
+from ..transcript.outputs import readable
+from ..transcript.parts import split_off_reminders
+
+LARGE_ARGUMENT = 400
+
+
+def with_old_steps_dropped(history: History, spared: int) -> History:
+    """Drop from old steps. The newest `spared` bytes stay as they are, as does all that the model has not read."""
+    transcript = history.transcript
+    old = range(history.start, min(history.start_of_the_newest(spared), transcript.newest_reply))
+    steps = list(steps_of(history, history.start, len(transcript)))
+    kept = _results_on_the_file_in_hand(steps, old, spared) | _results_of_plans_and_dialogue(steps)
+
+    smaller: dict[int, Message] = {}
+    for at in old:
+        if at in kept or history.messages[at].role == "assistant":
+            continue
+        step = step_at(history, at)
+        shown = history.shown(at)
+        text = _stub_or_output(history, at, step)
+        if step and step.call.id and (hidden := _large_arguments(step)):
+            text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden)
+            reply = at - transcript.place(at).offset
+            smaller[reply] = _without_the_bulk_of(step, smaller.get(reply, history.shown(reply)))
+        smaller[at] = replace(shown, text=text, media=() if transcript.kind(at) == "output" else shown.media)
+    changed = {at: message for at, message in smaller.items() if message != history.shown(at)}
+    return history.with_edits("drop", changed) if changed else history
+
+
+def _results_on_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
+    """Return the indexes of the latest old results on the file that was changed last, within `room` bytes."""
+    changed = [file.path for step in steps for file in step.files if "changed" in file.use]
+    if not changed:
+        return set()
+    in_hand = changed[-1]
+    kept = set()
+    for step in reversed(steps):
+        if step.result and step.at in old and any(file.path == in_hand for file in step.files):
+            size = step.result.size + len(step.call.arguments)
+            if size <= room:
+                kept.add(step.at)
+                room -= size
+    return kept
+
+
+def _results_of_plans_and_dialogue(steps: list[Step]) -> set[int]:
+    """Return the indexes of the results whose calls hold the current plan, or something said to the user."""
+    plans = [step.at for step in steps if step.role == "plan"]
+    return {*plans[-1:], *(step.at for step in steps if step.role in ("task", "proposal", "answer", "question"))}
+
+
+def _stub_or_output(history: History, at: int, step: Step | None) -> str:
+    """Return a stub for the output, or the output if that is hardly longer. The agent's reminders after it stay."""
+    message = history.whole(at)
+    if history.transcript.kind(at) != "output":
+        return message.text if history.is_edited(at, "drop") else history.shown(at).text
+    output, reminders = split_off_reminders(message.text, history.transcript.profile)
+    what = "an attachment" if message.media else _extent(readable(output))
+    if step:
+        what = f"{what} from {label(step.call, step.profile, 60)}: {step.ending()}".removesuffix(": ")
+    stub = (prompts.DROPPED_BUT_RECALLABLE if history.recall_hint else prompts.DROPPED).format(what=what)
+    if not message.media and len(stub) * 2 >= len(output):
+        return message.text
+    return f"{stub}\n{reminders.strip()}" if reminders else stub
+
+
+def _extent(text: str) -> str:
+    count = text.strip().count("\n") + 1
+    return f"{count} lines" if count > 1 else f"{len(text)} characters"
+
+
+def _large_arguments(step: Step) -> str:
+    """Name the arguments that a drop removes, with their sizes. The text is empty if there are none."""
+    left = without_large_arguments(step.call, LARGE_ARGUMENT).parsed()
+    large = {key: value for key, value in step.call.parsed().items() if key not in left}
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in large.items()}
+    return ", ".join(f"{key[:40]} ({_extent(text)})" for key, text in list(texts.items())[:4])
+
+
+def _without_the_bulk_of(step: Step, reply: Message) -> Message:
+    calls = [without_large_arguments(call, LARGE_ARGUMENT) if call.id == step.call.id else call for call in reply.calls]
+    return replace(reply, calls=tuple(calls))

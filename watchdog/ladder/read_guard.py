@@ -1,0 +1,63 @@
+"""The third rung: cuts new outputs that do not fit, the largest first."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+
+from ..history.cuts import cut_output, halving
+from ..history.history import History
+from ..history.steps import call_behind
+from ..model import Model
+from ..prompts import TOO_LARGE, TOO_MANY
+from ..transcript.calls import role_of
+from ..window import Window
+from .compaction import plan
+from .need import Need, Offer
+
+
+async def cut_new_outputs(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Offer the new outputs cut to 30 lines each, and if that is still too much, to ever fewer bytes."""
+    if not need.may_cut:
+        return
+    for shorter in _ever_shorter(history, need.window, halving(need.window.cut_bytes)):
+        yield Offer(shorter, need.window.limit)
+
+
+async def cut_what_no_compaction_can_save(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
+    """Offer cuts of the new outputs if the request would be too large even after a compaction."""
+    window = need.window
+    if not need.may_cut or not _new_outputs(history):
+        return
+    used = await model.count(history.view())
+    saving = used - (await plan(history, window, model)).size if need.state != "off" else 0
+    can_stay = max(window.limit, window.rearm_below + saving - 1)
+    if used <= can_stay:
+        return
+    for shorter in _ever_shorter(history, window, [window.cut_bytes]):
+        yield Offer(shorter, can_stay)
+
+
+def _new_outputs(history: History) -> list[int]:
+    """Return the indexes of unread outputs, largest first. A skill's text counts too, as it can be just as large."""
+    transcript = history.transcript
+    new = range(max(transcript.newest_reply + 1, history.start), len(transcript))
+    results = [at for at in new if transcript.kind(at) == "output" or any(part.name for part in transcript.parts(at))]
+    return sorted(results, key=lambda at: -history.shown(at).size)
+
+
+def _ever_shorter(history: History, window: Window, sizes: Iterable[int]) -> Iterator[History]:
+    """Yield the history with one more cut each time."""
+    outputs = _new_outputs(history)
+    profile = history.transcript.profile
+    shown = {at: history.shown(at) for at in outputs}
+    cuts = {}
+    for max_bytes in sizes:
+        for at in outputs:
+            message = history.whole(at)
+            call = call_behind(history.transcript, at)
+            is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
+            advice = f"{TOO_LARGE if is_to_blame else TOO_MANY} {history.recall_hint}".strip()
+            read = call if call and role_of(call, profile) == "read" else None
+            text = cut_output(message.text, max_bytes, profile, read, advice)
+            if len(text) < len(shown[at].text):
+                cuts[at] = message.with_text(text)
+                shown[at] = cuts[at]
+                yield history.with_edits("cut", cuts)

@@ -1,0 +1,1 @@
+"""Recall gives the model hidden text back."""

@@ -1,0 +1,137 @@
+"""Gives each piece of text its kind. The agent's framing tells whose words a message holds, and its role does not."""
+
+import json
+import re
+from typing import NamedTuple
+
+from ..messages import Call, Message
+from ..profiles.profile import NEVER, Kind, Profile, compiled
+from ..prompts import COMPACTED
+
+LONGEST_SPOKEN_ANSWER_LINES = 5
+LONGEST_NOTES = 20_000
+_TAG_OPENS = re.compile(r"<([\w-]{1,60})(?: [^<>]{0,200})?>")
+
+
+class Part(NamedTuple):
+    """A piece of a message, with its kind."""
+
+    kind: Kind
+    text: str
+    name: str = ""
+    """The name of the skill, if the part is a skill's text."""
+
+
+class SplitResult(NamedTuple):
+    """A result's own output, and the reminders that the agent put after it."""
+
+    output: str
+    reminders: str
+
+
+def parts_of(
+    message: Message, before: Message | None, call: Call | None, profile: Profile, *, has_tools: bool
+) -> list[Part]:
+    """Split a message into parts. `before` is the message before it, and `call` is the call that it answers."""
+    if message.role == "assistant":
+        return _parts_of_reply(message, profile)
+    if message.role == "system":
+        return [Part("rules", message.text)]
+    if message.role == "tool":
+        return _parts_of_result(message, call, profile)
+    if before and before.role == "tool" and message.media and len(message.text) < 100:
+        return [Part("output", message.text)]  # chat completions can carry a tool's image only in a user turn
+    if before and not has_tools and _answers_an_action(message, before, profile):
+        return _parts_of_result(message, None, profile)
+    for opening, kind in profile.turns.items():
+        if compiled(opening).match(message.text.lstrip()):
+            return [Part(kind, message.text.strip())]
+    return _parts_of_user_turn(message.text, profile)
+
+
+def _parts_of_reply(reply: Message, profile: Profile) -> list[Part]:
+    if reply.text.startswith(COMPACTED):  # an agent that asked for a summary got our handover, and echoes it
+        return [Part("handover", reply.text)]
+    plans = [Part("plan", call.arguments) for call in reply.calls if profile.tool(call.name).role in ("plan", "task")]
+    return [Part("reply", reply.text), *plans]
+
+
+def _parts_of_result(result: Message, call: Call | None, profile: Profile) -> list[Part]:
+    output, reminders = split_off_reminders(result.text, profile)
+    notes = _parts_of_user_turn(reminders, profile)
+    if refusal := compiled(profile.refused).match(output):
+        typed = _unescaped(_captured_text(refusal)) if output.startswith("{") else _captured_text(refusal)
+        return [Part("words", typed), *notes] if typed else [Part("output", output), *notes]
+    if call and not result.failed and not compiled(profile.failed).search(output):
+        tool = profile.tool(call.name)
+        if tool.role == "question" and not compiled(tool.failed).search(output):
+            return [Part("words", output), *notes]
+        if tool.role == "skill" and not compiled(tool.failed).search(output):
+            names = [value for value in call.parsed().values() if isinstance(value, str)]
+            return [Part("rules", output, names[0] if names else call.name), *notes]
+    return [Part("output", output), *notes]
+
+
+def _captured_text(found: re.Match[str]) -> str:
+    return (found[found.lastindex] if found.lastindex else "").strip()
+
+
+def _unescaped(inside_json: str) -> str:
+    try:
+        return str(json.loads(f'"{inside_json}"'))
+    except ValueError:
+        return inside_json
+
+
+def split_off_reminders(text: str, profile: Profile) -> SplitResult:
+    """Split the agent's wrappers off the end of a result. Anywhere else, such a tag is a part of the output."""
+    end = len(text)
+    output_end = len(text)
+    while profile.reminders_after != NEVER and (stripped := text[:end].rstrip()).endswith(">"):
+        tag = stripped[-60:].rpartition("</")[2][:-1]
+        end = stripped.rfind(f"<{tag}", max(len(text) - LONGEST_NOTES, 0))
+        if end < 0 or not _kind_of_wrapper(tag, profile):
+            break
+        if compiled(profile.reminders_after).search(text, 0, end):
+            output_end = end
+    return SplitResult(text[:output_end], text[output_end:])
+
+
+def _kind_of_wrapper(tag: str, profile: Profile) -> Kind | None:
+    return next((kind for tags, kind in profile.wrappers.items() if compiled(tags).fullmatch(tag)), None)
+
+
+def _answers_an_action(message: Message, before: Message, profile: Profile) -> bool:
+    """True if this user turn holds the output of an action, for an agent without tools."""
+    if before.role != "assistant" or not compiled(profile.action).search(before.text):
+        return False
+    if compiled(profile.spoken).match(message.text):
+        return False
+    looks_printed = message.text.count("\n") >= LONGEST_SPOKEN_ANSWER_LINES
+    return looks_printed or compiled(profile.output_turn).match(message.text.lstrip()) is not None
+
+
+def _parts_of_user_turn(text: str, profile: Profile) -> list[Part]:
+    words = ""
+    others = []
+    position = 0
+    never_closed = set()
+    for opening in _TAG_OPENS.finditer(text):
+        tag = opening[1]
+        if opening.start() < position or tag in never_closed or not (kind := _kind_of_wrapper(tag, profile)):
+            continue
+        end = text.find(f"</{tag}>", opening.end())
+        if end < 0:
+            never_closed.add(tag)
+            continue
+        inside = text[opening.end() : end].strip()
+        words += text[position : opening.start()]
+        if queued := compiled(profile.spoken).match(inside):
+            words += _captured_text(queued)
+        elif kind == "words":
+            words += inside
+        elif inside:
+            others.append(Part(kind, inside))
+        position = end + len(f"</{tag}>")
+    words = (words + text[position:]).strip()
+    return [Part("words", words), *others] if words else others

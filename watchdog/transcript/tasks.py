@@ -1,0 +1,40 @@
+"""Divides a history into tasks. A task runs from the user's words to the model's answer."""
+
+from ..profiles.profile import compiled
+from .transcript import Transcript
+
+
+def answers_in(transcript: Transcript) -> list[int]:
+    """Return the index of each reply that went to the user, and not to a tool."""
+    answers = []
+    for at in transcript.replies:
+        reply = transcript.messages[at]
+        is_action = not transcript.has_tools and compiled(transcript.profile.action).search(reply.text)
+        is_followed_by_words = at + 1 < len(transcript) and transcript.kind(at + 1) == "words"
+        calls_to_answer = any(transcript.profile.tool(call.name).role == "answer" for call in reply.calls)
+        if calls_to_answer or (not reply.calls and (not is_action or is_followed_by_words)):
+            answers.append(at)
+    return answers
+
+
+def start_of_the_task_in_hand(transcript: Transcript) -> int:
+    """Return the index of the user turn that follows the latest finished task, or 0 if none has finished."""
+    for answer in reversed(answers_in(transcript)):
+        for at in transcript.after(transcript.place(answer).mark):
+            if transcript.messages[at].role == "user":
+                return at
+    return 0
+
+
+def possible_starts(transcript: Transcript, earliest: int) -> list[int]:
+    """Return the indexes at which the messages after a handover may begin, newest first.
+
+    Those messages must hold every unread output, and the call of each output.
+    """
+    starts = []
+    for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
+        following = transcript.after(mark) if reply + len(transcript.after(mark)) >= earliest else range(0)
+        turns = [at for at in following if transcript.messages[at].role != "tool" and transcript.kind(at) != "output"]
+        has_unread_output = mark == transcript.newest_mark and len(turns) < len(following)
+        starts += [reply] if has_unread_output else [reply, *turns[:1]]
+    return [start for start in reversed(starts) if start >= earliest] or [earliest]

@@ -1,0 +1,207 @@
+"""The history as the agent sent it, and how to find a place in it again after the agent has rewritten it.
+
+Agents change clocks, wrappers and old outputs, but they echo the model's replies. So each reply gets a mark, and a
+place is a number of messages after a marked reply.
+"""
+
+import bisect
+import json
+import re
+import weakref
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from ..messages import Call, Message, Prompt, digest, once_per_message
+from ..profiles import profile_of
+from ..profiles.profile import Kind, Profile
+from .calls import action_of
+from .parts import Part, parts_of
+
+OPENING = ""
+"""This stands for a mark in places that come before the first reply."""
+
+_BY_ID = "id:"
+_SHORTEST_DISTINCT_REPLY = 40
+_LAST_WORD = re.compile(r"[A-Za-z0-9]{8,}\Z")
+_WORD_AND_COUNTER = re.compile(r"[A-Za-z][a-z]*\d{0,4}")
+
+
+class Place(NamedTuple):
+    mark: str
+    offset: int
+
+
+class Original(NamedTuple):
+    """This is what a reply was before the agent rewrote it, as far as its mark depends on that."""
+
+    name: str
+    is_distinct: bool
+
+
+class _Classified(NamedTuple):
+    surroundings: tuple[object, ...]
+    """This is all that the parts depend on, apart from the message itself."""
+    parts: list[Part]
+
+
+FIRST_MESSAGE = Place(OPENING, 1)
+
+
+def is_unique(mark: str) -> bool:
+    """Tell whether the mark rests on a random id, so that no other conversation can have it."""
+    return mark.startswith(_BY_ID)
+
+
+def is_distinct(reply: Message) -> bool:
+    """Tell whether it says more than a "Done." that any conversation could hold."""
+    return bool(reply.calls) or len(reply.text) >= _SHORTEST_DISTINCT_REPLY
+
+
+def _is_random(call_id: str) -> bool:
+    """Most servers make ids like `call_x7Kq2mPa`; some only count, as in `call_0` or `functions.read:3`."""
+    word = _LAST_WORD.search(call_id)
+    return word is not None and len(set(word[0].lstrip("0"))) >= 5 and not _WORD_AND_COUNTER.fullmatch(word[0])
+
+
+@once_per_message
+def reply_name(reply: Message) -> str:
+    """Give a name that leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
+    if reply.calls and _is_random(reply.calls[0].id):
+        return _BY_ID + reply.calls[0].id[-64:].encode("ascii", "replace").decode()
+    calls = [(call.id, call.name, json.dumps(call.parsed(), sort_keys=True)) for call in reply.calls]
+    return digest("".join(reply.text.rpartition("</think>")[2].split()), json.dumps(calls))
+
+
+def _marks_of(replies: list[Original]) -> list[str]:
+    """A reply such as "Done." is told from others by the reply before it, and a repeated one by its number."""
+    marks: list[str] = []
+    seen: dict[str, int] = {}
+    for reply in replies:
+        name = digest(marks[-1], reply.name) if marks and not reply.is_distinct else reply.name
+        seen[name] = seen.get(name, 0) + 1
+        marks.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return marks
+
+
+class Transcript:
+    def __init__(
+        self,
+        messages: list[Message],
+        profile: Profile,
+        tool_names: tuple[str, ...] = (),
+        originals: Mapping[str, Original] | None = None,
+    ) -> None:
+        self.messages = list(messages)
+        self.profile = profile
+        self.tool_names = tool_names
+        self.has_tools = bool(tool_names) or any(message.calls for message in messages)
+        self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
+        """This is the index of each of the model's replies."""
+        self._originals = originals or {}
+        first_seen = [self._as_first_seen(messages[at]) for at in self.replies]
+        self.names = [original.name for original in first_seen]
+        """A reply that the agent has rewritten keeps the name that it first had."""
+        self.marks = _marks_of(first_seen)
+        self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
+        self._parts: dict[int, list[Part]] = {}
+
+    @classmethod
+    def of(cls, prompt: Prompt) -> "Transcript":
+        return cls(prompt.messages, profile_of(prompt), prompt.tool_names)
+
+    def with_messages(self, messages: list[Message]) -> "Transcript":
+        return Transcript(messages, self.profile, self.tool_names, self._originals)
+
+    def with_originals(self, originals: Mapping[str, Original]) -> "Transcript":
+        return Transcript(self.messages, self.profile, self.tool_names, originals)
+
+    @cached_property
+    def has_a_shell(self) -> bool:
+        actions = (action_of(self.messages[at]) for at in self.replies[-8:])
+        names = self.tool_names or [action[0] for action in actions if action]
+        return any(self.profile.tool(name).role == "shell" for name in names)
+
+    def _as_first_seen(self, reply: Message) -> Original:
+        name = reply_name(reply)
+        return self._originals.get(name) or Original(name, is_distinct(reply))
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    @property
+    def newest_reply(self) -> int:
+        """This is its index, or -1 if the model has not replied yet."""
+        return self.replies[-1] if self.replies else -1
+
+    @property
+    def newest_mark(self) -> str:
+        return self.marks[-1] if self.marks else OPENING
+
+    def has(self, mark: str) -> bool:
+        return mark in self._reply_at
+
+    def index_of(self, mark: str) -> int:
+        return self._reply_at[mark]
+
+    def after(self, mark: str) -> range:
+        """Give the indexes of the messages between that reply and the next."""
+        reply = self._reply_at[mark]
+        following = bisect.bisect_right(self.replies, reply)
+        return range(reply + 1, self.replies[following] if following < len(self.replies) else len(self.messages))
+
+    def place(self, at: int) -> Place:
+        count = bisect.bisect_right(self.replies, at)
+        mark = self.marks[count - 1] if count else OPENING
+        return Place(mark, at - self._reply_at[mark])
+
+    def find(self, place: Place) -> int | None:
+        """Give the index of a place. One past the messages that follow its reply gives the next reply, or the end."""
+        if not self.has(place.mark):
+            return None
+        return min(self._reply_at[place.mark] + place.offset, self.after(place.mark).stop)
+
+    def rewrite(self, at: int, text: str) -> None:
+        self.messages[at] = self.messages[at].with_text(text)
+        self._parts.pop(at, None)
+
+    def call_of(self, at: int) -> Call | None:
+        """Give the call that the message at this index is the result of."""
+        reply = at - self.place(at).offset
+        if reply < 0 or self.messages[at].role != "tool":
+            return None
+        return next((call for call in self.messages[reply].calls if call.id == self.messages[at].call_id), None)
+
+    def parts(self, at: int) -> list[Part]:
+        if at not in self._parts:
+            self._parts[at] = self._classify(at)
+        return self._parts[at]
+
+    def _classify(self, at: int) -> list[Part]:
+        """Take the parts that an earlier request found, if the message had the same surroundings there."""
+        message = self.messages[at]
+        before = self.messages[at - 1] if at else None
+        call = self.call_of(at)
+        # The reference is weak, or one message would keep a whole earlier history in memory.
+        surroundings = (before and weakref.ref(before), call, self.profile, self.has_tools)
+        known = message.memo.get(parts_of)
+        if known is None or known.surroundings != surroundings:
+            known = _Classified(surroundings, parts_of(message, before, call, self.profile, has_tools=self.has_tools))
+            message.memo[parts_of] = known
+        return known.parts
+
+    def kind(self, at: int) -> Kind:
+        """Give the kind of the message's main part."""
+        parts = self.parts(at)
+        return parts[0].kind if parts else "words"
+
+    def text_of(self, kind: Kind, at: int) -> str:
+        return "\n".join(part.text for part in self.parts(at) if part.kind == kind)
+
+    def latest_words(self) -> int | None:
+        """Give the index of the newest turn in which the user said or attached something."""
+        for at in reversed(range(len(self.messages))):
+            message = self.messages[at]
+            if message.role == "user" and self.kind(at) == "words" and (self.parts(at) or message.media):
+                return at
+        return None
