@@ -110,6 +110,25 @@ def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     assert {path: path.read_bytes() for path in before} == before
 
 
+@pytest.mark.parametrize(("tasks", "reads"), [(8, 4), pytest.param(1, 60, marks=pytest.mark.slow)])
+def test_pi_finishes_a_long_run_and_keeps_its_dialogue(keep, tmp_path, project, tasks, reads):
+    server = keep(Scripted(keep(Llama(16384 if reads == 60 else 8192))))
+    steps = workload.reads(workload.modules(project, tasks * reads))
+    messages = [f"Task {task}: read the next {reads} modules." for task in range(tasks)]
+    answers = [f"The modules of task {task} are all in order, and none imports sys." for task in range(tasks)]
+    for task, answer in enumerate(answers):
+        server.script.extend([*steps[task * reads : (task + 1) * reads], Say(answer, thought=workload.THOUGHT)])
+    environment = homes.pi_environment(tmp_path / "home", server.url, server.engine.window)
+
+    done = workload.run([LCS, "run", "--", "pi", "-p", *messages], environment, project)
+
+    assert done.stdout.strip() == answers[-1], done.stderr
+    assert server.refused == server.of_kind("summary") == []
+    assert status()["compactions"] >= 3
+    assert all(said in server.of_kind("turn")[-1].text for said in [*messages, *answers[:-1]])
+    assert totals() == server.totals()
+
+
 REMINDERS = {
     "a user message": 'pi.sendUserMessage("Heard.", { deliverAs: "followUp" })',  # as little-coder's evidence store
     "a custom message": 'pi.sendMessage({ customType: "note", content: "Heard." }, { deliverAs: "followUp" })',
