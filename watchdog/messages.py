@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -14,6 +15,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 MESSAGE_MARKUP = 32
 CALL_MARKUP = 64
 PROMPT_MARKUP = 512
+
+_LEADING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
 
 
 def utf8(text: str) -> bytes:
@@ -91,6 +94,13 @@ class Message:
         for call in self.calls:
             self.size += CALL_MARKUP + len(call.name) + byte_length(call.arguments)
 
+    def without_reasoning(self) -> "Message":
+        """Some servers leave the reasoning at the start of the text. A reply that has nothing else keeps it."""
+        text = _LEADING_THOUGHT.sub("", self.text)
+        if not (text or self.calls) or (text == self.text and not self.reasoning):
+            return self
+        return replace(self, text=text, reasoning="", edited=True)
+
     def with_text(self, text: str) -> "Message":
         return self if text == self.text else replace(self, text=text, edited=True)
 
@@ -110,6 +120,11 @@ def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
 
 def size_of(messages: Iterable[Message]) -> int:
     return sum(message.size for message in messages)
+
+
+def least_size_of(messages: Iterable[Message]) -> int:
+    """Give the bytes that any template renders. It may leave out all the reasoning."""
+    return size_of(message.without_reasoning() if message.role == "assistant" else message for message in messages)
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,98 @@
 """All that lcs says to the model, apart from the lines of its steps."""
 
 # The request for a summary
-SUMMARY_INSTRUCTION = (
-    "Stop; call no tools. Write a summary of the work so far, to continue from. "
-    "The user's messages, the plan and the list of your steps are kept for you, so leave them out. "
+SUMMARY_REQUEST = "Stop; call no tools. Write a summary of the work so far, to continue from."
+DIALOGUE_IS_KEPT = "The user's messages, your answers, the plan and the list of your steps are kept, so leave them out."
+DIALOGUE_GOES = (
+    "Only the latest messages and answers are kept. "
+    "So give each rule, decision and open request from the older ones that still holds."
+)
+EARLIER_SUMMARY_GOES = "It replaces your earlier summary, so repeat what still holds of that."
+SUMMARY_CONTENT = (
     "Give the causes that you found, with exact names and values, what you decided and why, and any dead end. "
     "Write at most {sentences} short sentences."
 )
-SUMMARY_FOCUS = " The user wants it to keep this above all: {focus}"
+SUMMARY_FOCUS = "The user wants it to keep this above all: {focus}"
+SUMMARY_LANGUAGE = "Write in the language of the user's messages."
 SUMMARY_START = "Summary:"
-UNREAD_RESULT = "[not shown]"
+LIST_START = "-"
+"""This begins a summary in any language."""
+UNREAD_RESULT = "[This call has been answered. You get its result after your summary, so it need not be made again.]"
 YOUR_ANSWER_WAS = "[You answered:]"
 
-# The handover
-COMPACTED = "[Earlier turns were compacted.]"
-USER = "# User"
-LATEST = ", the latest message when this was written"
+# The head of a handover
+COMPACTED_BEGINS = "[Earlier turns were compacted."
+"""The handovers of every release begin like this."""
+COMPACTED = f"{COMPACTED_BEGINS} This is a record of them, oldest first.]"
+USER = "# The user wrote"
 ANSWERING = ", answering {question}"
 REFUSING = ", refusing {call}"
-SHORTENED = " [shortened to save room]"
+SHORTENED = " [shortened]"
 ATTACHMENT = " [had an attachment, which is left out]"
 ANSWER = "# You answered"
+REMARK = "# You wrote, while still at work"
 PROPOSAL = "# You put this to the user"
 STEPS = "# Your tool calls ({count})"
-LAST_STEP = "The last command or edit: {line}"
 FILES = {"changed": "Changed", "perhaps changed": "Perhaps changed", "read": "Read", "partly read": "Partly read"}
 IN_FOLDER = " (all in {folder})"
 MORE_FILES = "{count} earlier files"
-RULES = "# Rules"
-SKILL = "# Rules of the skill {name}"
-RULES_LEFT_OUT = "[Left out to save room: {what}]"
-SUMMARY = "# Summary"
+ACTION = "Ran: {call}"
+IT_FAILED = " (failed)"
+IT_WENT_ON = " (went on in the background)"
+EARLIER_CALLS = "[Some earlier calls are left out.]"
+EARLIER_ACTIONS = "[{count} earlier commands are left out.]"
+RULES = "# Instructions that the agent added"
+RULES_LEFT_OUT = '[Left out: instructions from the agent that begin "{start}"]'
+SKILL = "# The skill {name}"
+SKILL_LEFT_OUT = "[Left out: the skill {name}. Load it again if you still need it.]"
+SUMMARY = "# Your summary of the work up to about here (later turns may have overtaken it)"
 NO_SUMMARY = "No summary could be written for the latest of these turns."
+EARLIER_RECORD = "# The oldest turns"
+AGENTS_SUMMARY = "# The agent's summary of earlier turns (later turns may have overtaken it)"
 LEFT_OUT_BELOW = "[Left out of what follows, to save room: {what}.]"
 GAP = "[…]"
-EARLIER_CALLS = "[The earlier calls are left out.]"
 PASTE_LEFT_OUT = "[… {count} lines are left out.]"
-PINNED = "# Pinned by the user"
-PLAN = "# Your plan at that point"
-RUNNING = "# Commands that were still running at that point"
-RESUME = (
-    "Go on with the user's latest message. The tool calls above were made: do not repeat them without need. "
-    "What is not shown is not known, so do not guess it."
+
+# The end of a handover
+END_OF_THE_RECORD = "[End of the record.]"
+DO_NOT_GUESS = (
+    "The calls in it were made: do not repeat them without need. What is not shown is not known, so do not guess it."
 )
-CARRIED_OVER = "[This work was begun in another conversation. Here is what the user and you did there.]"
+PINNED = "# Pinned by the user"
+END_OF_THE_PINS = "[End of what the user has pinned.]"
+PLAN = "# Your plan at the end of the record"
+OLDER_PLAN = "# An older plan of yours (the user has written since, so it may no longer apply)"
+RUNNING = "# Commands that you started and have not seen end"
+THE_TASK_GOES_ON = (
+    "# The task in hand\n"
+    'The turns below continue your work on the user\'s last message in the record: "{message}"\n'
+    "If the user writes again below, that is a new message, and the one to work on."
+)
+AN_EARLIER_TASK_ENDS_BELOW = (
+    "# What follows\n"
+    "The first turns below belong to the record's last task. The user's last message below is the one to work on."
+)
+A_MESSAGE_FOLLOWS = "The user's last message below is the one to work on.\n\n# The user's next message"
+TURNS_FOLLOW = "Go on from the turns below."
+
+# A handover for another conversation
+CARRIED_OVER = "[This work was begun in another conversation. This is a record of it, oldest first.]"
 REST_IS_MISSING = "[The latest turns of that conversation are missing here.]"
 CARRY_ON = (
-    "Carry this work on. The tool calls above were made: do not repeat them without need. "
+    "Carry this work on. The calls in the record were made: do not repeat them without need. "
     "What is not shown is not known, so look it up or ask."
 )
 
 # In the place of what is hidden
 RECALL_HINT = "To get hidden lines back, run `lcs recall WORDS` in the shell."
 DROPPED = "[Dropped: {what}]"
-DROPPED_BUT_RECALLABLE = "[Dropped: {what}. Use `lcs recall WORDS`]"
-DROPPED_ARGUMENTS = "[Your call had more arguments, which are now hidden: {what}]"
+DROPPED_ARGUMENTS = "[Your call had more arguments, which are now hidden: {what}.{named}]"
+THE_CALL_WAS = " It was: {call}"
 REPLY_SHORTENED = "[Parts of your reply above are hidden, to fit the context window.]"
 MIDDLE_LEFT_OUT = "{count} characters are left out here, to fit the context window. {advice}"
 CUT = "[Only the first {extent} are shown, to fit the context window: this result has {size}. {advice}]"
 NEXT_LINE = "The next is line {number}."
+LINES_THAT_FIT = "About {count} of its lines fit at a time."
 TOO_LARGE = "Do not request it whole again. Search it, or read a line range."
 TOO_MANY = "The results of this turn did not fit together. Request fewer at a time, or read a line range."
 TELL_THE_USER = "Tell the user that you have not seen all of it."

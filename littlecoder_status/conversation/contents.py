@@ -18,7 +18,13 @@ from .counting import MEDIA_TOKENS
 
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
-_EDITED = {"drop": "(dropped)", "cut": "(cut)", "shorten": "(cut)", "recall": "(with recalled text)"}
+_EDITED = {
+    "reasoning": "(without its reasoning)",
+    "drop": "(dropped)",
+    "cut": "(cut)",
+    "shorten": "(cut)",
+    "recall": "(with recalled text)",
+}
 
 
 class Piece(NamedTuple):

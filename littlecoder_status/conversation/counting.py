@@ -8,7 +8,7 @@ from ..probes import tokenizer
 from ..probes.server import Server
 from ..store.records import LastTurn
 from ..watchdog.history.history import History
-from ..watchdog.messages import Message, Prompt, digest, size_of
+from ..watchdog.messages import Message, Prompt, digest, least_size_of, size_of
 from .draft import Draft
 
 MEDIA_TOKENS = 1500
@@ -68,7 +68,7 @@ class TokenCounter:
         return other
 
     async def count(self, view: list[Message]) -> int:
-        if size_of(view) > HOPELESS_BYTES * self._window:
+        if self._is_hopeless(view):
             self.estimated = True
             return round(size_of(view) / tokenizer.BYTES_PER_TOKEN)
         # The ladder's steps often ask about the same view.
@@ -78,6 +78,10 @@ class TokenCounter:
         counted, is_exact = self._counts[key]
         self.estimated = not is_exact or self._correction > 1
         return round(counted * self._correction)
+
+    def _is_hopeless(self, view: list[Message]) -> bool:
+        most_bytes = HOPELESS_BYTES * self._window
+        return size_of(view) > most_bytes and least_size_of(view) > most_bytes
 
     async def _count(self, view: list[Message]) -> tuple[float, bool]:
         """Give the number of tokens, and whether that is exact."""
@@ -93,7 +97,7 @@ class TokenCounter:
 
     async def correct(self, view: list[Message], at_least: int) -> None:
         """The server refused this view, so it has at least that many tokens, whatever we made it."""
-        if size_of(view) <= HOPELESS_BYTES * self._window:
+        if not self._is_hopeless(view):
             self._correction *= max(1.0, at_least / max(await self.count(view), 1))
 
     async def _count_whole(self, view: list[Message]) -> int | None:
@@ -140,8 +144,7 @@ def _media(view: list[Message]) -> int:
 
 def looks_truncated(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
     """Tell whether the server read exactly its window, or far less than a prompt that probably overflowed."""
-    without_reasoning = size_of(view) - sum(len(message.reasoning) for message in view)  # templates may drop it
-    modest = (prompt.preamble_size + without_reasoning) / 4
+    modest = (prompt.preamble_size + least_size_of(view)) / 4
     if reported is None or reported > window:
         return False
     return reported >= window - 1 or (window < modest * 1.25 and reported < modest * 0.6)

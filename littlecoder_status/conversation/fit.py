@@ -172,7 +172,7 @@ async def _settle(attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
 
     used = await model.count(attempt.history.view())
     gain = None
-    if compaction and compaction.method in ("fold", "drop", "summary"):
+    if compaction and compaction.method in ("reasoning", "fold", "drop", "summary"):
         gain = (compaction.before or 0) - (compaction.after or 0)
     elif not has_failed and used >= need.window.threshold and need.wants_a_compaction(used):
         gain = (await plan(attempt.history, need.window, model)).gain_by_the_next_turn

@@ -25,6 +25,7 @@ from .turn import Attempt
 
 _METHODS: dict[Method, str] = {
     "summary": "with a summary",
+    "reasoning": "by removing old reasoning",
     "fold": "by folding finished tasks into their answers",
     "drop": "by dropping old outputs",
     "digest": "without a new summary",
@@ -154,7 +155,7 @@ def _tell_of_the_edits(attempt: Attempt, history: History) -> None:
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
-    if edit.kind == "drop":
+    if edit.kind in ("drop", "reasoning"):
         return None  # the compaction is told of as a whole
     message = history.messages[at]
     call = call_behind(history.transcript, at)

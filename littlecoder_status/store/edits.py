@@ -146,11 +146,24 @@ def _of_handover(handover: Handover) -> dict[str, Any]:
         "text": json.dumps(handover.text),
         "basis": handover.basis,
         "head": handover.head,
+        "summarised_mark": handover.summarised.mark if handover.summarised else None,
+        "summarised_offset": handover.summarised.offset if handover.summarised else None,
     }
 
 
 def _handover(row: sqlite3.Row) -> Handover:
-    start = Place(row["start_mark"], row["start_offset"])
-    origin = None if row["origin_mark"] is None else Place(row["origin_mark"], row["origin_offset"])
-    summary, text = json.loads(row["summary"]), json.loads(row["text"])
-    return Handover(row["anchor"], start, origin, summary, text, row["basis"], row["head"])
+    return Handover(
+        anchor=row["anchor"],
+        start=Place(row["start_mark"], row["start_offset"]),
+        origin=_place(row, "origin"),
+        summary=json.loads(row["summary"]),
+        text=json.loads(row["text"]),
+        basis=row["basis"],
+        head=row["head"],
+        summarised=_place(row, "summarised"),
+    )
+
+
+def _place(row: sqlite3.Row, name: str) -> Place | None:
+    mark = row[f"{name}_mark"]
+    return None if mark is None else Place(mark, row[f"{name}_offset"])

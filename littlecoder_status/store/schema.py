@@ -113,6 +113,8 @@ MIGRATIONS = [
         "ALTER TABLE conversations ADD COLUMN whole_system TEXT",
         "ALTER TABLE conversations ADD COLUMN agents_summary TEXT",
         "ALTER TABLE handovers ADD COLUMN revision TEXT",
+        "ALTER TABLE handovers ADD COLUMN summarised_mark TEXT",
+        "ALTER TABLE handovers ADD COLUMN summarised_offset INTEGER",
         "ALTER TABLE message_edits ADD COLUMN revision TEXT",
         "ALTER TABLE system_prompts ADD COLUMN revision TEXT",
         "ALTER TABLE events ADD COLUMN revision TEXT",

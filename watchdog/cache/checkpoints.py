@@ -26,9 +26,13 @@ def views_after_a_compaction(before: History, after: History) -> list[list[Messa
         views.append([Message("user", new.partition("\n")[0])])  # for a summary, which keeps only the system prompt
     if new and new != old:
         views.append([Message("user", new)])  # for a fold
-    dropped = [at for at in after.edits if at >= after.start and after.is_edited(at, "drop")]
-    if dropped and (new != old or max(dropped) in dict(after.edits_since(before))):
-        views.append(after.view(after.transcript.after(after.transcript.place(max(dropped)).mark).stop))  # for a drop
+    new_edits = dict(after.edits_since(before))
+    ends = set()
+    for kind in ("drop", "reasoning"):  # the next such step begins where this one ended
+        last = max((at for at in after.edits if at >= after.start and after.is_edited(at, kind)), default=None)
+        if last is not None and (new != old or last in new_edits):
+            ends.add(after.transcript.after(after.transcript.place(last).mark).stop)
+    views += [after.view(end) for end in sorted(ends)]
     return views
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from .. import prompts
+from ..history.cuts import both_ends, halving
 from ..messages import byte_length
 
 SEPARATOR = "\n\n"
@@ -13,10 +15,11 @@ class Rank(IntEnum):
     """How much a form is worth. The most valuable comes first."""
 
     ALWAYS = auto()  # both ends of the latest message, whatever the room
-    ESSENTIAL = auto()  # the latest message, pins, the summary, and commands that are still running
+    ESSENTIAL = auto()  # the latest message, pins, the summary, running commands, and dialogue that no summary covers
     GIST = auto()  # the shortest form of each recent thing
     RECENT = auto()  # the last three answers, and the words of the task in hand
     WORDS = auto()  # what the user typed, under the question that it answers
+    ACTIONS = auto()  # what the last three tasks changed and did
     RULES = auto()
     STEPS = auto()
     OLD = auto()  # a short form of each old task
@@ -37,7 +40,25 @@ class Keep:
     what: str
     """The noun that names it if it is left out."""
     forms: tuple[Form, ...]
-    """The smallest form comes first."""
+    """The smallest form comes first, and the whole one last."""
+
+    @property
+    def whole(self) -> str:
+        return self.forms[-1].text
+
+
+def ranked(what: str, heading: str, forms: list[Form]) -> Keep:
+    """Make a keep of a text under a heading. The last of the forms is the whole text."""
+    *shorter, whole = forms
+    written = [Form(form.rank, f"{heading}{prompts.SHORTENED}\n{form.text}") for form in shorter]
+    return Keep(what, (*written, Form(whole.rank, f"{heading}\n{whole.text}")))
+
+
+def essential(what: str, heading: str, text: str, least: Rank = Rank.ESSENTIAL) -> Keep:
+    """Make a keep that is shortened only on the last rungs, and then no more than it must be."""
+    shortest, *larger = [both_ends(text, size) for size in sorted(halving(min(byte_length(text), 2**20)))]
+    forms = [Form(least, shortest), *(Form(Rank.ESSENTIAL, form) for form in [*larger, text])]
+    return ranked(what, heading, forms)
 
 
 class _Candidate(NamedTuple):
@@ -60,7 +81,7 @@ def choose(keeps: list[Keep], room: int) -> list[str]:
     candidates = [
         _Candidate(form, level, position)
         for position, keep in enumerate(keeps)
-        for level, form in enumerate(keep.forms)
+        for level, form in enumerate(_no_longer_than_whole(keep))
     ]
     chosen = [""] * len(keeps)
     used = 0
@@ -74,9 +95,14 @@ def choose(keeps: list[Keep], room: int) -> list[str]:
     return chosen
 
 
+def _no_longer_than_whole(keep: Keep) -> list[Form]:
+    """With its notes, the short form of a short text can be the longer one. Then the whole text takes its rank."""
+    return [form if _size(form.text) < _size(keep.whole) else Form(form.rank, keep.whole) for form in keep.forms]
+
+
 def size_of_the_essentials(keeps: list[Keep]) -> int:
     """Return the bytes that the essential keeps take when they are whole."""
-    return sum(_size(keep.forms[-1].text) for keep in keeps if keep.forms[-1].rank <= Rank.ESSENTIAL)
+    return sum(_size(keep.whole) for keep in keeps if keep.forms[-1].rank <= Rank.ESSENTIAL)
 
 
 def _size(text: str) -> int:

@@ -1,6 +1,7 @@
 """Writes the one user message that stands for a compacted history. Code writes all of it but the summary.
 
-Its head has the hidden turns in their order, and a fold only adds to that. Its end has pins and what is still to do.
+Its head is a record of the hidden turns, in their order. A fold only adds to it, so nothing there may speak of "now".
+Its end has the pins, what is still to do, and which message the model is working on.
 """
 
 from collections import Counter
@@ -10,33 +11,45 @@ from .. import prompts
 from ..history.cuts import both_ends
 from ..history.history import Handover, History
 from ..messages import digest
+from ..transcript.calls import one_line
 from ..transcript.clock import without_times
-from ..transcript.transcript import FIRST_MESSAGE
-from .budget import SEPARATOR, Keep, choose, size_of_the_essentials
-from .keeps import HiddenTurns, essential
+from ..transcript.transcript import FIRST_MESSAGE, Place
+from .budget import SEPARATOR, Keep, choose, essential, size_of_the_essentials
+from .keeps import DIALOGUE, HiddenTurns
+from .unfinished import unfinished
+
+LONGEST_QUOTE = 300
 
 
 def folded(history: History, start: int, room: int) -> History:
-    """The turns before the index `start` join the handover, whose head stays as it is. `room` is in bytes."""
+    """Add the turns before the index `start` to the handover, with all that was said in them. `room` is in bytes."""
     earlier = history.handover
-    hidden = _hidden_before(history, start, history.summary)
-    if earlier is None or earlier.head is None:
-        written = _written(hidden, room)
+    summarised = _place_of(history, history.summarised) if history.summary else None
+    hidden = _hidden_before(history, start, history.summary, summarised)
+    if earlier and earlier.head is not None and earlier.text.startswith(prompts.COMPACTED):
+        written = _written(hidden, room, head=earlier.text[: earlier.head], begin=history.start)
     else:
-        written = _written(hidden, room, earlier.text[: earlier.head], history.start)
-    is_the_same = (
-        earlier and written.handover and (written.handover.text, written.start) == (earlier.text, history.start)
-    )
-    return history if is_the_same else written
+        written = _written(hidden, room)
+    if earlier and written.handover and (written.handover.text, written.start) == (earlier.text, history.start):
+        return history
+    return written
 
 
 def handed_over(history: History, start: int, summary: str, room: int) -> History:
-    """All before the index `start` goes behind a new handover."""
-    return _written(_hidden_before(history, start, summary), room)
+    """Put all before the index `start` behind a new handover. The summary stands for what does not fit the room."""
+    return _written(_summarised_before(history, start, summary), room)
+
+
+def keeps_all_that_was_said(history: History, start: int, room: int) -> bool:
+    """Tell whether the handover that `handed_over` would write has every message and every answer whole."""
+    hidden = _summarised_before(history, start, "")
+    turns = list(HiddenTurns(hidden).in_order(0))
+    texts = _chosen([*turns, *_keeps_of_the_end(hidden)], room)
+    return all(text == keep.whole for keep, text in zip(turns, texts, strict=False) if keep.what in DIALOGUE)
 
 
 def rewritten(history: History, room: int, *, is_strict: bool = False) -> History:
-    """The same handover, written again. If the room is strict, even what is essential has to fit, on this branch."""
+    """Write the same handover again. If the room is strict, even what is essential has to fit, on this branch."""
     assert history.handover
     handover = replace(history.handover, anchor=history.newest_anchor) if is_strict else history.handover
     if handover.is_clear:
@@ -44,46 +57,53 @@ def rewritten(history: History, room: int, *, is_strict: bool = False) -> Histor
     return _written(replace(history, handover=handover), room, is_strict=is_strict)
 
 
+def has_the_pins(history: History) -> bool:
+    """Tell whether the model reads each of the pins, and no other."""
+    handover = history.handover
+    end = handover.text[handover.head or 0 :] if handover else ""
+    pins = [f"{prompts.PINNED}\n{pin}" for pin in history.pins]
+    return end.count(prompts.PINNED) == len(pins) and all(pin in end for pin in pins)
+
+
 def corrected(handover: Handover, wrong: str, right: str) -> Handover:
     """Put the user's text in the place of a summary. A handover that has another summary stays as it is."""
     if _without_the_remark(handover.summary) != _without_the_remark(wrong):
         return handover
     summary = right if handover.summary == wrong else _without_the_remark(right)
-    old = f"{prompts.SUMMARY}\n{handover.summary}"
-    new = f"{prompts.SUMMARY}\n{summary}"
-    before, found, after = handover.text.rpartition(old)
-    if not found:  # the summary had to be shortened, and another basis has the handover written again
+    before, found, after = handover.text.rpartition(f"{prompts.SUMMARY}\n{handover.summary}")
+    if not found:  # it was shortened, or an earlier release wrote it; another basis has the handover written again
         return replace(handover, summary=summary, basis=digest(summary))
-    head = handover.head and handover.head + len(new) - len(old)
-    return replace(handover, summary=summary, text=before + new + after, head=head)
+    head = handover.head and handover.head + len(summary) - len(handover.summary)
+    return replace(handover, summary=summary, text=f"{before}{prompts.SUMMARY}\n{summary}{after}", head=head)
 
 
 def with_only_the_pins(history: History) -> History:
     """After the agent's own compaction the cache is lost anyway, so the pins go before its summary."""
-    text = SEPARATOR.join(f"{prompts.PINNED}\n{pin}" for pin in history.pins)
-    handover = Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", text, basis_of(history))
+    handover = Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", _only_the_pins(history), basis_of(history))
     return history.with_handover(handover)
 
 
 def for_another_conversation(history: History, summary: str, room: int) -> str:
-    """The whole history as a text to start from. Its reader can recall nothing."""
-    handover = handed_over(history, len(history.messages), summary, room).handover
-    assert handover
-    body = handover.text.removeprefix(prompts.COMPACTED).rpartition(prompts.RESUME)[0]
-    return f"{prompts.CARRIED_OVER}{body}{prompts.CARRY_ON}"
+    """Give the whole history as a text to start from. The agent's standing rules come with any new session anyway."""
+    hidden = _summarised_before(history, len(history.messages), summary)
+    turns = [keep for keep in HiddenTurns(hidden).in_order(0) if keep.what != "set of rules"]
+    end = _keeps_of_the_end(hidden)
+    texts = _chosen([*turns, *end], room)
+    record = _with_gaps_named(turns, texts[: len(turns)])
+    still_to_do = _with_gaps_named(end, texts[len(turns) :])
+    return SEPARATOR.join([prompts.CARRIED_OVER, *record, prompts.END_OF_THE_RECORD, *still_to_do, prompts.CARRY_ON])
 
 
 def from_what_is_stored(handover: Handover | None, pins: tuple[str, ...]) -> str:
-    """The same without the history. The end of a handover is left out, as its pins and its plan may be out of date."""
-    head = handover.text[: handover.head].removeprefix(prompts.COMPACTED).strip() if handover else ""
+    """Give such a text without the history. A handover's end is left out, as its pins and plan may be out of date."""
+    record = handover.text[: handover.head].partition(SEPARATOR)[2] if handover else ""
     pinned = [f"{prompts.PINNED}\n{pin}" for pin in pins]
-    return SEPARATOR.join(
-        filter(None, [prompts.CARRIED_OVER, head, prompts.REST_IS_MISSING, *pinned, prompts.CARRY_ON])
-    )
+    sections = [prompts.CARRIED_OVER, record, prompts.REST_IS_MISSING, *pinned, prompts.CARRY_ON]
+    return SEPARATOR.join(filter(None, sections))
 
 
 def without_a_new_summary(history: History) -> str:
-    """What stands in the summary's place if none can be had: the previous one, and a sentence that says so."""
+    """Give what stands in the summary's place if none can be had: the previous one, and a sentence that says so."""
     return f"{_without_the_remark(history.summary)}\n{prompts.NO_SUMMARY}".strip()
 
 
@@ -92,7 +112,7 @@ def _without_the_remark(summary: str) -> str:
 
 
 def is_outdated(history: History) -> bool:
-    """Whether the words or the rules behind the handover have changed since it was written."""
+    """Tell whether the words or the rules behind the handover have changed since it was written."""
     handover = history.handover
     if handover is None or handover.is_clear or handover.basis == basis_of(history):
         return False
@@ -101,36 +121,73 @@ def is_outdated(history: History) -> bool:
 
 
 def basis_of(history: History) -> str:
+    """Give a digest of the words and the rules that the handover hides."""
     parts = [part for at in range(history.origin, history.start) for part in history.transcript.parts(at)]
     words = {part.text for part in parts if part.kind == "words"}
     return digest(*sorted(words | {without_times(part.text) for part in parts if part.kind == "rules"}))
 
 
-def _hidden_before(history: History, start: int, summary: str) -> History:
-    if start < len(history.messages):
-        place = history.transcript.place(start)
-    else:
-        last = history.transcript.place(start - 1)
-        place = last._replace(offset=last.offset + 1)
+def _place_of(history: History, at: int) -> Place:
+    """The index may be that of the history's end."""
+    if at < len(history.messages):
+        return history.transcript.place(at)
+    last = history.transcript.place(at - 1)
+    return last._replace(offset=last.offset + 1)
+
+
+def _summarised_before(history: History, start: int, summary: str) -> History:
+    return _hidden_before(history, start, summary, _place_of(history, start))
+
+
+def _hidden_before(history: History, start: int, summary: str, summarised: Place | None) -> History:
     origin = history.handover.origin if history.handover else None
-    return history.with_handover(Handover(history.newest_anchor, place, origin, summary, "", ""))
+    blank = Handover(history.newest_anchor, _place_of(history, start), origin, summary, "", "", summarised=summarised)
+    return history.with_handover(blank)
 
 
 def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_strict: bool = False) -> History:
     """`head` stands for the turns before the index `begin`, and holds the summary if there is one."""
     assert history.handover
-    hidden = HiddenTurns(history)
-    turns = list(hidden.in_order(begin))
-    if history.summary and not head:
-        turns.append(essential("summary", prompts.SUMMARY, history.summary))
-    end = [*(essential("pin", prompts.PINNED, pin) for pin in history.pins), *hidden.unfinished()]
-    keeps = [*turns, *end]
-    texts = choose(keeps, room if is_strict else room + size_of_the_essentials(keeps))
+    if history.start == history.origin == 0 and not history.summary:  # nothing is hidden
+        text = _only_the_pins(history)
+        return replace(history, handover=replace(history.handover, text=text, head=None, basis=basis_of(history)))
+    turns = list(HiddenTurns(history).in_order(begin, with_the_summary=not head))
+    end = _keeps_of_the_end(history)
+    texts = choose([*turns, *end], room) if is_strict else _chosen([*turns, *end], room)
 
     head = SEPARATOR.join([head or prompts.COMPACTED, *_with_gaps_named(turns, texts[: len(turns)])])
-    resume = f"{prompts.RESUME} {history.recall_hint}".strip()
-    text = SEPARATOR.join([head, *_with_gaps_named(end, texts[len(turns) :]), resume])
+    closing = f"{prompts.END_OF_THE_RECORD} {prompts.DO_NOT_GUESS} {history.recall_hint}".strip()
+    text = SEPARATOR.join([head, closing, *_with_gaps_named(end, texts[len(turns) :]), _what_follows(history)])
     return replace(history, handover=replace(history.handover, text=text, head=len(head), basis=basis_of(history)))
+
+
+def _only_the_pins(history: History) -> str:
+    pins = [f"{prompts.PINNED}\n{pin}" for pin in history.pins]
+    return SEPARATOR.join([*pins, prompts.END_OF_THE_PINS]) if pins else ""
+
+
+def _keeps_of_the_end(history: History) -> list[Keep]:
+    return [*(essential("pin", prompts.PINNED, pin) for pin in history.pins), *unfinished(history)]
+
+
+def _chosen(keeps: list[Keep], room: int) -> list[str]:
+    """What is essential takes none of the room."""
+    return choose(keeps, room + size_of_the_essentials(keeps))
+
+
+def _what_follows(history: History) -> str:
+    """Say which message the model is to work on, in words that stay true while the conversation goes on."""
+    transcript = history.transcript
+    spoken = [at for at in range(history.origin, len(transcript)) if transcript.text_of("words", at)]
+    hidden = [at for at in spoken if at < history.start]
+    in_view = [at for at in spoken if at >= history.start]
+    first_reply = next((at for at in transcript.replies if at >= history.start), len(transcript))
+    if in_view and in_view[0] < first_reply:
+        return prompts.A_MESSAGE_FOLLOWS
+    if in_view or not hidden:
+        return prompts.AN_EARLIER_TASK_ENDS_BELOW if in_view else prompts.TURNS_FOLLOW
+    message = one_line(transcript.text_of("words", hidden[-1]), LONGEST_QUOTE)
+    return prompts.THE_TASK_GOES_ON.format(message=message)
 
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:
@@ -141,7 +198,7 @@ def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:
     for keep, text in zip(keeps, texts, strict=True):
         if text:
             sections.append(text)
-        elif keep.what in ("message", "answer") and sections[-1] != prompts.GAP:
+        elif keep.what in DIALOGUE and sections[-1] != prompts.GAP:
             sections.append(prompts.GAP)
     return sections
 

@@ -1,13 +1,43 @@
 """Finds what is still to do: the model's plan, and the commands that have not been seen to end."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
+from .. import prompts
+from ..history.cuts import both_ends
 from ..history.history import History
-from ..history.steps import Step
+from ..history.steps import Step, steps_of
 from ..transcript.calls import label
+from .budget import Form, Keep, Rank, essential, ranked
 
+GIST = 600
+LONGEST_PLAN = 3000
+MOST_RUNNING_COMMANDS = 20
 _NOT_THE_TASK = ("status", "id", "priority", "activeForm")
+_OPERATION = ("command", "action", "operation")
+
+
+def unfinished(history: History) -> Iterator[Keep]:
+    """Yield the hidden plan if it has open entries, and the hidden commands that are still running."""
+    steps = list(steps_of(history, history.origin, len(history.messages)))
+    hidden = [step for step in steps if step.at < history.start]
+    plan = plan_of(hidden)
+    is_replaced = any(_writes_the_whole_plan(step) for step in steps[len(hidden) :])
+    if any(map(is_open, plan)) and not is_replaced:
+        written_at = max(step.at for step in steps if step.role in ("plan", "task"))
+        is_older = (history.transcript.latest_words() or 0) > written_at
+        yield _keep_of_the_plan(prompts.OLDER_PLAN if is_older else prompts.PLAN, plan)
+    if running := still_running(steps, history):
+        earlier = [prompts.EARLIER_CALLS] if len(running) > MOST_RUNNING_COMMANDS else []
+        yield essential("running command", prompts.RUNNING, "\n".join([*earlier, *running[-MOST_RUNNING_COMMANDS:]]))
+
+
+def _keep_of_the_plan(heading: str, plan: list[str]) -> Keep:
+    whole = "\n".join(plan)
+    still_open = whole if len(whole) <= GIST else "\n".join(filter(is_open, plan))
+    forms = [Form(Rank.GIST, both_ends(still_open, GIST)), Form(Rank.RECENT, both_ends(still_open, LONGEST_PLAN))]
+    return ranked("plan", heading, [*forms, Form(Rank.BULK, whole)])
 
 
 def plan_of(steps: list[Step]) -> list[str]:
@@ -15,23 +45,29 @@ def plan_of(steps: list[Step]) -> list[str]:
     whole: list[str] = []
     tasks: dict[str, dict[str, Any]] = {}
     for step in steps:
-        if step.role == "plan" and step.verdict != "failed":
-            whole = _lines_of(step.call.parsed()) or whole  # a call without entries only reads the plan
+        if _writes_the_whole_plan(step):
+            whole = _lines_of([value for key, value in step.call.parsed().items() if key not in _OPERATION])
         elif step.role == "task" and step.verdict != "failed":
             _add_or_update_task(step, tasks)
     kept = {number: task for number, task in tasks.items() if task["status"] != "deleted"}
     return whole + [f"- [{task['status']}] {number}: {_subject_of(task)}" for number, task in kept.items()]
 
 
+def _writes_the_whole_plan(step: Step) -> bool:
+    """A call with an empty list ends the plan. One that only names an operation, such as "view", reads it."""
+    arguments = step.call.parsed() if step.role == "plan" and step.verdict != "failed" else {}
+    return any(isinstance(value, list | str) for key, value in arguments.items() if key not in _OPERATION)
+
+
 def is_open(line: str) -> bool:
-    return not line.startswith(("- [completed]", "- [done]", "- [cancelled]"))
+    return not line.startswith(("- [completed]", "- [done]", "- [cancelled]", "[x]", "- [x]"))
 
 
 def _lines_of(value: Any) -> list[str]:
     if isinstance(value, list):
         return [line for item in value for line in _lines_of(item)]
     if not isinstance(value, dict):
-        return [str(value)] if value else []
+        return str(value).splitlines() if value else []
     if "status" not in value:
         return _lines_of(list(value.values()))
     return [f"- [{value['status']}] {_subject_of(value)}"]
@@ -51,7 +87,7 @@ def _add_or_update_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
 
 
 def still_running(steps: list[Step], history: History) -> list[str]:
-    """Return a line for each command that no later result, and no notice from the agent, has shown to end."""
+    """Return a line for each hidden command that no later result or notice from the agent has shown to end."""
     running: dict[str, Step] = {}
     for step in steps:
         if step.running_id:
@@ -62,7 +98,7 @@ def still_running(steps: list[Step], history: History) -> list[str]:
     return [
         f"- {label(step.call, step.profile)}: session ID {name}"
         for name, step in running.items()
-        if not _agent_reported_its_end(name, step, history)
+        if step.at < history.start and not _agent_reported_its_end(name, step, history)
     ]
 
 

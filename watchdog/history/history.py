@@ -11,7 +11,8 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["drop", "cut", "shorten", "recall"]
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall"]
+"""An edit of the kind "reasoning" only removes that, so it holds no text."""
 
 
 def checksum(message: Message) -> int:
@@ -34,6 +35,8 @@ class Edit:
     """If the message is a reply, these are the new arguments of each of its calls."""
 
     def applied_to(self, message: Message) -> Message:
+        if self.kind == "reasoning":
+            return message.without_reasoning()
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
         media = () if self.kind == "drop" else message.media
         failed = message.failed and self.kind != "recall"
@@ -63,6 +66,8 @@ class Handover:
     """This is a digest of the words and rules that `text` was written from. Formats 1 and 2 have none."""
     head: int | None = None
     """The next fold leaves this many characters of `text` as they are. If it is None, a fold writes all anew."""
+    summarised: Place | None = None
+    """The summary stands for the turns before this place. Format 3 did not store it."""
 
     @property
     def is_clear(self) -> bool:
@@ -95,6 +100,11 @@ class History:
         return RECALL_HINT if self.transcript.has_a_shell else ""
 
     @property
+    def missing_recall_hint(self) -> str:
+        """The model is told only once how to recall, so this is empty if it reads that already."""
+        return "" if any(RECALL_HINT in message.text for message in self.view()) else self.recall_hint
+
+    @property
     def messages(self) -> list[Message]:
         return self.transcript.messages
 
@@ -105,6 +115,14 @@ class History:
     @property
     def summary(self) -> str:
         return self.handover.summary if self.handover else ""
+
+    @property
+    def summarised(self) -> int:
+        """This is the index of the first message that the summary does not stand for."""
+        if self.handover and self.handover.summarised:
+            at = self.transcript.find(self.handover.summarised)
+            return self.origin if at is None else min(max(at, self.origin), self.start)
+        return self.start if self.summary else self.origin
 
     @property
     def has_an_echoed_handover(self) -> bool:
@@ -125,6 +143,8 @@ class History:
         if at is None or at == len(transcript) or transcript.place(at) != edit.place:
             return None
         message = transcript.messages[at]
+        if edit.kind == "reasoning":
+            return at
         if len(message.calls) != len(edit.arguments):
             return None
         if checksum(message) == edit.original:
@@ -153,6 +173,8 @@ class History:
             original = checksum(self.messages[at])
             arguments = tuple(call.arguments for call in message.calls)
             edit = Edit(kind, place, self.newest_anchor, original, message.text, message.reasoning, arguments)
+            if kind == "reasoning":
+                edit = replace(edit, text="", arguments=())
             edits[at] = (*edits.get(at, ()), edit)
         return replace(self, edits=edits)
 

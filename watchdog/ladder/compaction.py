@@ -4,15 +4,16 @@ import math
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
-from ..handover.handover import handed_over, without_a_new_summary
+from ..handover.handover import handed_over, keeps_all_that_was_said, without_a_new_summary
 from ..history.history import History
-from ..messages import size_of
+from ..messages import least_size_of
 from ..model import Model, last_passing
 from ..transcript.tasks import possible_starts
 from ..window import Window
+from .drop import without_old_reasoning
 from .fold import folds
 from .need import Need, Offer
-from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, instruction, request_to_count, summarise
+from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, Instruction, instruction, request_to_count, summarise
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,19 @@ async def summarise_the_oldest_part(history: History, need: Need, model: Model) 
     chosen = await plan(history, window, model)
     is_worth_it = _is_worth_a_summary(chosen, need)
     if is_worth_it and need.may_summarise:
-        async for offer in _summarised(history, chosen.start, instruction(window, need.focus), window, model):
+        async for offer in _summarised(history, chosen.start, need.focus, window, model):
             yield offer
     elif chosen.used > window.limit and need.state != "off":
         for offer in folds(history, window, window.limit) if need.may_fold else []:
             yield offer
         if is_worth_it:
             summary = without_a_new_summary(history)
-            yield Offer(handed_over(history, chosen.start, summary, window.handover_bytes), math.inf, "digest")
+            yield Offer(_compacted(history, chosen.start, summary, window), math.inf, "digest")
 
 
 async def fresh_summary(history: History, window: Window, model: Model) -> str:
     """Give a summary of the whole history, and change nothing. Raises NoSummary."""
-    offers = [offer async for offer in _summarised(history, len(history.messages), instruction(window), window, model)]
+    offers = [offer async for offer in _summarised(history, len(history.messages), "", window, model)]
     return offers[-1].history.summary
 
 
@@ -77,7 +78,7 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
     starts = possible_starts(history.transcript, history.start)
 
     def trial(start: int) -> History:
-        return handed_over(history, start, "", window.handover_bytes)
+        return _compacted(history, start, "", window)
 
     shortest = trial(starts[0]).view()
     used = await model.count(history.view())
@@ -86,9 +87,11 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
     target = min(window.rearm_below, window.compact_from)
     room = min(window.tail, (used - handover_alone) / 2, target - handover_alone - window.summary)
 
+    thoughtless = without_old_reasoning(history)
+
     async def tail_fits(start: int) -> bool:
-        tail = replace(history, start=start).tail()
-        if size_of(tail) > room * MOST_BYTES_PER_TOKEN or _holds_a_large_old_output(history, start, window):
+        tail = replace(thoughtless, start=start).tail()
+        if least_size_of(tail) > room * MOST_BYTES_PER_TOKEN or _holds_a_large_old_output(history, start, window):
             return False
         return await model.count([shortest[0], *tail]) - handover_alone <= room
 
@@ -106,15 +109,25 @@ def _holds_a_large_old_output(history: History, start: int, window: Window) -> b
     )
 
 
-async def _summarised(history: History, start: int, asked: str, window: Window, model: Model) -> AsyncIterator[Offer]:
+def _compacted(history: History, start: int, summary: str, window: Window) -> History:
+    return without_old_reasoning(handed_over(history, start, summary, window.handover_bytes))
+
+
+def _instruction(history: History, start: int, focus: str, window: Window) -> Instruction:
+    is_kept = keeps_all_that_was_said(history, start, window.handover_bytes)
+    return instruction(history, window, focus, keeps_the_dialogue=is_kept)
+
+
+async def _summarised(history: History, start: int, focus: str, window: Window, model: Model) -> AsyncIterator[Offer]:
+    """Offer the history with all before the index `start` behind a summary. Pieces come first, if it needs them."""
     transcript = history.transcript
-    room = window.handover_bytes
+    asked = _instruction(history, start, focus, window)
 
     async def room_after(end: int) -> int:
         view = history.view(end)
-        if size_of(view) > window.tokens * MOST_BYTES_PER_TOKEN:
+        if least_size_of(view) > window.tokens * MOST_BYTES_PER_TOKEN:
             return 0
-        return window.tokens - await model.count(request_to_count(view, asked))
+        return window.tokens - await model.count(request_to_count(view, asked.text))
 
     async def leaves_ample_room(end: int) -> bool:
         return await room_after(end) >= 2 * window.summary
@@ -126,9 +139,9 @@ async def _summarised(history: History, start: int, asked: str, window: Window, 
         ends = [reply for reply in transcript.replies if reply > history.start]
         piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
         summary = await summarise(history.view(piece_end), asked, window, model)
-        history = handed_over(history, piece_end, summary, room)
+        history = handed_over(history, piece_end, summary, window.handover_bytes)
+        asked = _instruction(history, max(start, history.start), focus, window)
         yield Offer(history, math.inf, "summary", is_a_piece=True)
 
     summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
-    history = handed_over(history, max(start, history.start), summary, room)
-    yield Offer(history, math.inf, "summary")
+    yield Offer(_compacted(history, max(start, history.start), summary, window), math.inf, "summary")

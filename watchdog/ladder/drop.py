@@ -1,4 +1,4 @@
-"""Drops the outputs and the large arguments of old steps. Each leaves a stub, and every reply stays."""
+"""Drops the reasoning, the outputs and the large arguments of old steps. Every reply stays."""
 
 import json
 from dataclasses import replace
@@ -13,6 +13,16 @@ from ..transcript.outputs import readable
 from ..transcript.parts import split_off_reminders
 
 LARGE_ARGUMENT = 400
+LONGEST_LABEL = 120
+
+
+def without_old_reasoning(history: History) -> History:
+    """Only the newest reply keeps its reasoning, since the model may be in the middle of that thought."""
+    thoughtless = {}
+    for at in history.transcript.replies[:-1]:
+        if at >= history.start and (shown := history.shown(at)).without_reasoning() is not shown:
+            thoughtless[at] = shown.without_reasoning()
+    return history.with_edits("reasoning", thoughtless) if thoughtless else history
 
 
 def with_old_steps_dropped(history: History, spared: int) -> History:
@@ -22,15 +32,21 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
     steps = list(steps_of(history, history.start, len(transcript)))
     kept = _results_on_the_file_in_hand(steps, old, spared) | _results_of_plans_and_dialogue(steps)
 
+    hint = history.missing_recall_hint
     smaller: dict[int, Message] = {}
     for at in old:
-        if at in kept or history.messages[at].role == "assistant":
+        if at in kept or history.messages[at].role == "assistant" or history.is_edited(at, "drop"):
             continue
         step = step_at(history, at)
         shown = history.shown(at)
         text = _stub_or_output(history, at, step)
+        is_a_stub = text.startswith(prompts.DROPPED.partition("{")[0])
+        if is_a_stub and hint:
+            text += f"\n[{hint}]"
+            hint = ""
         if step and step.call.id and (hidden := _large_arguments(step)):
-            text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden)
+            named = "" if is_a_stub else prompts.THE_CALL_WAS.format(call=label(step.call, step.profile, LONGEST_LABEL))
+            text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden, named=named)
             reply = at - transcript.place(at).offset
             smaller[reply] = _without_the_bulk_of(step, smaller.get(reply, history.shown(reply)))
         smaller[at] = replace(shown, text=text, media=() if transcript.kind(at) == "output" else shown.media)
@@ -64,12 +80,14 @@ def _stub_or_output(history: History, at: int, step: Step | None) -> str:
     """Return a stub for the output, or the output if that is hardly longer. The agent's reminders after it stay."""
     message = history.whole(at)
     if history.transcript.kind(at) != "output":
-        return message.text if history.is_edited(at, "drop") else history.shown(at).text
+        return history.shown(at).text
     output, reminders = split_off_reminders(message.text, history.transcript.profile)
     what = "an attachment" if message.media else _extent(readable(output))
-    if step:
-        what = f"{what} from {label(step.call, step.profile, 60)}: {step.ending()}".removesuffix(": ")
-    stub = (prompts.DROPPED_BUT_RECALLABLE if history.recall_hint else prompts.DROPPED).format(what=what)
+    if step and step.only_read and not message.media:
+        what = f"{label(step.call, step.profile, LONGEST_LABEL)} ({what})"
+    elif step:
+        what = f"{what} from {label(step.call, step.profile, LONGEST_LABEL)}: {step.ending()}".removesuffix(": ")
+    stub = prompts.DROPPED.format(what=what)
     if not message.media and len(stub) * 2 >= len(output):
         return message.text
     return f"{stub}\n{reminders.strip()}" if reminders else stub

@@ -1,42 +1,67 @@
-"""The first rung: finished tasks fold into the handover, and old steps lose their bulk. It needs no model."""
+"""The first rung needs no model: old reasoning goes, then finished tasks fold, and only then do old outputs go."""
 
 from collections.abc import AsyncIterator, Iterator
 
-from ..handover.handover import folded
+from ..handover.handover import folded, has_the_pins
 from ..history.history import History
 from ..model import Model
 from ..transcript.tasks import possible_starts, start_of_the_task_in_hand
 from ..window import Window
-from .drop import with_old_steps_dropped
-from .need import Need, Offer
+from .drop import with_old_steps_dropped, without_old_reasoning
+from .need import Method, Need, Offer
 
 BYTES_PER_TOKEN = 3
 
 
 async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """Only if that is enough, since a summary afterwards would have neither the cache nor the outputs to go by."""
+    """It is taken only if it is enough, since a summary afterwards would have neither the cache nor the outputs."""
     if need.may_fold and not need.is_manual:
         for offer in folds(history, need.window, need.window.enough_after_a_fold):
             yield offer
 
 
 def folds(history: History, window: Window, target: float) -> Iterator[Offer]:
-    """All at once but the most recent: the server reads again from the first change, however many follow."""
+    """Offer ever smaller histories. Each is one batch, because the server reads again from the first change."""
+    for smaller in _ever_smaller(history, window):
+        if method := _method_of(smaller, history):
+            yield Offer(_with_the_end_renewed(smaller, history, window), target, method, only_if_enough=True)
+
+
+def _ever_smaller(history: History, window: Window) -> Iterator[History]:
+    """Each step is tried first with the most recent turns spared, and then without."""
+    history = without_old_reasoning(history)
+    yield history
+    with_a_fold = {}
     for spared in (window.tail * BYTES_PER_TOKEN, 0):
         start = _start_after_a_fold(history, spared)
-        smaller = history
-        if start > history.start or history.pins or (history.handover and not history.handover.is_clear):
-            smaller = folded(history, start, window.handover_bytes)
-        smaller = with_old_steps_dropped(smaller, spared)
-        if start > history.start or smaller.edits_since(history):
-            yield Offer(smaller, target, "fold" if start > history.start else "drop", only_if_enough=True)
+        with_a_fold[spared] = folded(history, start, window.handover_bytes) if start > history.start else history
+        if start > history.start:
+            yield with_a_fold[spared]
+    for spared, smaller in with_a_fold.items():
+        yield with_old_steps_dropped(smaller, spared)
+
+
+def _method_of(smaller: History, history: History) -> Method | None:
+    if smaller.start > history.start:
+        return "fold"
+    kinds = {edit.kind for _, edit in smaller.edits_since(history)}
+    if "drop" in kinds:
+        return "drop"
+    return "reasoning" if kinds else None
+
+
+def _with_the_end_renewed(smaller: History, history: History, window: Window) -> History:
+    """Every compaction brings the pins. The end of a handover is otherwise left alone, to keep the cache."""
+    if smaller.start > history.start or has_the_pins(smaller):
+        return smaller
+    return folded(smaller, smaller.start, window.handover_bytes)
 
 
 def _start_after_a_fold(history: History, spared: int) -> int:
     """The task in hand stays as real turns, and so do the newest `spared` bytes."""
     recent = history.start_of_the_newest(spared)
-    starts, in_hand = possible_starts(history.transcript, history.start), start_of_the_task_in_hand(history.transcript)
-    finished = [start for start in starts if start <= in_hand]
+    in_hand = start_of_the_task_in_hand(history.transcript)
+    finished = [start for start in possible_starts(history.transcript, history.start) if start <= in_hand]
     if not finished or recent == history.start:
         return history.start
     return min((start for start in finished if start >= recent), default=finished[0])

@@ -9,7 +9,7 @@ from ..model import Model
 from ..state import State
 from ..window import Window
 
-Method = Literal["fold", "drop", "summary", "digest", "shorten"]
+Method = Literal["reasoning", "fold", "drop", "summary", "digest", "shorten"]
 """The method says how a compaction was made."""
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 
-from ..history.cuts import cut_output, halving
+from ..history.cuts import LINES, cut_output, halving
 from ..history.history import History
 from ..history.steps import call_behind
+from ..messages import Message, least_size_of, size_of
 from ..model import Model
-from ..prompts import TOO_LARGE, TOO_MANY
+from ..prompts import LINES_THAT_FIT, TOO_LARGE, TOO_MANY
 from ..transcript.calls import role_of
+from ..transcript.outputs import readable
 from ..window import Window
 from .compaction import plan
 from .need import Need, Offer
@@ -17,7 +19,8 @@ async def cut_new_outputs(history: History, need: Need, model: Model) -> AsyncIt
     """Offer the new outputs cut to 30 lines each, and if that is still too much, to ever fewer bytes."""
     if not need.may_cut:
         return
-    for shorter in _ever_shorter(history, need.window, halving(need.window.cut_bytes)):
+    used = await model.count(history.view())
+    for shorter in _ever_shorter(history, need.window, used, halving(need.window.cut_bytes)):
         yield Offer(shorter, need.window.limit)
 
 
@@ -31,7 +34,7 @@ async def cut_what_no_compaction_can_save(history: History, need: Need, model: M
     can_stay = max(window.limit, window.rearm_below + saving - 1)
     if used <= can_stay:
         return
-    for shorter in _ever_shorter(history, window, [window.cut_bytes]):
+    for shorter in _ever_shorter(history, window, used, [window.cut_bytes]):
         yield Offer(shorter, can_stay)
 
 
@@ -43,21 +46,38 @@ def _new_outputs(history: History) -> list[int]:
     return sorted(results, key=lambda at: -history.shown(at).size)
 
 
-def _ever_shorter(history: History, window: Window, sizes: Iterable[int]) -> Iterator[History]:
-    """Yield the history with one more cut each time."""
+def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[int]) -> Iterator[History]:
+    """Yield the history with one more cut each time. It has `used` tokens before the first."""
     outputs = _new_outputs(history)
     profile = history.transcript.profile
     shown = {at: history.shown(at) for at in outputs}
     cuts = {}
+    free_bytes = _bytes_that_fit(history, window, used, size_of(shown.values()))
+    hint = history.missing_recall_hint
     for max_bytes in sizes:
         for at in outputs:
             message = history.whole(at)
             call = call_behind(history.transcript, at)
             is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
-            advice = f"{TOO_LARGE if is_to_blame else TOO_MANY} {history.recall_hint}".strip()
+            advice = [TOO_LARGE, _lines_that_fit(message, free_bytes)] if is_to_blame else [TOO_MANY]
+            if at == outputs[0]:
+                advice.append(hint)
             read = call if call and role_of(call, profile) == "read" else None
-            text = cut_output(message.text, max_bytes, profile, read, advice)
+            text = cut_output(message.text, max_bytes, profile, read, " ".join(filter(None, advice)))
             if len(text) < len(shown[at].text):
                 cuts[at] = message.with_text(text)
                 shown[at] = cuts[at]
                 yield history.with_edits("cut", cuts)
+
+
+def _bytes_that_fit(history: History, window: Window, used: int, new_bytes: int) -> float:
+    """Estimate the room for one output. A compaction can always free a little, and the work needs room too."""
+    tokens_per_byte = used / (window.preamble_bytes + least_size_of(history.view()))
+    free = window.rearm_below - (used - new_bytes * tokens_per_byte)
+    return min(max(free, window.tail), window.tokens / 3) / tokens_per_byte
+
+
+def _lines_that_fit(output: Message, free_bytes: float) -> str:
+    lines = readable(output.text).count("\n") + 1
+    count = int(lines * free_bytes / output.size) // 10 * 10
+    return LINES_THAT_FIT.format(count=count) if LINES < count < lines else ""

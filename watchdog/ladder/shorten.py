@@ -23,7 +23,7 @@ async def shorten_what_is_old(history: History, need: Need, model: Model) -> Asy
     bulk = [at for at in range(history.start, len(history.messages)) if at != newest and _is_old(history, at)]
     shorter = history
     for max_bytes in halving(window.tokens * 2):
-        shorter = _with_shortened(history, bulk, max_bytes, history.recall_hint)
+        shorter = _with_shortened(history, bulk, max_bytes, history.missing_recall_hint)
         yield Offer(shorter, window.limit)
     for offer in _ever_smaller_handovers(shorter, window):
         yield offer
@@ -38,7 +38,7 @@ async def shorten_the_newest_message(history: History, need: Need, model: Model)
     if newest is not None:
 
         def shortened_to(max_bytes: int) -> History:
-            return _with_shortened(history, [newest], max_bytes, f"{TELL_THE_USER} {history.recall_hint}")
+            return _with_shortened(history, [newest], max_bytes, f"{TELL_THE_USER} {history.missing_recall_hint}")
 
         async def leaves_room(max_bytes: int) -> bool:
             return await model.count(shortened_to(max_bytes).view()) < window.rearm_below

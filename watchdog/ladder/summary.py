@@ -1,11 +1,14 @@
 """Asks for a summary so that the request extends the cached prompt, and judges the reply."""
 
 import re
+from typing import NamedTuple
 
+from .. import prompts
 from ..history.cuts import SHORTEST_TEXT, shortened
+from ..history.history import History
 from ..messages import Message, first_bytes, shared_length
 from ..model import Model, Reply
-from ..prompts import SUMMARY_FOCUS, SUMMARY_INSTRUCTION, SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
+from ..prompts import SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
 from ..window import Window
 
 SMALLEST_SUMMARY = 256
@@ -14,6 +17,7 @@ MOST_BYTES_PER_TOKEN = 8
 LONGEST_PREAMBLE = 200
 MOST_SENTENCES = 15
 TOKENS_PER_SENTENCE = 64  # ample, since a summary that runs over its limit is lost
+_ENGLISH = frozenset(["the", "and", "this", "that", "with", "it", "you", "what", "please", "not", "on", "now", "of"])
 
 # Some templates open the thinking themselves, so that the reply only closes it.
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
@@ -35,19 +39,48 @@ class NoSummary(Exception):
     """The model gave no usable summary. The message tells the user why."""
 
 
-def instruction(window: Window, focus: str = "") -> str:
-    """Return the text that asks for a summary."""
-    text = SUMMARY_INSTRUCTION.format(sentences=min(window.summary // TOKENS_PER_SENTENCE, MOST_SENTENCES))
-    return text + SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else text
+class Instruction(NamedTuple):
+    """This is how a summary is asked for."""
+
+    text: str
+    start: str
+    """The reply is begun with this, where the server allows it."""
 
 
-async def summarise(seen: list[Message], asked: str, window: Window, model: Model) -> str:
+def instruction(history: History, window: Window, focus: str, *, keeps_the_dialogue: bool) -> Instruction:
+    """Tell the model truly what will be kept, and so what its summary has to carry."""
+    most = MOST_SENTENCES if keeps_the_dialogue else 2 * MOST_SENTENCES
+    sentences = [
+        prompts.SUMMARY_REQUEST,
+        prompts.DIALOGUE_IS_KEPT if keeps_the_dialogue else prompts.DIALOGUE_GOES,
+        prompts.EARLIER_SUMMARY_GOES if history.summary else "",
+        prompts.SUMMARY_CONTENT.format(sentences=min(window.summary // TOKENS_PER_SENTENCE, most)),
+        prompts.SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else "",
+    ]
+    is_english = _is_in_english(history)
+    if not is_english:
+        sentences.append(prompts.SUMMARY_LANGUAGE)
+    return Instruction(" ".join(filter(None, sentences)), prompts.SUMMARY_START if is_english else prompts.LIST_START)
+
+
+def _is_in_english(history: History) -> bool:
+    """Tell it by the user's latest sentences. A few words without an accent, such as "Go on", count as English."""
+    transcript = history.transcript
+    said = [text for at in range(history.origin, len(transcript)) if (text := transcript.text_of("words", at))]
+    words = re.findall(r"[^\W\d_]+", " ".join(text[:300] for text in said[-5:]).lower())
+    foreign_letters = sum(not letter.isascii() for word in words for letter in word)
+    if foreign_letters > len(words) / 10:
+        return False
+    return len(words) < 8 or not _ENGLISH.isdisjoint(words)
+
+
+async def summarise(seen: list[Message], asked: Instruction, window: Window, model: Model) -> str:
     """Have the model summarise these messages. They are shortened only if the request would not fit otherwise."""
     largest = max(message.size for message in seen)
     max_bytes = largest
     while max_bytes >= SHORTEST_TEXT or max_bytes == largest:
-        request = await _request([shortened(message, max_bytes) for message in seen], asked, model)
-        request = await _with_the_reply_started(request, model)
+        request = await _request([shortened(message, max_bytes) for message in seen], asked.text, model)
+        request = await _with_the_reply_started(request, asked.start, model)
         room = window.tokens - await model.count(request)
         if room >= SMALLEST_SUMMARY:
             may_think = request[-1].role != "assistant"
@@ -105,10 +138,10 @@ def _unread_results(reply: Message) -> list[Message]:
     return [Message("tool", UNREAD_RESULT, call_id=call.id) for call in reply.calls]
 
 
-async def _with_the_reply_started(request: list[Message], model: Model) -> list[Message]:
+async def _with_the_reply_started(request: list[Message], start: str, model: Model) -> list[Message]:
     """Prefill the reply if the server allows it. The model then cannot open with thinking, a preamble or a call."""
-    started = [*request, Message("assistant", SUMMARY_START)]
-    return started if (await model.render(started) or "").endswith(SUMMARY_START) else request
+    started = [*request, Message("assistant", start)]
+    return started if (await model.render(started) or "").endswith(start) else request
 
 
 async def _request(seen: list[Message], asked: str, model: Model) -> list[Message]:

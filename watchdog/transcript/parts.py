@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..messages import Call, Message
 from ..profiles.profile import NEVER, Kind, Profile, compiled
-from ..prompts import COMPACTED
+from ..prompts import COMPACTED_BEGINS
 
 LONGEST_SPOKEN_ANSWER_LINES = 5
 LONGEST_NOTES = 20_000
@@ -50,7 +50,7 @@ def parts_of(
 
 
 def _parts_of_reply(reply: Message, profile: Profile) -> list[Part]:
-    if reply.text.startswith(COMPACTED):  # an agent that asked for a summary got our handover, and echoes it
+    if reply.text.startswith(COMPACTED_BEGINS):  # an agent that asked for a summary got our handover, and echoes it
         return [Part("handover", reply.text)]
     plans = [Part("plan", call.arguments) for call in reply.calls if profile.tool(call.name).role in ("plan", "task")]
     return [Part("reply", reply.text), *plans]

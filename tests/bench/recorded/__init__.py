@@ -10,6 +10,7 @@ from lab.install import Missing
 
 from .replay import Job, replay
 
+SECONDS_TO_READ_AGAIN = 8
 VARIANTS = {
     "32k": (32768, False),
     "64k": (65536, False),
@@ -40,10 +41,16 @@ def measure(folder, recordings, prompts, only, lcs):
             yield f"recorded, {variant}: {described(total)}", not total["dead turns"] and not total["faults"]
 
 
+def wait(figures):
+    """The user waits for compactions, and for the model to read again what it needs for an edit."""
+    return figures["seconds"] + SECONDS_TO_READ_AGAIN * (figures["edits"] - figures["edits in view"])
+
+
 def described(figures):
     return (
         f"{figures['dead turns']} of {figures['turns']} turns got no answer, {figures['faults']} faults of lcs's own; "
         f"{figures['compactions']} compactions, {figures['summaries']} summaries, {figures['seconds']:.0f} s; "
+        f"a wait of {wait(figures):.0f} s; "
         f"in view: {figures['answers in view']} of {figures['answers']} last answers, "
         f"{figures['edits in view']} of {figures['edits']} edits; "
         f"text added to {figures['messages added to']} of {figures['messages']} user messages; "
