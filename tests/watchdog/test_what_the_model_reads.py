@@ -62,7 +62,7 @@ def test_a_task_that_ends_below_the_handover_is_not_called_the_one_in_hand():
 @pytest.mark.parametrize("is_written_again", [False, True])
 def test_a_summary_is_dated_by_its_place(is_written_again):
     history = summarised_and_folded(tail=5)
-    text = (rewritten(history, 0) if is_written_again else history).handover.text
+    text = (rewritten(history, 4000) if is_written_again else history).handover.text
     assert "later turns may have overtaken it" in prompts.SUMMARY
     in_order = ["Do the first", f"{prompts.SUMMARY}\nNo file has", "first task is done", "Do the second"]
     assert sorted(in_order, key=text.index) == in_order

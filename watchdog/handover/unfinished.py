@@ -28,7 +28,8 @@ def unfinished(history: History) -> Iterator[Keep]:
         written_at = max(step.at for step in steps if step.role in ("plan", "task"))
         is_older = (history.transcript.latest_words() or 0) > written_at
         yield _keep_of_the_plan(prompts.OLDER_PLAN if is_older else prompts.PLAN, plan)
-    if running := still_running(steps, history):
+    # A later poll may have shown a hidden command to end. One that began later is in view.
+    if running := still_running([*hidden, *(step for step in steps[len(hidden) :] if not step.running_id)], history):
         earlier = [prompts.EARLIER_CALLS] if len(running) > MOST_RUNNING_COMMANDS else []
         yield essential("running command", prompts.RUNNING, "\n".join([*earlier, *running[-MOST_RUNNING_COMMANDS:]]))
 
@@ -87,7 +88,7 @@ def _add_or_update_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
 
 
 def still_running(steps: list[Step], history: History) -> list[str]:
-    """Return a line for each hidden command that no later result or notice from the agent has shown to end."""
+    """Return a line for each command that no later result or notice from the agent has shown to end."""
     running: dict[str, Step] = {}
     for step in steps:
         if step.running_id:
@@ -98,7 +99,7 @@ def still_running(steps: list[Step], history: History) -> list[str]:
     return [
         f"- {label(step.call, step.profile)}: session ID {name}"
         for name, step in running.items()
-        if step.at < history.start and not _agent_reported_its_end(name, step, history)
+        if not _agent_reported_its_end(name, step, history)
     ]
 
 
