@@ -21,7 +21,9 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _SHAPES_THE_REPLY = ("response_format", "json_schema", "grammar", "stop", "n", "stream_options")
-_REASONING_KEYS = ("reasoning_content", "reasoning")
+_REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+# OpenRouter and LiteLLM give reasoning as a list of parts. Each list has its own key for a part's text.
+_REASONING_LISTS = {"reasoning_details": "text", "thinking_blocks": "thinking"}
 
 
 class ChatReader(Reader):
@@ -157,7 +159,31 @@ def _system_prompt(body: Json) -> list[Json]:
 
 
 def _reasoning(message: Json) -> str:
-    return string(message.get("reasoning_content") or message.get("reasoning")) or ""
+    """Where several fields have it, they are copies of each other."""
+    texts = [string(message.get(key)) for key in _REASONING_TEXTS]
+    texts += ["".join(part[text] for part in _readable_parts(message, key)) for key, text in _REASONING_LISTS.items()]
+    return next(filter(None, texts), "")
+
+
+def _readable_parts(message: Json, key: str) -> list[Json]:
+    parts = message.get(key)
+    if not isinstance(parts, list):
+        return []
+    return [part for part in parts if isinstance(part, dict) and string(part.get(_REASONING_LISTS[key]))]
+
+
+def _with_reasoning(message: Json, reasoning: str) -> Json:
+    """Every copy of the reasoning changes. Parts that are encrypted, or only a summary, stay as they are."""
+    if reasoning == _reasoning(message):
+        return message
+    changed: Json = {key: reasoning for key in _REASONING_TEXTS if string(message.get(key))}
+    for key, text in _REASONING_LISTS.items():
+        if readable := _readable_parts(message, key):
+            ours = [readable[0] | {text: reasoning}] if reasoning else []
+            changed[key] = ours + [part for part in message[key] if part not in readable]
+    # gpt-oss's template renders even an empty `thinking`, but some servers require `reasoning_content` on every reply.
+    emptied = [key for key, value in changed.items() if not value and key != "reasoning_content"]
+    return without(message | changed, emptied)
 
 
 def _neutral(message: Json) -> Message:
@@ -186,7 +212,8 @@ def _wire(message: Message) -> Json:
     if not message.edited:
         return source
     written = source | {"content": content_of(message, source.get("content"))}
-    written |= {key: message.reasoning for key in _REASONING_KEYS if string(source.get(key))}
+    if message.role == "assistant":
+        written = _with_reasoning(written, message.reasoning)
     if source.get("tool_calls"):
         written["tool_calls"] = [
             original | {"function": original["function"] | {"arguments": call.arguments}}

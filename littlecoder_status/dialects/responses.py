@@ -235,19 +235,23 @@ def _wire(message: Message) -> list[Json]:
 
 
 def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
-    """Encrypted reasoning, and items that we do not know, stay as they are."""
+    """Reasoning that is only encrypted or only a summary stays as it is, and so do items that we do not know."""
     items: list[Json] = []
-    is_encrypted = any(item.get("encrypted_content") for item in original)
-    reasoning_is_new = not is_encrypted and reply.reasoning != _reply(original).reasoning
-    if reasoning_is_new:
+    before = _reply(original)
+    reasoning_is_new = reply.reasoning != before.reasoning
+    if reasoning_is_new and reply.reasoning:
         items.append(
             {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": reply.reasoning}]}
         )
     for item in original:
-        if _role(item) is None or (item.get("type") == "reasoning" and not reasoning_is_new):
+        is_reasoning = item.get("type") == "reasoning"
+        is_replaced = is_reasoning and reasoning_is_new and text_in(item.get("content"))
+        if _role(item) is None or (is_reasoning and not is_replaced):
             items.append(item)
-    if reply.text:
-        content = [{"type": "output_text", "text": reply.text}]
+    if reply.text == before.text:
+        items += [item for item in original if item.get("type", "message") == "message"]
+    elif reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         items.append({"type": "message", "role": "assistant", "content": content})
     for item, call in zip(filter(_is_a_call, original), reply.calls, strict=True):
         if item["type"] == "function_call":
