@@ -1,14 +1,7 @@
-"""Sends the shapes that lcs mends through each chat template in a folder, on a real llama-server."""
-
-import os
-from contextlib import closing
-from pathlib import Path
+"""The shapes of history that lcs mends, which no template should refuse after that."""
 
 from lab.agent import Agent
-from lab.install import Missing
-from lab.llama import Llama
-from lab.product import Proxy, ask_to_compact, status
-from lab.scripted import Scripted
+from lab.product import ask_to_compact, status
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -89,27 +82,5 @@ def refusal_of(shape, url):
     return None if answer.status_code == 200 else " ".join(answer.text.split())[-160:]
 
 
-def refusals_of(template):
-    """None if the template does not take a plain call and its result."""
-    try:
-        llama = Llama(4096, "--chat-template-file", template)
-    except RuntimeError:
-        return None
-    with closing(llama), closing(Scripted(llama)) as server, closing(Proxy(server.url)) as proxy:
-        takes_tools = llama.ask("GET", "/props")[1].get("chat_template_caps", {}).get("supports_tool_calls", True)
-        if not takes_tools or refusal_of(plain, server.url):
-            return None
-        return {shape.__name__: refusal for shape in SHAPES if (refusal := refusal_of(shape, proxy.url))}
-
-
-def measure(_, templates):
-    if not templates or not (found := sorted(Path(templates).glob("*.jinja"))):
-        raise Missing("Give --templates a folder of .jinja files, such as llama.cpp's models/templates.")
-    os.environ["LITTLE_CODER_NO_IDLE_WORK"] = "1"
-    tried = failed = 0
-    for template in found:
-        if (refusals := refusals_of(template)) is not None:
-            tried, failed = tried + 1, failed + bool(refusals)
-            for shape, refusal in refusals.items():
-                yield f"{template.stem} refuses {shape}: {refusal}", False
-    yield f"templates: {tried} of {len(found)} take tools, and {failed} refuse one of {len(SHAPES)} shapes", not failed
+def refusals_at(url):
+    return {shape.__name__: refusal for shape in SHAPES if (refusal := refusal_of(shape, url))}
