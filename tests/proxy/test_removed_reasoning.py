@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from lab.agent import Agent
+from lab.agent import Agent, filler
 from lab.apis import CHAT, MESSAGES, RESPONSES
 from littlecoder_status.dialects import dialect_for
 
@@ -29,6 +29,18 @@ def rewritten(api, body, reasoning="", **changes):
     assert body == before  # later requests share these objects
     assert dialect.read(written).messages[1].reasoning == reasoning
     return written
+
+
+@pytest.mark.every_api
+def test_the_removal_reaches_the_server_and_stays(agent, server):
+    agent.add_user("Go.")
+    for number in range(4):
+        agent.read(40, thought=filler(1500, f"thought{number}"))
+    agent.read(40)
+    compacted, following = server.seen[-2:]
+    assert [number for number in range(4) if f"thought{number}" in following.raw.decode()] == [3]
+    assert all(f"f{number} 1 " in following.text for number in range(1, 6))
+    assert following.cached == compacted.prompt
 
 
 @pytest.mark.every_api
