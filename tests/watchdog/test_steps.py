@@ -7,6 +7,7 @@ import pytest
 from lab.neutral import exchange, history_of
 from littlecoder_status.watchdog.handover.unfinished import plan_of, still_running
 from littlecoder_status.watchdog.history.steps import steps_of
+from littlecoder_status.watchdog.transcript.calls import label
 from littlecoder_status.watchdog.transcript.shell import understood
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** End Patch"
@@ -164,6 +165,90 @@ def test_a_command_that_only_reads_is_a_read():
 )
 def test_the_files_of_a_command(command, files):
     assert ", ".join(f"{path} {use}" for path, use, _ in understood(command).files) == files
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -m 'git status'",
+        "git status && git push",
+        "git branch -D old",
+        "pip install rich",
+        "psql <<SQL\nUPDATE users SET a = 1;\nSQL",
+        "curl -sX POST localhost/jobs",
+        "gh api repos/a/b/issues -f title=x",
+        "find . -name '*.o' -delete",
+        "ls | xargs rm",
+        "python -c 'print(1)'",
+        "./migrate.sh",
+        "make deploy",
+        "ruff check --fix",
+        "echo x >> notes",
+        "echo 'never closed",
+    ],
+)
+def test_a_command_that_may_have_an_effect_is_an_action(command):
+    assert run("pi", command, "ok").is_an_action
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd src && ls -la | head -5 2>/dev/null",
+        "rg 'git push' .",
+        "git -C web --no-pager log -3; git branch -a",
+        "gh pr view 12",
+        "CI=1 timeout 60 .venv/bin/python -m pytest -q > log 2>&1",
+        "npm run test:unit && make -j4 && go vet ./...",
+        "lcs recall whimbrel",
+        f"apply_patch <<'EOF'\n{PATCH}\nEOF",
+    ],
+)
+def test_looking_and_checking_are_no_actions(command):
+    assert not run("pi", command, "ok").is_an_action
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "is_an_action"),
+    [
+        ("mcp__tracker__close_issue", {}, True),
+        ("mcp__search__get_or_create_index", {}, True),
+        ("create_issue", {"title": "Slow"}, True),
+        ("mcp__tracker__list_issues", {}, False),
+        ("WebFetch", {}, False),
+        ("write", {"path": "a.py"}, False),
+        ("todowrite", {}, False),
+    ],
+)
+def test_which_tools_act(name, arguments, is_an_action):
+    assert steps("cautious", (name, arguments, "ok"))[0].is_an_action == is_an_action
+
+
+def test_a_refused_command_is_no_action():
+    assert not run("opencode", "git push", "The user rejected permission to use this specific tool call.").is_an_action
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        ("read", {"path": "a.py", "offset": 1271, "limit": 292}, "read a.py, lines 1271-1562"),
+        ("read", {"path": "a.py", "limit": "20"}, "read a.py, lines 1-20"),
+        ("read", {"path": "a.py", "offset": 40}, "read a.py, from line 40"),
+        ("read", {"path": "a.py", "offset": -40, "limit": 5}, "read a.py"),
+        ("read", {"path": "a.py", "view_range": [7, -1]}, "read a.py, from line 7"),
+        ("read", {"files": [{"path": "a", "start_line": 3, "end_line": 9}, {"path": "b"}]}, "read a, lines 3-9; b"),
+        ("read", {"path": "deep/" * 20 + "a.py", "limit": 9}, "read …deep/deep/deep/deep/a.py, lines 1-9"),
+        ("bash", {"command": "cd web && make"}, "cd web && make"),
+        (
+            "bash",
+            {"command": "cd /srv/shop && psql <<SQL\n  UPDATE users SET plan = 'free' WHERE id > 7;\nSQL"},
+            "psql <<SQL UPDATE users SET plan = 'free…",
+        ),
+    ],
+)
+def test_a_label_shows_what_matters_within_its_length(name, arguments, expected):
+    [step] = steps("cautious", (name, arguments, "ok"))
+    assert label(step.call, step.profile, 41) == expected
 
 
 def test_a_command_is_running_until_a_later_result_ends_it():

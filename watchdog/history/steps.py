@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from ..messages import Call, Message, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
 from ..transcript.calls import action_of, command_of, file_uses, label, one_line, role_of
+from ..transcript.effects import name_only_looks
 from ..transcript.outputs import failing_line, last_line, readable
 from ..transcript.parts import split_off_reminders
 from ..transcript.shell import CommandLine, FileUse, understood
@@ -133,6 +134,21 @@ class Step:
     @property
     def only_read(self) -> bool:
         return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
+
+    @property
+    def is_an_action(self) -> bool:
+        """True if the step was run and may have had an effect that should not be repeated or forgotten.
+
+        Looking and checking are not actions. Nor are edits by a file tool or a patch, whose files are listed anyway.
+        """
+        if not self._was_run or self.is_a_recall:
+            return False
+        if self._command:
+            return self._command.may_have_effects
+        if self.role == "edit":
+            # A role can be a guess from the name, and `create_issue` edits no file.
+            return not file_uses(self.call, self.profile)
+        return self.role == "other" and not name_only_looks(self.call.name)
 
     def line(self) -> str:
         """Describe the step in one line: the call, what it changed, and how it ended."""

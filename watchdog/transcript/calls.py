@@ -15,6 +15,8 @@ _COMMAND_KEYS = ("command", "cmd", "commands", "script")
 _FENCED = re.compile(r"```\w*\s*\n(.*?)\n?```\s*\Z", re.DOTALL)
 _TAGGED = re.compile(r"<(\w+)>\s*(<\w+>.*)</\1>\s*\Z", re.DOTALL)
 
+_LEADING_CD = re.compile(r"""\A\s*cd +(?:"[^"]*"|'[^']*'|[^\s;&|]+) *&&\s*""")
+
 _SEARCHED_CHARACTERS = 20_000
 
 
@@ -28,6 +30,7 @@ class Action(NamedTuple):
 class _NamedPath(NamedTuple):
     path: str
     has_range: bool
+    lines: str
 
 
 def action_of(reply: Message) -> Action | None:
@@ -65,11 +68,14 @@ def file_uses(call: Call, profile: Profile) -> list[FileUse]:
     if (command := command_of(call, profile)) is not None:
         return list(understood(command).files)
     if role == "read":
-        return [FileUse(path, "partly read" if has_range else "read") for path, has_range in _paths_in(arguments)]
+        return [
+            FileUse(path, "partly read" if has_range else "read", lines)
+            for path, has_range, lines in _paths_in(arguments)
+        ]
     if role != "edit":
         return []
     if paths := _paths_in(arguments):
-        return [FileUse(path, "changed") for path, _ in paths]
+        return [FileUse(path, "changed") for path, _, _ in paths]
     return patched_files("\n".join(value for value in arguments.values() if isinstance(value, str)))
 
 
@@ -79,7 +85,7 @@ def _paths_in(arguments: dict[str, Any]) -> list[_NamedPath]:
         path = arguments.get(key)
         if path and isinstance(path, str):
             has_range = any(arguments.get(range_key) for range_key in _RANGE_KEYS)
-            return [_NamedPath(posixpath.normpath(path), has_range)]
+            return [_NamedPath(posixpath.normpath(path), has_range, _lines_in(arguments))]
     paths = []
     for key in _LIST_KEYS:
         entries = arguments.get(key)
@@ -89,6 +95,26 @@ def _paths_in(arguments: dict[str, Any]) -> list[_NamedPath]:
     return paths
 
 
+def _lines_in(arguments: dict[str, Any]) -> str:
+    """Return the lines that a read asks for, as `10-29` or the open-ended `10-`. The text is empty for a whole file."""
+    bounds = arguments.get("view_range")
+    if not isinstance(bounds, list) or len(bounds) != 2:
+        bounds = [arguments.get("start_line", arguments.get("offset")), arguments.get("end_line")]
+    if str(bounds[0]).startswith("-"):  # it counts from the file's end, which we do not know
+        return ""
+    first = _line_number(bounds[0]) or 1
+    last = _line_number(bounds[1])
+    if limit := _line_number(arguments.get("limit")):
+        last = first + limit - 1
+    if last:
+        return f"{first}-{last}" if last >= first else ""
+    return f"{first}-" if first > 1 else ""
+
+
+def _line_number(value: Any) -> int | None:
+    return int(value) if re.fullmatch(r"[0-9]{1,9}", str(value)) else None
+
+
 def one_line(text: str, length: int) -> str:
     """Return the start of the text as one line of at most `length` characters."""
     words = " ".join(text[: length * 4].split())
@@ -96,18 +122,37 @@ def one_line(text: str, length: int) -> str:
 
 
 def label(call: Call, profile: Profile, length: int = 100) -> str:
-    """Describe the call in a few words, such as `read src/app.py` or `pytest -q`."""
+    """Describe the call in a few words, such as `read src/app.py, lines 1-80` or `pytest -q`."""
     files = file_uses(call, profile)
     command = command_of(call, profile)
-    if command and understood(command).only_reads:
-        spans = [f"{path}, lines {lines}" if lines else path for path, _, lines in files]
-        return one_line("read " + "; ".join(spans), length)
-    if command and not (files and command.startswith("apply_patch")):
-        return one_line(command, length)
-    subject = ", ".join(dict.fromkeys(_end_of(file.path, length * 2 // 3) for file in files))
-    if not subject:
-        subject = " ".join(str(value) for value in call.parsed().values() if isinstance(value, str))
-    return one_line(f"{'apply_patch' if command else call.name} {subject}", length)
+    if command and files and understood(command).only_reads:
+        return _name_with_files("read", files, length)
+    if command and files and command.startswith("apply_patch"):
+        return _name_with_files("apply_patch", files, length)
+    if command:
+        is_too_long = len(one_line(command, length + 1)) > length
+        return one_line(_LEADING_CD.sub("", command) if is_too_long else command, length)
+    if files:
+        return _name_with_files(call.name, files, length)
+    texts = [value for value in call.parsed().values() if isinstance(value, str)]
+    return one_line(" ".join([call.name, *texts]), length)
+
+
+def _name_with_files(name: str, files: list[FileUse], length: int) -> str:
+    """Return the name and the files. A long path loses its start, so that its file name and its lines still show."""
+    subjects = []
+    for file in files:
+        lines = _lines_in_words(file.lines)
+        room = max(length - len(f"{name} …{lines}"), length // 3)
+        subjects.append(_end_of(file.path, min(room, length * 2 // 3)) + lines)
+    separator = "; " if any(file.lines for file in files) else ", "
+    return one_line(f"{name} {separator.join(dict.fromkeys(subjects))}", length)
+
+
+def _lines_in_words(lines: str) -> str:
+    if lines.endswith("-"):
+        return f", from line {lines[:-1]}"
+    return f", lines {lines}" if lines else ""
 
 
 def _end_of(path: str, length: int) -> str:

@@ -6,6 +6,8 @@ import re
 import shlex
 from typing import Literal, NamedTuple
 
+from .effects import is_a_check, only_looks
+
 Use = Literal["read", "partly read", "changed", "perhaps changed"]
 
 LONGEST_COMMAND = 4000
@@ -33,7 +35,7 @@ class FileUse(NamedTuple):
     path: str
     use: Use
     lines: str = ""
-    """Such as `1-260`, if the call says which it reads."""
+    """The lines that the call asks for, if it says so: `1-260`, or the open-ended `40-`."""
 
 
 class CommandLine(NamedTuple):
@@ -43,6 +45,7 @@ class CommandLine(NamedTuple):
     is_one_command: bool = False
     hides_failure: bool = True
     """A command in it can fail, and the exit code be 0 all the same."""
+    may_have_effects: bool = True
 
 
 class _Command(NamedTuple):
@@ -79,7 +82,14 @@ def understood(command_line: str) -> CommandLine:
         only_reads=programs_only_read and bool(files) and not any("changed" in file.use for file in files),
         is_one_command=len(commands) == 1,
         hides_failure=any(command.joint != "&&" for command in commands[:-1]),
+        may_have_effects=any(map(_may_have_effects, commands)),
     )
+
+
+def _may_have_effects(command: _Command) -> bool:
+    if command.words[:1] == ["apply_patch"] or is_a_check(command.words):
+        return False
+    return not only_looks(command.words) or any(not path.startswith("/dev/") for path in command.written)
 
 
 def _split(command_line: str) -> list[_Command]:
