@@ -198,6 +198,7 @@ def test_a_command_that_may_have_an_effect_is_an_action(command):
         "rg 'git push' .",
         "git -C web --no-pager log -3; git branch -a",
         "gh pr view 12",
+        "(source .venv/bin/activate && ruff check)",
         "CI=1 timeout 60 .venv/bin/python -m pytest -q > log 2>&1",
         "npm run test:unit && make -j4 && go vet ./...",
         "lcs recall whimbrel",

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from ..messages import Call, Message, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
-from ..transcript.calls import action_of, command_of, file_uses, label, one_line, role_of
+from ..transcript.calls import action_of, command_line_of, file_uses, label, one_line, role_of
 from ..transcript.effects import name_only_looks
 from ..transcript.outputs import failing_line, last_line, readable
 from ..transcript.parts import split_off_reminders
-from ..transcript.shell import CommandLine, FileUse, understood
+from ..transcript.shell import CommandLine, FileUse
 from ..transcript.transcript import Transcript
 from .history import History
 
@@ -26,6 +26,7 @@ _SOUNDS_LIKE_A_FAILURE = re.compile(
     r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
     r"|no changes?|occurrences|multiple|overlap|blocked|unsupported|modified since|doesn.t|\bE(?:NOENT|ACCES|ISDIR)"
 )
+_FAILED_CD = re.compile(r"(?im)^[^\n]{0,40}\b(?:cd|pushd):(?:\d+:)? [^\n]{0,300}(?:no such file|not a dir|can't cd)")
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ class Step:
 
     @cached_property
     def _command(self) -> CommandLine | None:
-        command = command_of(self.call, self.profile)
-        return None if command is None else understood(command)
+        return command_line_of(self.call, self.profile)
 
     @cached_property
     def _text(self) -> str:
@@ -104,6 +104,8 @@ class Step:
         """The files that the step is known to have read or changed, and those that it may have changed."""
         if not self._was_run or self.is_a_recall:
             return []
+        if self._command and _FAILED_CD.search(self.output):
+            return []  # the commands after it ran in another folder, or not at all
         files = []
         for file in file_uses(self.call, self.profile):
             if "changed" not in file.use:

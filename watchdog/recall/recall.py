@@ -11,6 +11,7 @@ from ..prompts import NOTHING_RECALLED, OFFERED, RECALLED
 from ..transcript.calls import command_of, file_uses, label
 from ..transcript.outputs import readable
 from ..transcript.parts import split_off_reminders
+from ..transcript.shell import recalls_in
 from ..transcript.transcript import Transcript
 from ..window import Window
 from .search import Match, Source, matches, passages
@@ -44,8 +45,7 @@ def with_recalls(history: History, window: Window, system: str) -> History:
 def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -> str | None:
     """Return what `lcs recall` finds, or None if the call did not run it."""
     profile = history.transcript.profile
-    command = command_of(call, profile) or ""
-    queries = _RECALL.findall(command) if "recall" in command else []
+    queries, ran_something_else = recalls_in(command_of(call, profile) or "")
     if not queries or history.transcript.kind(at) != "output":
         return None
     sources = _hidden_sources(history)
@@ -53,7 +53,6 @@ def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -
     answers = [passages(matches(query, sources), sources, max_bytes, around=2) for query in queries]
     found = "\n".join(filter(None, answers))
     output, reminders = split_off_reminders(history.messages[at].text, profile)
-    ran_something_else = _NO_OUTPUT_OF_ITS_OWN.sub("", _RECALL.sub("", command))
     answer = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
     return "\n\n".join(filter(None, [answer, output if ran_something_else else "", reminders]))
 
@@ -153,4 +152,4 @@ def _is_an_output_with(transcript: Transcript, at: int, terms: list[str]) -> boo
 
 
 def _is_a_recall(call: Call, profile: Profile) -> bool:
-    return "recall" in call.arguments and _RECALL.search(command_of(call, profile) or "") is not None
+    return "recall" in call.arguments and bool(recalls_in(command_of(call, profile) or "").queries)

@@ -2,16 +2,21 @@
 
 import posixpath
 import re
+import shlex
 from typing import Any, NamedTuple
 
 from ..messages import Call, Message
 from ..profiles.profile import Profile, ToolRole
-from .shell import FileUse, patched_files, understood
+from .shell import CommandLine, FileUse, patched_files, understood
 
 _PATH_KEYS = ("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "filename", "file")
 _LIST_KEYS = ("files", "paths", "file_paths", "filePaths", "edits")
 _RANGE_KEYS = ("offset", "limit", "start_line", "end_line", "view_range")
 _COMMAND_KEYS = ("command", "cmd", "commands", "script")
+_FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path", "working_dir", "working_directory", "workingDirectory")
+_WINDOWS_SHELL = re.compile(r"(?i)power_?shell|pwsh|(?:^|[\\/])cmd(?:\.exe)?$")
+_SHELL = re.compile(r"(?:.*[\\/])?(?:\w*sh|powershell)(?:\.exe)?")
+_PROFILES_WITH_OFFSETS_FROM_ZERO = ("qwen-code",)
 _FENCED = re.compile(r"```\w*\s*\n(.*?)\n?```\s*\Z", re.DOTALL)
 _TAGGED = re.compile(r"<(\w+)>\s*(<\w+>.*)</\1>\s*\Z", re.DOTALL)
 
@@ -52,22 +57,44 @@ def command_of(call: Call, profile: Profile) -> str | None:
     if profile.tool(call.name).role != "shell":
         return None
     arguments = call.parsed()
-    command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), "")
+    command = _command_in(arguments)
     if not isinstance(command, list):
         return str(command)
     words = [str(word) for word in command]
-    if len(words) == 3 and words[1].startswith("-") and words[1].endswith("c"):  # bash -lc "…"
+    if len(words) == 3 and _SHELL.fullmatch(words[0]) and re.fullmatch(r"-\w*c|-Command", words[1]):  # bash -lc "…"
         return words[2]
-    return "\n".join(words) if "commands" in arguments else " ".join(words)
+    return "\n".join(words) if "commands" in arguments else shlex.join(words)
+
+
+def _command_in(arguments: dict[str, Any]) -> Any:
+    return next((arguments[key] for key in _COMMAND_KEYS if key in arguments), "")
+
+
+def command_line_of(call: Call, profile: Profile) -> CommandLine | None:
+    """Return what the call's command does in the folder that the call names, or None if it is not a call to a shell."""
+    text = command_of(call, profile)
+    if text is None:
+        return None
+    arguments = call.parsed()
+    command = _command_in(arguments)
+    shells = [call.name, str(arguments.get("shell"))]
+    if isinstance(command, list) and "commands" not in arguments:
+        shells += map(str, command[:1])
+    elif isinstance(command, list) and len(command) > 1 and re.search(r"\b(?:cd|pushd)\b", text):
+        text = "\n".join(f"(\n{each}\n)" for each in command)  # each runs in a shell of its own
+    folder = next((str(arguments[key]) for key in _FOLDER_KEYS if arguments.get(key)), ".")
+    return understood(text, folder, is_posix=not any(map(_WINDOWS_SHELL.search, shells)))
 
 
 def file_uses(call: Call, profile: Profile) -> list[FileUse]:
     """Return the files that the call reads or changes if it succeeds."""
     arguments = call.parsed()
     role = role_of(call, profile)
-    if (command := command_of(call, profile)) is not None:
-        return list(understood(command).files)
+    if command_line := command_line_of(call, profile):
+        return list(command_line.files)
     if role == "read":
+        if profile.name in _PROFILES_WITH_OFFSETS_FROM_ZERO and (offset := _line_number(arguments.get("offset"))):
+            arguments["offset"] = offset + 1
         return [
             FileUse(path, "partly read" if has_range else "read", lines)
             for path, has_range, lines in _paths_in(arguments)
@@ -125,7 +152,8 @@ def label(call: Call, profile: Profile, length: int = 100) -> str:
     """Describe the call in a few words, such as `read src/app.py, lines 1-80` or `pytest -q`."""
     files = file_uses(call, profile)
     command = command_of(call, profile)
-    if command and files and understood(command).only_reads:
+    command_line = command_line_of(call, profile)
+    if command_line and command_line.only_reads:
         return _name_with_files("read", files, length)
     if command and files and command.startswith("apply_patch"):
         return _name_with_files("apply_patch", files, length)

@@ -21,7 +21,7 @@ _LOOKS = re.compile(
     r"|gh (?:\S+ (?:view|list|status|diff|checks|watch)|search|api)"
     r"|(?:docker|podman)(?: compose)? (?:ps|images|logs|inspect)|kubectl (?:get|describe|logs)"
     r"|(?:pip3?|npm|pnpm|yarn) (?:list|ls|show|view|freeze|outdated)|go (?:doc|list|version|env(?! -[wu]))"
-    r"|\S+ (?:--version|--help)\Z)(?: |\Z)"
+    r"|(?:source|\.) \S*/activate|\S+(?: [a-z]+)* --help\Z|\S+ --version\Z)(?: |\Z)"
 )
 _CHECK_TARGET = r"(?:tests?|check|lint|build|compile|type-?check|bench|vet)(?:[:_-][\w:-]+)?"
 _CHECKS = re.compile(
@@ -48,7 +48,7 @@ _REWRITES_FILES = ("--fix", "--write")
 # This matches what stands before the program that really runs.
 _PREFIX = re.compile(
     r"(?:(?:sudo|time|nice|nohup|env|timeout \S+|xargs(?: -\S+)*|npx(?: -y| --yes)?|bunx|uvx|\w+=\S*"
-    r"|(?:uv|poetry|pipenv) run|(?:pnpm|bundle) exec|python[\d.]* -m) )*"
+    r"|(?:uv|poetry|pipenv) run|(?:pnpm|bundle) exec|(?:\S*/)?python[\d.]* -m) )*"
 )
 _GIT_OPTIONS = re.compile(r"\Agit(?: -[Cc] \S+| --no-pager)+")
 _LOOKING_VERB = re.compile(

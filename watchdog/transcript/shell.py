@@ -1,160 +1,207 @@
-"""Which files a command line reads or changes, as far as its words show."""
+"""Says what a command line does, as far as its words show. Where they leave a doubt about a file, it is not listed."""
 
 import functools
 import posixpath
 import re
-import shlex
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .effects import is_a_check, only_looks
+from .shell_programs import READERS, UNKNOWN_PATH, FileUse, files_of, patched_files, path_of
+from .shell_syntax import Command, flattened, parse
 
-Use = Literal["read", "partly read", "changed", "perhaps changed"]
+__all__ = ["CommandLine", "FileUse", "Recalls", "patched_files", "recalls_in", "understood"]
 
-LONGEST_COMMAND = 4000
-_OPERATORS = "();<>|&\n"
-_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:(?<=\n)[ \t]*\1(?!\S)|\Z)", re.DOTALL)
-# shlex would give these as operators, and a redirection's number as a file.
-_QUOTED_OPERATOR = re.compile(r"""(?<!\S)(['"])[();<>|&]+\1|\\[();<>|&]""")
-_NOT_A_WORD = re.compile(r"\d?>&[\d-]|(?<=\s)\d(?=>)|\\\n|^\s*#.*", re.MULTILINE)
-_PATCHED = re.compile(
-    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^\+\+\+ (?:b/)?(?!/dev/)(\S+)", re.MULTILINE
-)
-_NOT_ONE_FILE = re.compile(r"[$*?`{\n]|^/dev/|^[-.]?$|/$")
-_LINE_RANGE = re.compile(r"(\d+),(\d+)p")
-_OPTIONS_WITH_A_VALUE = {
-    "sed": ("-e", "-f", "--expression", "--file"),
-    "head": ("-n", "-c"),
-    "tail": ("-n", "-c"),
-    "nl": ("-b", "-w", "-s", "-v"),
-    "touch": ("-d", "-r", "-t"),
-}
-_READERS = ("cat", "nl", "head", "tail", "sed")
-
-
-class FileUse(NamedTuple):
-    path: str
-    use: Use
-    lines: str = ""
-    """The lines that the call asks for, if it says so: `1-260`, or the open-ended `40-`."""
+_NO_FILE = re.compile(r"(?i)/dev/.*|nul:?|\$null")
+_NOT_ONE_FILE = re.compile(r"[\\\n\r]|%\w+%|^[-.]?$|/$|^~[-+]")
+_ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
+_CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+|(?i:(?:set|push|pop)-location)")
+_MOVERS = ("cd", "chdir", "pushd", "popd", "eval", "builtin")
+_LONE_RECALL = re.compile(r"\s*+lcs +recall ++([^\n;&|]*+)\s*")
 
 
 class CommandLine(NamedTuple):
     files: tuple[FileUse, ...] = ()
-    """If it ends with exit code 0. That code vouches only for the commands that `&&` joins to the last."""
+    """The files that it reads or changes if it ends with exit code 0."""
     only_reads: bool = False
+    """True if it does nothing but read, and `files` has all that it reads."""
     is_one_command: bool = False
     hides_failure: bool = True
-    """A command in it can fail, and the exit code be 0 all the same."""
+    """True if a command in it can fail, and the exit code be 0 all the same."""
     may_have_effects: bool = True
+    """False if all its commands only look, check, or apply a patch."""
 
 
-class _Command(NamedTuple):
-    words: list[str]
-    written: list[str]
-    """The files that its output is redirected to."""
-    joint: str
-    """The operator that follows it."""
-
-
-def patched_files(patch: str) -> list[FileUse]:
-    return [
-        FileUse(posixpath.normpath((named or diffed).strip()), "changed") for named, diffed in _PATCHED.findall(patch)
-    ]
+class Recalls(NamedTuple):
+    queries: list[str]
+    runs_something_else: bool
+    """True if another command in the line may print something of its own."""
 
 
 @functools.lru_cache(maxsize=1024)
-def understood(command_line: str) -> CommandLine:
-    commands = _split(command_line)
-    if not commands:
+def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> CommandLine:
+    """Say what a line does when it is run in the folder. No files are listed for PowerShell, whose rules differ."""
+    commands = parse(command_line)
+    if commands is None:
         return CommandLine()
-    files, folder = [], ""
-    for position, command in enumerate(commands):
-        if command.words[:1] == ["cd"]:
-            folder = posixpath.join(folder, command.words[-1] if command.words[1:] else "~")
-        is_vouched_for = all(later.joint == "&&" for later in commands[position:-1])
-        for path, use, lines in _files_of(command, commands[position + 1 :], command_line):
-            if not _NOT_ONE_FILE.search(path) and not _NOT_ONE_FILE.search(whole := posixpath.join(folder, path)):
-                is_in_doubt = use == "changed" and not is_vouched_for
-                files.append(FileUse(posixpath.normpath(whole), "perhaps changed" if is_in_doubt else use, lines))
-    programs_only_read = all(command.words[:1] and command.words[0] in (*_READERS, "cd") for command in commands)
+    every = flattened(commands)
+    simple = [command for command in every if command.kind == "simple"]
+    search = _FileSearch()
+    if is_posix and not any(_CMDLET.fullmatch(command.program) for command in simple):
+        search.follow(commands, folder, is_vouched_for=True)
+    has_only_readers = all(command.program in (*READERS, "cd") and not _writes(command) for command in every)
+    has_only_reads = bool(search.files) and not any("changed" in file.use for file in search.files)
     return CommandLine(
-        tuple(files),
-        only_reads=programs_only_read and bool(files) and not any("changed" in file.use for file in files),
-        is_one_command=len(commands) == 1,
-        hides_failure=any(command.joint != "&&" for command in commands[:-1]),
-        may_have_effects=any(map(_may_have_effects, commands)),
+        tuple(search.files),
+        only_reads=has_only_readers and has_only_reads and search.is_complete,
+        is_one_command=len(simple) == 1,
+        hides_failure=_hides_failure(commands),
+        may_have_effects=any(map(_may_have_effects, every)),
     )
 
 
-def _may_have_effects(command: _Command) -> bool:
-    if command.words[:1] == ["apply_patch"] or is_a_check(command.words):
+def recalls_in(command_line: str) -> Recalls:
+    """Return the words after each `lcs recall` that the line runs. Quoted text and here-documents run nothing."""
+    if "recall" not in command_line:
+        return Recalls([], runs_something_else=True)
+    commands = parse(command_line)
+    lone = _LONE_RECALL.fullmatch(command_line)
+    if lone and (not commands or len(commands[0].words) == 2):
+        # A shell balks at `lcs recall parse()` and sees a comment in `lcs recall #42`, but the meaning is plain.
+        return Recalls([lone[1]], runs_something_else=False)
+    queries = []
+    runs_something_else = False
+    is_piped_to = False
+    for command in flattened(commands or []):
+        if posixpath.basename(command.program) == "lcs" and command.texts[1:2] == ["recall"]:
+            queries.append(" ".join(word.source for word in command.words[2:]))
+        elif command.program not in ("", "cd") and not is_piped_to:
+            runs_something_else = True
+        is_piped_to = command.joint == "|"
+    return Recalls(queries, runs_something_else)
+
+
+def _writes(command: Command) -> bool:
+    return any(_is_a_file(word.text) for word in command.written)
+
+
+def _may_have_effects(command: Command) -> bool:
+    if command.program == "apply_patch" or is_a_check(command.texts):
         return False
-    return not only_looks(command.words) or any(not path.startswith("/dev/") for path in command.written)
+    return _writes(command) or (bool(command.words) and not only_looks(command.texts))
 
 
-def _split(command_line: str) -> list[_Command]:
-    """Nothing for a line that is too long, or that a shell would not take."""
-    text = _HERE_DOCUMENT.sub(r"\2", command_line)
-    if len(text) > LONGEST_COMMAND:
-        return []
-    lexer = shlex.shlex(_NOT_A_WORD.sub(" ", _QUOTED_OPERATOR.sub("?", text)), posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = iter([*lexer, ";"])
-    except ValueError:
-        return []
-    commands: list[_Command] = []
-    words: list[str] = []
-    written: list[str] = []
-    for token in tokens:
-        if token in (">", ">>", "&>", "&>>"):
-            written.append(next(tokens))
-        elif token in ("<", "<<<"):
-            next(tokens)
-        elif not token or token.strip(_OPERATORS):
-            words.append(token)
-        elif words or written:
-            commands.append(_Command(words, written, token.strip("()\n") or ";"))
-            words, written = [], []
-    return commands
+def _hides_failure(commands: list[Command]) -> bool:
+    if not commands or commands[-1].joint == "&" or any(command.joint != "&&" for command in commands[:-1]):
+        return True
+    constructs = [command for command in commands if command.kind != "simple"]
+    return any(command.kind == "branch" or _hides_failure(command.inner) for command in constructs)
 
 
-def _files_of(command: _Command, following: list[_Command], command_line: str) -> list[FileUse]:
-    program, *arguments = command.words or [""]
-    if program in ("[[", "(("):  # there `>` compares
-        return []
-    files = [FileUse(path, "changed") for path in command.written if not path.startswith("/dev/")]
-    options, operands = _options_and_operands(program, arguments)
-    if program in ("apply_patch", "patch") or (program == "git" and operands[:1] == ["apply"]):
-        return files if {"--check", "--dry-run", "--stat"} & set(options) else files + patched_files(command_line)
-    if program == "sed" and not set(options) & set(_OPTIONS_WITH_A_VALUE["sed"]):
-        operands = operands[1:]  # the first is the script
-    if program == "sed" and any(re.match("-[a-zA-Z]*i|--in-place", option) for option in options):
-        return files + [FileUse(path, "changed") for path in operands]
-    if program in ("tee", "touch", "rm", "mv", "cp") and not any(re.match("-[a-z]*[rRa]", flag) for flag in options):
-        return files + [FileUse(path, "changed") for path in (operands[-1:] if program == "cp" else operands)]
-    if program == "tee":
-        return files + [FileUse(path, "changed") for path in operands]
-    if program in _READERS and not files:
-        piped_to = following[0].words if command.joint == "|" and following else []
-        span = next(filter(None, map(_LINE_RANGE.fullmatch, [*arguments, *piped_to])), None)
-        is_whole = program in ("cat", "nl") and not piped_to
-        lines = f"{span[1]}-{span[2]}" if span else ""
-        return [FileUse(path, "read" if is_whole else "partly read", lines) for path in operands]
-    return files
+@dataclass
+class _FileSearch:
+    """Follows a line's commands from folder to folder, and collects their files."""
+
+    files: list[FileUse] = field(default_factory=list)
+    is_complete: bool = True
+    """False if a file was left out for a doubt."""
+    may_have_exited: bool = False
+
+    def follow(self, commands: list[Command], folder: str, *, is_vouched_for: bool) -> str:
+        """Collect the files of a list of commands, and return the folder in which it ends.
+
+        Exit code 0 vouches for the list's success only if `is_vouched_for`.
+        """
+        last_break = _last_break(commands)
+        condition = ";"  # the operator before the pipeline in hand
+        is_conditional = False  # whether more than a `cd` must succeed for that pipeline to run
+        has_moved_on_condition = False
+        for position, command in enumerate(commands):
+            piped_from = commands[position - 1] if position and commands[position - 1].joint == "|" else None
+            piped_to = commands[position + 1] if command.joint == "|" and position + 1 < len(commands) else None
+            has_run = is_vouched_for and position > last_break
+            has_succeeded = has_run and not piped_to
+            if condition == "||" or command.kind == "branch" or self.may_have_exited:
+                self.is_complete = False
+                after = UNKNOWN_PATH if _moves(command) else folder
+            else:
+                files = _named_files(command, piped_from, piped_to)
+                self._collect(files, folder, has_run=has_run or not is_conditional, has_succeeded=has_succeeded)
+                after = self._folder_after(command, folder, has_succeeded)
+            if after != folder:
+                # Shells differ on whether a `cd` in a pipeline lasts.
+                folder = UNKNOWN_PATH if piped_from or piped_to else after
+                has_moved_on_condition |= is_conditional or _ends_in_the_background(commands[position:])
+            self.may_have_exited |= any(map(_may_exit_with_success, flattened([command])))
+            if command.joint in (";", "&", "||") and has_moved_on_condition:
+                folder = UNKNOWN_PATH
+                has_moved_on_condition = False
+            if command.joint != "|":
+                is_conditional = command.joint in ("&&", "||") and (is_conditional or command.program != "cd")
+                condition = command.joint
+        return folder
+
+    def _folder_after(self, command: Command, folder: str, has_succeeded: bool) -> str:
+        """Collect the files inside a construct, and return the folder that the command leaves the shell in."""
+        if command.kind != "simple":
+            inner_folder = self.follow(command.inner, folder, is_vouched_for=has_succeeded)
+            return inner_folder if command.kind == "group" else folder
+        if not _moves(command):
+            return folder
+        if command.program in ("cd", "pushd") and len(command.words) == 2:
+            target = path_of(command.words[1])
+            return UNKNOWN_PATH if target.startswith(("-", "+")) else _joined(folder, target)
+        return UNKNOWN_PATH
+
+    def _collect(self, files: list[FileUse], folder: str, *, has_run: bool, has_succeeded: bool) -> None:
+        for file in files:
+            path = UNKNOWN_PATH if _NOT_ONE_FILE.search(file.path) else _joined(folder, file.path)
+            if not path or not _is_a_file(file.path) or (file.use != "changed" and not has_run):
+                self.is_complete = False
+            elif file.use == "changed" and not has_succeeded:
+                self.files.append(FileUse(path, "perhaps changed"))
+            else:
+                self.files.append(file._replace(path=path))
 
 
-def _options_and_operands(program: str, arguments: list[str]) -> tuple[list[str], list[str]]:
-    options, operands = [], []
-    remaining = iter(arguments)
-    for word in remaining:
-        name = word.partition("=")[0]
-        if program == "sed" and re.fullmatch("-[nErsz]+e", word):
-            name = word = "-e"
-        if word in _OPTIONS_WITH_A_VALUE.get(program, ()):
-            next(remaining, None)
-        if word.startswith(("-", "+")):
-            options.append(name)
-        elif word:
-            operands.append(word)
-    return options, operands
+def _named_files(command: Command, piped_from: Command | None, piped_to: Command | None) -> list[FileUse]:
+    files = files_of(command, piped_from, piped_to)
+    written = [FileUse(path_of(word), "changed") for word in command.written if _is_a_file(word.text)]
+    # The model does not see what `cat a > b` reads.
+    return written + [file for file in files if file.use == "changed" or not written]
+
+
+def _is_a_file(path: str) -> bool:
+    return not _NO_FILE.fullmatch(path)
+
+
+def _last_break(commands: list[Command]) -> int:
+    """Return the position of the last command that exit code 0 says nothing about, or -1 if there is none."""
+    if commands and commands[-1].joint == "&":
+        return len(commands) - 1
+    breaks = [position for position, command in enumerate(commands[:-1]) if command.joint not in ("&&", "|")]
+    return max(breaks, default=-1)
+
+
+def _ends_in_the_background(commands: list[Command]) -> bool:
+    return next((command.joint for command in commands if command.joint in (";", "&")), ";") == "&"
+
+
+def _moves(command: Command) -> bool:
+    """True if the command may change the folder, which one with a variable for its name may too."""
+    every = [command] if command.kind == "simple" else flattened([command])
+    return any(each.program in _MOVERS or (each.words and not each.words[0].is_literal) for each in every)
+
+
+def _may_exit_with_success(command: Command) -> bool:
+    return command.texts in (["exit"], ["exit", "0"])
+
+
+def _joined(folder: str, path: str) -> str:
+    """Return the path as seen from the agent's own folder, or `UNKNOWN_PATH`."""
+    if not _ABSOLUTE.match(path):
+        path = posixpath.join(folder, path) if folder and path else UNKNOWN_PATH
+    if not path or re.search(r"\\|%\w+%", path):
+        return UNKNOWN_PATH
+    # Only the shell knows the parent of `~`.
+    return UNKNOWN_PATH if path.startswith("~") and ".." in path else posixpath.normpath(path)
