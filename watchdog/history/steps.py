@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 
 from ..messages import Call, Message, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
-from ..transcript.calls import action_of, command_of, file_uses, label, one_line, role_of
+from ..transcript.calls import action_of, command_line_of, file_uses, label, one_line, role_of
+from ..transcript.effects import name_only_looks
 from ..transcript.outputs import failing_line, last_line, readable
 from ..transcript.parts import split_off_reminders
-from ..transcript.shell import CommandLine, FileUse, understood
+from ..transcript.shell import CommandLine, FileUse
 from ..transcript.transcript import Transcript
 from .history import History
 
@@ -25,6 +26,7 @@ _SOUNDS_LIKE_A_FAILURE = re.compile(
     r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
     r"|no changes?|occurrences|multiple|overlap|blocked|unsupported|modified since|doesn.t|\bE(?:NOENT|ACCES|ISDIR)"
 )
+_FAILED_CD = re.compile(r"(?im)^[^\n]{0,40}\b(?:cd|pushd):(?:\d+:)? [^\n]{0,300}(?:no such file|not a dir|can't cd)")
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ class Step:
 
     @cached_property
     def _command(self) -> CommandLine | None:
-        command = command_of(self.call, self.profile)
-        return None if command is None else understood(command)
+        return command_line_of(self.call, self.profile)
 
     @cached_property
     def _text(self) -> str:
@@ -103,6 +104,8 @@ class Step:
         """The files that the step is known to have read or changed, and those that it may have changed."""
         if not self._was_run or self.is_a_recall:
             return []
+        if self._command and _FAILED_CD.search(self.output):
+            return []  # the commands after it ran in another folder, or not at all
         files = []
         for file in file_uses(self.call, self.profile):
             if "changed" not in file.use:
@@ -133,6 +136,21 @@ class Step:
     @property
     def only_read(self) -> bool:
         return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
+
+    @property
+    def is_an_action(self) -> bool:
+        """True if the step was run and may have had an effect that should not be repeated or forgotten.
+
+        Looking and checking are not actions. Nor are edits by a file tool or a patch, whose files are listed anyway.
+        """
+        if not self._was_run or self.is_a_recall:
+            return False
+        if self._command:
+            return self._command.may_have_effects
+        if self.role == "edit":
+            # A role can be a guess from the name, and `create_issue` edits no file.
+            return not file_uses(self.call, self.profile)
+        return self.role == "other" and not name_only_looks(self.call.name)
 
     def line(self) -> str:
         """Describe the step in one line: the call, what it changed, and how it ended."""
