@@ -25,6 +25,8 @@ TOOLS = {
     "qwen-code": "read_file file_path, run_shell_command command, edit file_path old_string, skill skill",
     "codex": "exec_command cmd, write_stdin session_id chars, apply_patch input",
     "cline": "read_files files, run_commands commands, editor path old_text new_text",
+    "Roo Code": "execute_command command cwd, apply_diff path diff, read_file path, attempt_completion result",
+    "goose": "write path content, edit path before after, shell command, load_skill name",
     "mini-swe-agent": "bash command",
     "Claude Code": "Read file_path, Bash command, Edit file_path old_string, TaskCreate",
     "cautious": "read path, edit path, bash command",

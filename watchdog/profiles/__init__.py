@@ -9,14 +9,16 @@ from .cautious import CAUTIOUS
 from .claude import CLAUDE_CODE
 from .cline import CLINE
 from .codex import CODEX
+from .goose import GOOSE
 from .mini import MINI_SWE_AGENT
 from .opencode import OPENCODE
 from .pi import PI
 from .profile import Profile, compiled
 from .qwen import QWEN_CODE
+from .roo import ROO_CODE
 
-PROFILES = (MINI_SWE_AGENT, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, CLAUDE_CODE, AIDER, CAUTIOUS)
-"""Where two fit a request equally well, the earlier is taken."""
+PROFILES = (MINI_SWE_AGENT, GOOSE, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, ROO_CODE, CLAUDE_CODE, AIDER, CAUTIOUS)
+"""Where two fit a request equally well, the earlier is taken. goose's tools also fit pi, so it comes first."""
 
 SESSION_HEADERS = tuple(profile.session_header for profile in PROFILES if profile.session_header)
 SUB_AGENT_HEADERS = tuple(profile.sub_agent_header for profile in PROFILES if profile.sub_agent_header)

@@ -35,6 +35,7 @@ CODEX = Profile(
     ),
     wrappers={"environment_context|user_instructions|skill": "rules", "turn_aborted|user_shell_command": "output"},
     turns={PROJECT_RULES: "rules"},
+    notices={"Another language model started to solve this problem": "handover"},
     failed=r"\A(?:apply_patch verification failed|unsupported call|failed to parse function arguments|aborted\b)",
     refused=r"(?:patch|exec command) rejected by user",
     session_header="session-id",

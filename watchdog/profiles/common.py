@@ -5,6 +5,7 @@ QUEUED_MESSAGE = r"The user sent [\w ]*message[\w ]*:\s*(.*?)\s*(?:Please addres
 PROJECT_RULES = r"#+ [^\n]{0,40}(?:AGENTS|CLAUDE|QWEN)\.md"
 SUGGESTION = r"\[SUGGESTION MODE"
 TITLE = r"(?i:title generator|(?:generate|write|create|suggest)\b.{0,40}\btitle\b)"
+IN_A_JSON_STRING = r'(?:[^"\\]|\\.)*+'
 PATCH_APPLIED = r"Success\. Updated the following files:"
 
 WITHOUT_PRUNING = {

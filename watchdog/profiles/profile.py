@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from . import names
+from .common import IN_A_JSON_STRING
+
 Kind = Literal["words", "rules", "plan", "reply", "output", "handover"]
 ToolRole = Literal[
     "read",
@@ -51,7 +54,28 @@ class Tool:
     """Matches a read that gave only a part of the file."""
     framing: str = NEVER
     """Matches the text that the agent adds around a command's output or a file's content."""
+    said: str = NEVER
+    """Matches the start of a result that passes on the user's words, and captures them."""
 
+
+COMMON_TOOLS = (
+    Tool(
+        "clarify",  # hermes-agent repeats the question in the result
+        "question",
+        failed=r'\A\{\s*"error":',
+        said=rf'\A\{{.*"user_response": ?"({IN_A_JSON_STRING})"\s*\}}',
+    ),
+    Tool(names.QUESTION, "question", failed=r"\AUser cancelled the selection"),
+    Tool(names.PLAN, "plan"),
+    Tool(names.TASK, "task"),
+    Tool(names.PROPOSAL, "proposal"),
+    Tool(names.ANSWER, "answer"),
+    Tool(names.SKILL, "skill"),
+    Tool(names.SHELL, "shell"),
+    Tool(names.EDIT, "edit"),
+    Tool(names.READ, "read"),
+)
+"""These give a role to each tool that a profile does not name. They are all that the cautious profile has."""
 
 _UNKNOWN_TOOL = Tool(ANY_TOOL, "other")
 
@@ -69,6 +93,12 @@ class Profile:
     """Maps each tag that the agent puts into a user turn to the kind of text inside it."""
     turns: Mapping[str, Kind] = field(default_factory=dict)
     """Maps the start of each user turn that the user did not type to the turn's kind."""
+    notices: Mapping[str, Kind] = field(default_factory=dict)
+    """Is like `turns`, for nudges, reports and summaries. They never change, so they help to tell histories apart."""
+    ended: str = NEVER
+    """Matches the start of a user turn which says that a running command has ended, and captures its id."""
+    skill_file: str = NEVER
+    """Matches the end of a path that the model reads to load a skill, and captures the skill's name."""
     reminders_after: str = NEVER
     """Matches the end of a result after which the agent may append its wrappers."""
     spoken: str = NEVER
@@ -108,4 +138,13 @@ class Profile:
         """Return the agent's tool of that name. An MCP server's tool is not the agent's, whatever its name suggests."""
         if name.startswith("mcp_"):
             return _UNKNOWN_TOOL
-        return next((tool for tool in self.tools if compiled(tool.name).fullmatch(name)), _UNKNOWN_TOOL)
+        return _first_named(name, self.tools) or _common_tool(name)
+
+
+def _first_named(name: str, tools: tuple[Tool, ...]) -> Tool | None:
+    return next((tool for tool in tools if compiled(tool.name).fullmatch(name)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _common_tool(name: str) -> Tool:
+    return _first_named(name, COMMON_TOOLS) or _UNKNOWN_TOOL

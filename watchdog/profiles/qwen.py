@@ -37,6 +37,7 @@ QWEN_CODE = Profile(
     ),
     wrappers={REMINDER: "rules", "task-notification": "output"},
     turns={PROJECT_RULES: "rules"},
+    notices={"<state_snapshot>": "handover"},
     reminders_after=r"\nProcess Group PGID: [^\n]*\s*\Z",
     failed=r"\A\[Operation Cancelled\]",
     unchanged=r'\[File [^\n]+ unchanged since last read in this session[^\n]*\]|Skill "[^"]+" is already loaded[^\n]*',

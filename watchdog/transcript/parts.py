@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..messages import Call, Message
@@ -10,6 +11,7 @@ from ..prompts import COMPACTED
 
 LONGEST_SPOKEN_ANSWER_LINES = 5
 LONGEST_NOTES = 20_000
+LONGEST_SKILL_PATH = 300
 _TAG_OPENS = re.compile(r"<([\w-]{1,60})(?: [^<>]{0,200})?>")
 
 
@@ -43,10 +45,21 @@ def parts_of(
         return [Part("output", message.text)]  # chat completions can carry a tool's image only in a user turn
     if before and not has_tools and _answers_an_action(message, before, profile):
         return _parts_of_result(message, None, profile)
-    for opening, kind in profile.turns.items():
-        if compiled(opening).match(message.text.lstrip()):
-            return [Part(kind, message.text.strip())]
+    if kind := _kind_by_opening(message, profile.turns) or _kind_by_opening(message, profile.notices):
+        return [Part(kind, message.text.strip())]
     return _parts_of_user_turn(message.text, profile)
+
+
+def text_of_a_notice(message: Message, profile: Profile) -> str:
+    """Return a notice without the wrappers in it. The text is empty for any other message."""
+    if message.role != "user" or not _kind_by_opening(message, profile.notices):
+        return ""
+    return "\n".join(part.text for part in _parts_of_user_turn(message.text, profile) if part.kind == "words")
+
+
+def _kind_by_opening(message: Message, kinds: Mapping[str, Kind]) -> Kind | None:
+    text = message.text.lstrip()
+    return next((kind for opening, kind in kinds.items() if compiled(opening).match(text)), None)
 
 
 def _parts_of_reply(reply: Message, profile: Profile) -> list[Part]:
@@ -60,16 +73,34 @@ def _parts_of_result(result: Message, call: Call | None, profile: Profile) -> li
     output, reminders = split_off_reminders(result.text, profile)
     notes = _parts_of_user_turn(reminders, profile)
     if refusal := compiled(profile.refused).match(output):
-        typed = _unescaped(_captured_text(refusal)) if output.startswith("{") else _captured_text(refusal)
+        typed = _typed_in(refusal)
         return [Part("words", typed), *notes] if typed else [Part("output", output), *notes]
     if call and not result.failed and not compiled(profile.failed).search(output):
-        tool = profile.tool(call.name)
-        if tool.role == "question" and not compiled(tool.failed).search(output):
-            return [Part("words", output), *notes]
-        if tool.role == "skill" and not compiled(tool.failed).search(output):
-            names = [value for value in call.parsed().values() if isinstance(value, str)]
-            return [Part("rules", output, names[0] if names else call.name), *notes]
+        return [*_parts_of_output(output, call, profile), *notes]
     return [Part("output", output), *notes]
+
+
+def _parts_of_output(output: str, call: Call, profile: Profile) -> list[Part]:
+    """Split the result of a call that was run. Some tools give the user's words, or a skill's text."""
+    tool = profile.tool(call.name)
+    if said := compiled(tool.said).match(output):
+        rest = output[said.end() :].strip()
+        return [Part("words", _typed_in(said)), *([Part("output", rest)] if rest else [])]
+    if tool.role not in ("question", "skill", "read") or compiled(tool.failed).search(output):
+        return [Part("output", output)]
+    if tool.role == "question":
+        return [Part("words", output)]
+    if tool.role == "skill":
+        names = [value for value in call.parsed().values() if isinstance(value, str)]
+        return [Part("rules", output, names[0] if names else call.name)]
+    if skill := compiled(profile.skill_file).search(str(call.parsed().get("path"))[-LONGEST_SKILL_PATH:]):
+        return [Part("rules", output, skill[1])]
+    return [Part("output", output)]
+
+
+def _typed_in(found: re.Match[str]) -> str:
+    """Return the user's words that a pattern has captured in a result, which may be JSON."""
+    return _unescaped(_captured_text(found)) if found.string.startswith("{") else _captured_text(found)
 
 
 def _captured_text(found: re.Match[str]) -> str:
@@ -90,7 +121,8 @@ def split_off_reminders(text: str, profile: Profile) -> SplitResult:
     while profile.reminders_after != NEVER and (stripped := text[:end].rstrip()).endswith(">"):
         tag = stripped[-60:].rpartition("</")[2][:-1]
         end = stripped.rfind(f"<{tag}", max(len(text) - LONGEST_NOTES, 0))
-        if end < 0 or not _kind_of_wrapper(tag, profile):
+        # No agent appends the user's own wrapper to a result, so an output that ends with one has only printed it.
+        if end < 0 or _kind_of_wrapper(tag, profile) in (None, "words"):
             break
         if compiled(profile.reminders_after).search(text, 0, end):
             output_end = end

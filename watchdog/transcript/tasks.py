@@ -12,17 +12,27 @@ def answers_in(transcript: Transcript) -> list[int]:
         is_action = not transcript.has_tools and compiled(transcript.profile.action).search(reply.text)
         is_followed_by_words = at + 1 < len(transcript) and transcript.kind(at + 1) == "words"
         calls_to_answer = any(transcript.profile.tool(call.name).role == "answer" for call in reply.calls)
-        if calls_to_answer or (not reply.calls and (not is_action or is_followed_by_words)):
+        # An agent nudges a model that has said nothing, and the task goes on.
+        is_nudged = not reply.text.strip() and at + 1 < len(transcript) and transcript.kind(at + 1) == "output"
+        if calls_to_answer or (not reply.calls and not is_nudged and (not is_action or is_followed_by_words)):
             answers.append(at)
     return answers
 
 
 def start_of_the_task_in_hand(transcript: Transcript) -> int:
-    """Return the index of the user turn that follows the latest finished task, or 0 if none has finished."""
-    for answer in reversed(answers_in(transcript)):
-        for at in transcript.after(transcript.place(answer).mark):
-            if transcript.messages[at].role == "user":
-                return at
+    """Return the index at which the latest task begins, or 0 if it is the first. It may be that of a result.
+
+    Only a message of the user's begins a task. The user turns that come with it, such as rules, belong to that task.
+    """
+    answers = set(answers_in(transcript))
+    for reply, mark in zip(reversed(transcript.replies), reversed(transcript.marks), strict=True):
+        following = transcript.after(mark)
+        has_spoken = any(map(transcript.is_from_the_user, following))
+        if reply in answers and has_spoken:
+            turns = (
+                at for at in following if transcript.messages[at].role == "user" or transcript.is_from_the_user(at)
+            )
+            return next(turns)
     return 0
 
 

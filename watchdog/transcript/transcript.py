@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from ..messages import Call, Message, Prompt, digest, once_per_message
 from ..profiles import profile_of
-from ..profiles.profile import Kind, Profile
+from ..profiles.profile import Kind, Profile, compiled
 from .calls import action_of
-from .parts import Part, parts_of
+from .parts import Part, parts_of, text_of_a_notice
 
 OPENING = ""
 """This stands for a mark in places that come before the first reply."""
@@ -198,10 +198,35 @@ class Transcript:
     def text_of(self, kind: Kind, at: int) -> str:
         return "\n".join(part.text for part in self.parts(at) if part.kind == kind)
 
+    def identifying_text(self, at: int) -> str:
+        """Give the text by which histories are told apart: the user's words, or a notice from the agent.
+
+        Stored anchors and traces are digests of it, so it must stay the same from one release to the next.
+        """
+        return self.text_of("words", at) or text_of_a_notice(self.messages[at], self.profile)
+
+    def is_from_the_user(self, at: int) -> bool:
+        """Tell whether this is a message of the user's. Their reply to a question or to an approval is not one.
+
+        Where the model ends each task with a call, the next message comes as that call's result.
+        """
+        message = self.messages[at]
+        if message.role == "tool":
+            call = self.call_of(at)
+            return call is not None and self.profile.tool(call.name).role == "answer" and self.kind(at) == "words"
+        return message.role == "user" and self.kind(at) == "words" and bool(self.parts(at) or message.media)
+
     def latest_words(self) -> int | None:
-        """Give the index of the newest turn in which the user said or attached something."""
-        for at in reversed(range(len(self.messages))):
-            message = self.messages[at]
-            if message.role == "user" and self.kind(at) == "words" and (self.parts(at) or message.media):
-                return at
-        return None
+        """Give the index of the newest message in which the user said or attached something. It may be a result."""
+        return next(filter(self.is_from_the_user, reversed(range(len(self.messages)))), None)
+
+    def reports_the_end_of(self, running_id: str, since: int) -> bool:
+        """Tell whether the agent says, from the index `since` on, that the command with this id has ended."""
+        for at in range(since, len(self.messages)):
+            if self.messages[at].role == "user":
+                text = self.messages[at].text
+                ended = compiled(self.profile.ended).match(text)
+                # Other agents give the id in a tag of their notice.
+                if (ended and ended[1] == running_id) or f">{running_id}<" in text:
+                    return True
+        return False
