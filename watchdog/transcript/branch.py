@@ -80,6 +80,6 @@ class Branch:
     def _words_after(self, mark: str) -> list[str]:
         said = []
         for at in self.transcript.after(mark):
-            if self.transcript.messages[at].role == "user" and (words := self.transcript.text_of("words", at).strip()):
+            if self.transcript.messages[at].role == "user" and (words := self.transcript.identifying_text(at).strip()):
                 said.append(without_times(words))
         return said

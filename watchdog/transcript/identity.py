@@ -59,7 +59,7 @@ def trace_after(transcript: Transcript, mark: str) -> Trace:
     words = ""
     output = ""
     for at in transcript.after(mark):
-        words += without_times(transcript.text_of("words", at))
+        words += without_times(transcript.identifying_text(at))
         output += transcript.text_of("output", at).strip()
     return Trace(digest(words) if words else "", zlib.crc32(utf8(output)), len(output))
 
