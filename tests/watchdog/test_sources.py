@@ -210,3 +210,8 @@ def test_only_the_notice_of_its_exit_ends_a_job():
 def test_a_tool_that_the_profile_does_not_name_has_its_common_role(profile, role, names):
     [chosen] = [known for known in PROFILES if known.name == profile]
     assert {name: chosen.tool(name).role for name in names.split()} == dict.fromkeys(names.split(), role)
+
+
+def test_continue_names_its_file_with_filepath():
+    step = step_at(history_of(exchange("read_file", {"filepath": "a.py"}, "x = 1")), 1)
+    assert [file.path for file in step.files] == ["a.py"]

@@ -8,7 +8,17 @@ from ..messages import Call, Message
 from ..profiles.profile import Profile, ToolRole
 from .shell import FileUse, patched_files, understood
 
-_PATH_KEYS = ("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "filename", "file")
+_PATH_KEYS = (
+    "path",
+    "file_path",
+    "filePath",
+    "filepath",
+    "absolute_path",
+    "notebook_path",
+    "target_file",
+    "filename",
+    "file",
+)
 _LIST_KEYS = ("files", "paths", "file_paths", "filePaths", "edits")
 _RANGE_KEYS = ("offset", "limit", "start_line", "end_line", "view_range")
 _COMMAND_KEYS = ("command", "cmd", "commands", "script")
