@@ -33,7 +33,7 @@ def calls_of_the_task_in_hand(steps: list[Step]) -> Keep:
     forms = []
     for rank, most_files, most_lines in _IN_HAND:
         earlier = listed[:-most_lines]
-        actions = [step for step in earlier if _is_an_action(step)][-most_lines:]
+        actions = [step for step in earlier if step.is_an_action][-most_lines:]
         lines = [f"- {step.line()}" for step in [*actions, *listed[-most_lines:]]]
         note = [prompts.EARLIER_CALLS] if len(earlier) > len(actions) else []
         text = "\n".join([prompts.STEPS.format(count=len(steps)), *_files(steps, most_files), *note, *lines])
@@ -43,7 +43,7 @@ def calls_of_the_task_in_hand(steps: list[Step]) -> Keep:
 
 def calls_of_a_finished_task(steps: list[Step], *, is_recent: bool) -> Keep:
     """It has the files, and the actions that were taken. What a command printed is in the answer, if it mattered."""
-    actions = list(dict.fromkeys(_action(step) for step in steps if _is_an_action(step)))
+    actions = list(dict.fromkeys(_action(step) for step in steps if step.is_an_action))
     forms = []
     for rank, most_files, most_lines in _RECENTLY_FINISHED if is_recent else _FINISHED:
         note = [prompts.EARLIER_ACTIONS.format(count=len(actions) - most_lines)] if len(actions) > most_lines else []
@@ -80,7 +80,3 @@ def _shared_folder(paths: list[str]) -> str:
     is_comparable = len(paths) > 1 and len({posixpath.isabs(path) for path in paths}) == 1
     folder = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if is_comparable else ""
     return folder if len(folder) >= SHORTEST_SHARED_FOLDER else ""
-
-
-def _is_an_action(step: Step) -> bool:
-    return step.role == "shell" and not step.only_read

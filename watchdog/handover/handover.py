@@ -178,7 +178,7 @@ def _chosen(keeps: list[Keep], room: int) -> list[str]:
 def _what_follows(history: History) -> str:
     """Say which message the model is to work on, in words that stay true while the conversation goes on."""
     transcript = history.transcript
-    spoken = [at for at in range(history.origin, len(transcript)) if transcript.text_of("words", at)]
+    spoken = [at for at in range(history.origin, len(transcript)) if transcript.is_from_the_user(at)]
     hidden = [at for at in spoken if at < history.start]
     in_view = [at for at in spoken if at >= history.start]
     first_reply = next((at for at in transcript.replies if at >= history.start), len(transcript))

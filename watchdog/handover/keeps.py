@@ -8,6 +8,7 @@ from ..history.cuts import SHORTEST_TEXT, both_ends, halving, without_pastes
 from ..history.history import History
 from ..history.steps import Step, steps_of
 from ..messages import byte_length, last_bytes
+from ..profiles.profile import compiled
 from ..transcript.calls import label, one_line
 from ..transcript.clock import without_times
 from ..transcript.parts import Part
@@ -129,10 +130,9 @@ class HiddenTurns:
         transcript = self._transcript
         heading = prompts.USER
         if (call := transcript.call_of(at)) and transcript.kind(at) == "words":
-            role = transcript.profile.tool(call.name).role
-            if role == "question":
+            if transcript.profile.tool(call.name).role == "question":
                 heading += prompts.ANSWERING.format(question=one_line(call.arguments, 200))
-            elif role != "answer":
+            elif compiled(transcript.profile.refused).match(transcript.messages[at].text):
                 heading += prompts.REFUSING.format(call=label(call, transcript.profile, 60))
         return heading + prompts.ATTACHMENT if transcript.messages[at].media else heading
 

@@ -96,13 +96,10 @@ def still_running(steps: list[Step], history: History) -> list[str]:
         elif step.role == "wait" and (step.exit_code is not None or step.verdict in ("done", "failed")):
             for value in step.call.parsed().values():
                 running.pop(str(value), None)
+            if "all" in step.call.parsed().values():
+                running.clear()
     return [
         f"- {label(step.call, step.profile)}: session ID {name}"
         for name, step in running.items()
-        if not _agent_reported_its_end(name, step, history)
+        if not history.transcript.reports_the_end_of(name, step.at)
     ]
-
-
-def _agent_reported_its_end(name: str, step: Step, history: History) -> bool:
-    """True if a later user turn has the command's id in a tag, as the agent's notices do."""
-    return any(f">{name}<" in message.text for message in history.messages[step.at :] if message.role == "user")

@@ -230,6 +230,10 @@ class History:
         if latest is None:
             return self
         start = self.transcript.place(max(latest, self.start))
-        text = self.messages[latest].text if latest < self.start else ""
+        text = ""
+        if self.messages[latest].role == "tool":  # it cannot stay without its call
+            text = self.transcript.text_of("words", latest)
+        elif latest < self.start:
+            text = self.messages[latest].text
         origin = self.transcript.place(latest)
         return self.with_handover(Handover(self.newest_anchor, start, origin, "", text, basis=""))
