@@ -58,6 +58,7 @@ END_OF_THE_RECORD = "[End of the record.]"
 DO_NOT_GUESS = (
     "The calls in it were made: do not repeat them without need. What is not shown is not known, so do not guess it."
 )
+WRITTEN = "# Text that you wrote into {path} (the file may have changed since)"
 PINNED = "# Pinned by the user"
 END_OF_THE_PINS = "[End of what the user has pinned.]"
 PLAN = "# Your plan at the end of the record"

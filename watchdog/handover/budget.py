@@ -22,6 +22,7 @@ class Rank(IntEnum):
     ACTIONS = auto()  # what the last three tasks changed and did
     RULES = auto()
     STEPS = auto()
+    EDITS = auto()  # the text that the model wrote most recently
     OLD = auto()  # a short form of each old task
     BULK = auto()  # the rest of those tasks, and pasted text
 
@@ -41,6 +42,8 @@ class Keep:
     """The noun that names it if it is left out."""
     forms: tuple[Form, ...]
     """The smallest form comes first, and the whole one last."""
+    is_optional: bool = False
+    """If it is left out, the handover does not say so."""
 
     @property
     def whole(self) -> str:

@@ -16,9 +16,11 @@ from ..transcript.clock import without_times
 from ..transcript.transcript import FIRST_MESSAGE, Place
 from .budget import SEPARATOR, Keep, choose, essential, size_of_the_essentials
 from .keeps import DIALOGUE, HiddenTurns
+from .recent_edits import recent_edits
 from .unfinished import unfinished
 
 LONGEST_QUOTE = 300
+SHARE_OF_THE_EDITS = 0.35
 
 
 def folded(history: History, start: int, room: int) -> History:
@@ -44,7 +46,7 @@ def keeps_all_that_was_said(history: History, start: int, room: int) -> bool:
     """Tell whether the handover that `handed_over` would write has every message and every answer whole."""
     hidden = _summarised_before(history, start, "")
     turns = list(HiddenTurns(hidden).in_order(0))
-    texts = _chosen([*turns, *_keeps_of_the_end(hidden)], room)
+    texts = _chosen([*turns, *_keeps_of_the_end(hidden, room)], room)
     return all(text == keep.whole for keep, text in zip(turns, texts, strict=False) if keep.what in DIALOGUE)
 
 
@@ -87,7 +89,7 @@ def for_another_conversation(history: History, summary: str, room: int) -> str:
     """Give the whole history as a text to start from. The agent's standing rules come with any new session anyway."""
     hidden = _summarised_before(history, len(history.messages), summary)
     turns = [keep for keep in HiddenTurns(hidden).in_order(0) if keep.what != "set of rules"]
-    end = _keeps_of_the_end(hidden)
+    end = _keeps_of_the_end(hidden, room=0)  # its reader may come much later, and should read the files
     texts = _chosen([*turns, *end], room)
     record = _with_gaps_named(turns, texts[: len(turns)])
     still_to_do = _with_gaps_named(end, texts[len(turns) :])
@@ -152,7 +154,7 @@ def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_
         text = _only_the_pins(history)
         return replace(history, handover=replace(history.handover, text=text, head=None, basis=basis_of(history)))
     turns = list(HiddenTurns(history).in_order(begin, with_the_summary=not head))
-    end = _keeps_of_the_end(history)
+    end = _keeps_of_the_end(history, room)
     texts = choose([*turns, *end], room) if is_strict else _chosen([*turns, *end], room)
 
     head = SEPARATOR.join([head or prompts.COMPACTED, *_with_gaps_named(turns, texts[: len(turns)])])
@@ -166,8 +168,9 @@ def _only_the_pins(history: History) -> str:
     return SEPARATOR.join([*pins, prompts.END_OF_THE_PINS]) if pins else ""
 
 
-def _keeps_of_the_end(history: History) -> list[Keep]:
-    return [*(essential("pin", prompts.PINNED, pin) for pin in history.pins), *unfinished(history)]
+def _keeps_of_the_end(history: History, room: int) -> list[Keep]:
+    pins = [essential("pin", prompts.PINNED, pin) for pin in history.pins]
+    return [*recent_edits(history, int(room * SHARE_OF_THE_EDITS)), *pins, *unfinished(history)]
 
 
 def _chosen(keeps: list[Keep], room: int) -> list[str]:
@@ -192,7 +195,7 @@ def _what_follows(history: History) -> str:
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:
     """One line says what is left out, and a mark stands wherever a part of the dialogue is."""
-    left_out = Counter(keep.what for keep, text in zip(keeps, texts, strict=True) if not text)
+    left_out = Counter(keep.what for keep, text in zip(keeps, texts, strict=True) if not (text or keep.is_optional))
     named = ", ".join(_counted(what, count) for what, count in left_out.items())
     sections = [prompts.LEFT_OUT_BELOW.format(what=named)] if left_out else []
     for keep, text in zip(keeps, texts, strict=True):
