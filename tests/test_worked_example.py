@@ -63,8 +63,8 @@ def test_the_example_is_what_the_model_gets(keep, server, way):
 
 
 def test_the_example_of_a_fold_is_what_the_model_gets(keep, server):
-    server.engine.window = 1600
-    proxy = keep(Proxy(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="45"))
+    server.engine.window = 1200
+    proxy = keep(Proxy(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="65"))
     agent = Agent(proxy.url, tools=[tool("bash", "command")]).add_user("Why do the tests fail?")
     agent.add_calls(("bash", {"command": "pytest -v"}, TESTS), ("bash", {"command": "cat client.ini"}, SETTINGS))
     agent.add_calls(("bash", {"command": "pytest -v --last-failed"}, TESTS))

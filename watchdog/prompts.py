@@ -37,44 +37,48 @@ FILES = {"changed": "Changed", "perhaps changed": "Perhaps changed", "read": "Re
 IN_FOLDER = " (all in {folder})"
 MORE_FILES = "{count} earlier files"
 ACTION = "Ran: {call}"
+ONLY_LOOKED = "No change is known from them."
 IT_FAILED = " (failed)"
 IT_WENT_ON = " (went on in the background)"
 EARLIER_CALLS = "[Some earlier calls are left out.]"
 EARLIER_ACTIONS = "[{count} earlier commands are left out.]"
-RULES = "# Instructions that the agent added"
-RULES_LEFT_OUT = '[Left out: instructions from the agent that begin "{start}"]'
+RULES = "# Context that came with the turns, and not from the user"
+RULES_LEFT_OUT = '[Left out: added context that begins "{start}"]'
 SKILL = "# The skill {name}"
 SKILL_LEFT_OUT = "[Left out: the skill {name}. Load it again if you still need it.]"
 SUMMARY = "# Your summary of the work up to about here (later turns may have overtaken it)"
 NO_SUMMARY = "No summary could be written for the latest of these turns."
 EARLIER_RECORD = "# The oldest turns"
 AGENTS_SUMMARY = "# The agent's summary of earlier turns (later turns may have overtaken it)"
-LEFT_OUT_BELOW = "[Left out of what follows, to save room: {what}.]"
-GAP = "[…]"
+LEFT_OUT_BELOW = "[Left out of this part of the record, to save room: {what}.]"
+GAP = "[Some of what was said is left out here.]"
 PASTE_LEFT_OUT = "[… {count} lines are left out.]"
 
 # The end of a handover
 END_OF_THE_RECORD = "[End of the record.]"
 DO_NOT_GUESS = (
-    "The calls in it were made: do not repeat them without need. What is not shown is not known, so do not guess it."
+    "The calls in it were made: do not repeat them without need, though files may have changed since. "
+    "What is not shown is not known, so do not guess it."
 )
-WRITTEN = "# Text that you wrote into {path} (the file may have changed since)"
+WRITTEN = "# A part of {path}, as your edit in the record left it"
 PINNED = "# Pinned by the user"
 END_OF_THE_PINS = "[End of what the user has pinned.]"
 PLAN = "# Your plan at the end of the record"
 OLDER_PLAN = "# An older plan of yours (the user has written since, so it may no longer apply)"
-RUNNING = "# Commands that you started and have not seen end"
+RUNNING = "# Commands from the record that were not seen to end (they may have ended since)"
 THE_TASK_GOES_ON = (
     "# The task in hand\n"
     'The turns below continue your work on the user\'s last message in the record: "{message}"\n'
     "If the user writes again below, that is a new message, and the one to work on."
 )
-AN_EARLIER_TASK_ENDS_BELOW = (
-    "# What follows\n"
-    "The first turns below belong to the record's last task. The user's last message below is the one to work on."
+THE_TASK_IS_BELOW = (
+    "# The task in hand\n"
+    "The turns below begin with earlier work. "
+    'The message to work on comes later, and begins: "{message}"\n'
+    "If the user writes again after it, that is a new message, and the one to work on."
 )
-A_MESSAGE_FOLLOWS = "The user's last message below is the one to work on.\n\n# The user's next message"
-TURNS_FOLLOW = "Go on from the turns below."
+THE_LAST_MESSAGE_COUNTS = "The conversation goes on below. The user's last message there is the one to work on."
+A_MESSAGE_FOLLOWS = "# The user's next message"
 
 # A handover for another conversation
 CARRIED_OVER = "[This work was begun in another conversation. This is a record of it, oldest first.]"

@@ -215,12 +215,12 @@ def test_a_corrected_summary_is_used_from_the_next_request_on(agent, server, tmp
     assert lcs("summary").stdout == "The port is 80.\n"
     edit_summary(tmp_path, b"\xef\xbb\xbfThe port is 8443.\r\nIt needs TLS.\r\n")
     agent.add_user("Next.", after="All done.").send()
-    assert "# Summary\nThe port is 8443.\nIt needs TLS.\n\n" in server.seen[-1].text
+    assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n" in server.seen[-1].text
     agent.add_reads(3400).add_reads(3400).ask("A third task.")
     assert "by folding" in lcs("log").stdout
-    assert "# Summary\nThe port is 8443.\nIt needs TLS.\n\n# User\nNext." in server.seen[-1].text.replace(
-        "# You answered\nAll done.\n\n", ""
-    )
+    assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n{prompts.USER}\nNext." in server.seen[
+        -1
+    ].text.replace("# You answered\nAll done.\n\n", "")
     assert "port is 80." not in server.seen[-1].text
 
 

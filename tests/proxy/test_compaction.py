@@ -7,7 +7,7 @@ from lab.apis import Say
 from lab.product import Proxy, ask_to_compact, status, totals
 from lab.stories import run_until_compacted
 from littlecoder_status.conversation import served_model
-from littlecoder_status.watchdog.prompts import LATEST, RESUME
+from littlecoder_status.watchdog.prompts import DO_NOT_GUESS, NO_SUMMARY, RULES, THE_TASK_GOES_ON, USER
 
 
 def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
@@ -20,7 +20,7 @@ def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
     # A real server has the newest reply in its cache, as it wrote it. The stand-in has to read those 700 tokens.
     assert min(summary.cached / (summary.prompt - 700) for summary in summaries) >= 0.95
     assert max(turn.prompt for turn in server.of_kind("turn")) < 0.8 * 8192
-    for part in ["Fix the parser.", "SCRIPTED SUMMARY", RESUME, *(f"src/file{n}.py" for n in range(1, 21))]:
+    for part in ["Fix the parser.", "SCRIPTED SUMMARY", DO_NOT_GUESS, *(f"src/file{n}.py" for n in range(1, 21))]:
         assert part in json.dumps(last.messages)
     assert totals() == server.totals()
 
@@ -65,9 +65,11 @@ def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, s
     agent.ask("Go.")
     run_until_compacted(agent, server, size=1500)
     server.summary = reply
-    while len(server.of_kind("summary")) < 2:
-        answer = agent.explain(1500)
+    for _ in range(4):
+        agent.add_explanation(1500)
+    answer = agent.explain(1500)
     text = server.seen[-1].text
+    assert NO_SUMMARY in text
     assert "BAD" not in text + answer.text
     assert "All done." in answer.text
     assert "SCRIPTED SUMMARY" in text
@@ -97,7 +99,7 @@ def test_a_system_message_in_mid_history_is_kept_as_rules(proxy, server):
     agent.send()
     agent.add_reads(1200).messages.append({"role": "system", "content": "Plan mode is off."})
     agent.send()
-    assert "# Rules\nPlan mode is on." in server.seen[-1].messages[1]["content"]
+    assert f"{RULES}\nPlan mode is on." in server.seen[-1].messages[1]["content"]
     assert server.seen[-1].messages[-1]["content"] == "Plan mode is off."
 
 
@@ -202,7 +204,7 @@ def test_a_new_turn_that_is_only_a_reminder_still_reaches_the_model(agent, serve
     agent.ask(reminder := f"<system-reminder>The build failed. {filler(900)}</system-reminder>")
     assert status()["compactions"] == 1
     assert reminder in server.seen[-1].text
-    assert f"{LATEST}\nGo." in server.seen[-1].text
+    assert THE_TASK_GOES_ON.format(message="Go.") in server.seen[-1].text
 
 
 def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server):
@@ -212,7 +214,8 @@ def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server)
         agent.add_explanation(900).messages.append({"role": "user", "content": attached})
         agent.send()
     handover = server.seen[-1].messages[1]["content"]
-    assert f"{LATEST}\nTask Y." in handover
+    assert f"{USER}\nTask Y." in handover
+    assert THE_TASK_GOES_ON.format(message="Task Y.") in handover
     assert "Attached" not in handover
 
 

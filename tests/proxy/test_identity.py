@@ -86,7 +86,7 @@ def test_a_message_that_comes_wrapped_and_later_bare_is_kept(agent, server, wrap
     assert "Use tabs." in server.seen[-1].text
     typed["content"] = "Use tabs."
     agent.read(10)
-    assert "# User, the latest message when this was written\nUse tabs." in server.seen[-1].text
+    assert "# The user wrote\nUse tabs." in server.seen[-1].text
     assert len(server.of_kind("summary")) == 1
 
 

@@ -57,7 +57,8 @@ def test_dropping_keeps_every_reply_and_the_cache_before_it(agent, server, proxy
     assert [m for m in last.messages if m["role"] != "tool"] == [
         m for m in agent.api.as_chat(agent.body)["messages"] if m["role"] != "tool"
     ]
-    assert "[Dropped: 54 lines from read src/file1.py. Use `lcs recall WORDS`]" in last.text
+    assert "[Dropped: read src/file1.py (54 lines)]" in last.text
+    assert last.text.count("lcs recall WORDS") == 1
     assert last.messages[-1]["content"] == agent.messages[-1]["content"]
     assert last.prompt <= 8192 * 0.55
     assert last.cached > 500
@@ -66,7 +67,8 @@ def test_dropping_keeps_every_reply_and_the_cache_before_it(agent, server, proxy
 
 def test_when_dropping_is_not_enough_the_summary_sees_the_outputs(agent, server):
     while not server.of_kind("summary"):
-        agent.read(300, thought="Hm. " * 300)
+        agent.add_reads(300).messages[-2]["content"] = "Hm. " * 300
+        agent.send()
     assert "f1 1 " in server.of_kind("summary")[0].text
     assert status()["compactions"] == 1
 
@@ -74,7 +76,8 @@ def test_when_dropping_is_not_enough_the_summary_sees_the_outputs(agent, server)
 def test_without_a_summary_dropping_comes_before_a_digest(agent, server):
     server.summary = Say("")
     while server.seen == [] or not status()["compactions"]:
-        agent.read(300, thought="Hm. " * 300)
+        agent.add_reads(300).messages[-2]["content"] = "Hm. " * 300
+        agent.send()
     assert "[Dropped: " in server.seen[-1].text
     assert "No summary could be written" not in server.seen[-1].text
 
@@ -120,7 +123,8 @@ def test_cards_after_the_task_do_not_take_its_place(agent, server):
     for card in ("## Tool Usage Guidance\nRead first.", "# Project instructions (AGENTS.md)\nUse tabs."):
         agent.messages.append({"role": "user", "content": card})
     handover = handover_after(agent, server)
-    assert f"the latest message when this was written\n{task}" in handover
+    assert f"# The user wrote\n{task}" in handover
+    assert 'last message in the record: "task 1 ' in handover
     assert "Use tabs." in handover
 
 

@@ -16,7 +16,7 @@ def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
     for n in range(8):
         run(agent, f"cat f{n}.py", "One line.", explanation=filler(1000))
     handover = server.seen[-1].messages[1]["content"]
-    assert "the latest message when this was written\nThe user added a new task: add tests" in handover
+    assert 'last message in the record: "The user added a new task: add tests"' in handover
     assert "# User\n<returncode>" not in handover
     assert "Read: f0.py" in handover
 
@@ -27,6 +27,6 @@ def test_an_output_turn_is_cut_dropped_and_recalled(proxy, server, api):
     assert server.seen[-1].text.endswith("104000\n</output>")
     for n in range(8):
         run(agent, f"cat f{n}.py", filler(1000, f"f{n}"))
-    assert "lines from read f0.py." in server.seen[-1].text
+    assert "[Dropped: read f0.py (" in server.seen[-1].text
     run(agent, "lcs recall 102345", "not found")
     assert "102344\n102345\n102346" in server.seen[-1].text

@@ -55,14 +55,14 @@ def test_repeated_short_answers_each_stand_under_their_question(handover):
     assert in_order(handover([*messages, *work(), answer("Done."), user("Next.")]), *said)
 
 
-def test_an_old_pasted_log_is_shortened_and_its_questions_stay(handover):
+def test_an_old_pasted_log_is_shortened_only_beside_a_summary_and_its_questions_stay(handover, model):
     log = "\n".join(f"2026-01-01 worker {n} lost its connection and tried again after a while" for n in range(50))
     messages = [user("Hello."), answer("Hi."), user(f"Why does it fail?\n\n{log}\n\nIs it the pool?")]
     for n in range(4):
         messages += [answer(f"Answer {n}."), user(f"Question {n}.")]
     text = handover([*messages, *work(), answer("Done."), user("Next.")])
-    assert in_order(text, "Why does it fail?", "lines are left out", "Is it the pool?")
-    assert "worker 25 " not in text
+    assert in_order(text, "Why does it fail?", "lines are left out" if model.asked else log, "Is it the pool?")
+    assert ("worker 25 " in text) == (not model.asked)
 
 
 def test_a_message_with_our_headings_is_whole_when_the_agent_echoes_the_handover(fitted):

@@ -56,7 +56,9 @@ def test_the_end_names_the_task_in_hand_if_its_message_is_hidden():
 
 
 def test_a_task_that_ends_below_the_handover_is_not_called_the_one_in_hand():
-    assert summarised_and_folded(tail=6).handover.text.endswith(prompts.AN_EARLIER_TASK_ENDS_BELOW)
+    assert summarised_and_folded(tail=6).handover.text.endswith(
+        prompts.THE_TASK_IS_BELOW.format(message="Do the third task.")
+    )
 
 
 @pytest.mark.parametrize("is_written_again", [False, True])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .. import prompts
 from ..history.steps import Step
 from ..messages import first_bytes
-from ..transcript.calls import label
+from ..transcript.calls import label, shortest_names
 from .budget import Form, Keep, Rank
 
 
@@ -47,8 +47,8 @@ def calls_of_a_finished_task(steps: list[Step], *, is_recent: bool) -> Keep:
     forms = []
     for rank, most_files, most_lines in _RECENTLY_FINISHED if is_recent else _FINISHED:
         note = [prompts.EARLIER_ACTIONS.format(count=len(actions) - most_lines)] if len(actions) > most_lines else []
-        lines = [prompts.STEPS.format(count=len(steps)), *_files(steps, most_files), *note, *actions[-most_lines:]]
-        forms.append(Form(rank, "\n".join(lines)))
+        lines = [*_files(steps, most_files), *note, *actions[-most_lines:]] or [prompts.ONLY_LOOKED]
+        forms.append(Form(rank, "\n".join([prompts.STEPS.format(count=len(steps)), *lines])))
     return Keep("list of calls", tuple(forms))
 
 
@@ -59,19 +59,21 @@ def _action(step: Step) -> str:
 
 def _files(steps: list[Step], most: int) -> list[str]:
     """Return a line for each use, with its newest `most` files. A file that was "read" is not also "partly read"."""
-    uses = dict.fromkeys((file.path, file.use) for step in steps for file in step.files)
+    files = [file for step in steps for file in step.files]
+    names = shortest_names(file.path for file in files)
+    uses = dict.fromkeys((names[file.path], file.use) for file in files)
     better = {"partly read": "read", "perhaps changed": "changed"}
     lines = []
     for use, title in prompts.FILES.items():
         paths = [path for path, its_use in uses if its_use == use and (path, better.get(use)) not in uses]
         earlier = [prompts.MORE_FILES.format(count=len(paths) - most)] if len(paths) > most else []
         folder = _shared_folder(paths[-most:])
-        names = [
+        shown = [
             first_bytes(path.removeprefix(f"{folder}/") if folder else path, LONGEST_PATH) for path in paths[-most:]
         ]
-        if names:
+        if shown:
             where = prompts.IN_FOLDER.format(folder=first_bytes(folder, LONGEST_PATH)) if folder else ""
-            lines.append(f"{title}: {', '.join([*earlier, *names])}{where}")
+            lines.append(f"{title}: {', '.join([*earlier, *shown])}{where}")
     return lines
 
 

@@ -182,15 +182,19 @@ def _what_follows(history: History) -> str:
     """Say which message the model is to work on, in words that stay true while the conversation goes on."""
     transcript = history.transcript
     spoken = [at for at in range(history.origin, len(transcript)) if transcript.is_from_the_user(at)]
-    hidden = [at for at in spoken if at < history.start]
     in_view = [at for at in spoken if at >= history.start]
     first_reply = next((at for at in transcript.replies if at >= history.start), len(transcript))
+    latest = transcript.text_of("words", spoken[-1]) if spoken else ""
+    if spoken and not in_view:
+        return prompts.THE_TASK_GOES_ON.format(message=one_line(latest, LONGEST_QUOTE))
+
+    sections = [prompts.THE_LAST_MESSAGE_COUNTS]
+    is_known = any(character.isalnum() for character in latest)  # between two requests, it is yet to come
+    if in_view and in_view[-1] > first_reply and is_known:
+        sections = [prompts.THE_TASK_IS_BELOW.format(message=one_line(latest, LONGEST_QUOTE // 3))]
     if in_view and in_view[0] < first_reply:
-        return prompts.A_MESSAGE_FOLLOWS
-    if in_view or not hidden:
-        return prompts.AN_EARLIER_TASK_ENDS_BELOW if in_view else prompts.TURNS_FOLLOW
-    message = one_line(transcript.text_of("words", hidden[-1]), LONGEST_QUOTE)
-    return prompts.THE_TASK_GOES_ON.format(message=message)
+        sections.append(prompts.A_MESSAGE_FOLLOWS)
+    return SEPARATOR.join(sections)
 
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:

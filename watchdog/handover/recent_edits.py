@@ -11,7 +11,7 @@ from ..messages import byte_length
 from ..transcript.calls import file_uses
 from .budget import Form, Keep, Rank
 
-SHORTEST_TEXT = 40
+SHORTEST_TEXT = 60
 _NEW_TEXT_KEYS = ("content", "after", "file_text")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)\n", re.MULTILINE)
 
@@ -30,7 +30,7 @@ def recent_edits(history: History, room: int) -> Iterator[Keep]:
         edits = list(_edits_of(step)) if step.role == "edit" and step.verdict == "done" else []
         # A change that we cannot follow may have overtaken anything in that file.
         unknown = changed - {edit.path for edit in edits}
-        hidden = [text for text in hidden if text.path not in unknown]
+        hidden = [text for text in hidden if not any(_may_be_one_file(text.path, path) for path in unknown)]
         for edit in edits:
             hidden = _after(edit, hidden, is_hidden=step.at < history.start)
 
@@ -49,13 +49,17 @@ def _after(edit: _Written, texts: list[_Written], *, is_hidden: bool) -> list[_W
     kept = []
     newest = edit
     for text in texts:
-        if text.path != edit.path:
+        if not _may_be_one_file(text.path, edit.path):
             kept.append(text)
-        elif edit.old and edit.old in text.new:
+        elif edit.old and text.path == edit.path and text.new.count(edit.old) == 1:
             newest = text._replace(new=text.new.replace(edit.old, edit.new))
-        elif edit.old and _telling_lines(edit.old).isdisjoint(_telling_lines(text.new)):
+        elif edit.old and edit.old not in text.new and _telling_lines(edit.old).isdisjoint(_telling_lines(text.new)):
             kept.append(text)
     return [*kept, newest] if is_hidden else kept
+
+
+def _may_be_one_file(one: str, other: str) -> bool:
+    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
 
 
 def _telling_lines(text: str) -> set[str]:

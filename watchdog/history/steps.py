@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ..messages import Call, Message, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
-from ..transcript.calls import action_of, command_line_of, command_of, file_uses, label, one_line, role_of
+from ..transcript.calls import action_of, command_line_of, file_uses, label, one_line, role_of
 from ..transcript.effects import name_only_looks
 from ..transcript.outputs import failing_line, last_line, readable
 from ..transcript.parts import split_off_reminders
@@ -21,7 +21,6 @@ Verdict = Literal["failed", "running", "done", "unknown"]
 
 LONGEST_QUOTE = 90
 LONGEST_ERROR = 300
-_SEARCH = re.compile(r"\s*(?:rg|e?grep|git grep) ")
 # No verdict rests on this. It only keeps us from listing the file.
 _SOUNDS_LIKE_A_FAILURE = re.compile(
     r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
@@ -153,11 +152,6 @@ class Step:
             return not file_uses(self.call, self.profile)
         return self.role == "other" and not name_only_looks(self.call.name)
 
-    @property
-    def _is_a_search(self) -> bool:
-        command = command_of(self.call, self.profile) or ""
-        return bool(self._command and self._command.is_one_command and _SEARCH.match(command))
-
     def line(self) -> str:
         """Describe the step in one line: the call, what it changed, and how it ended."""
         ending = self.ending()
@@ -193,8 +187,8 @@ class Step:
         known = ["failed"] if self.verdict == "failed" else []
         if self.exit_code is not None and self.verdict != "unknown":
             known.append(f"exit code {self.exit_code}")
-        if self.verdict != "failed" and "\n" in self.output and self._is_a_search:
-            return ", ".join([*known, "several matches"])  # no single match tells how a search went
+        if self.verdict != "failed" and self._command and self._command.only_lists and self.output.count("\n") > 2:
+            return ", ".join(known) or "a listing"  # no single line of a listing tells how it went
         quote = f'"{one_line(self.telling_line, LONGEST_QUOTE)}"' if self.telling_line else ""
         return ": ".join(filter(None, [", ".join(known), quote])) or "no output"
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 from ..handover.handover import handed_over, keeps_all_that_was_said, without_a_new_summary
+from ..history.cuts import SHORTEST_TEXT, halving
 from ..history.history import History
 from ..messages import least_size_of
 from ..model import Model, last_passing
@@ -51,7 +52,11 @@ async def summarise_the_oldest_part(history: History, need: Need, model: Model) 
             yield offer
         if is_worth_it:
             summary = without_a_new_summary(history)
-            yield Offer(_compacted(history, chosen.start, summary, window), math.inf, "digest")
+            # No summary stands for what is left out, so the digest takes all the room that it can have.
+            for room in halving(window.handover_bytes * 8):
+                digest = without_old_reasoning(handed_over(history, chosen.start, summary, room))
+                is_the_least = room <= max(window.handover_bytes, SHORTEST_TEXT)
+                yield Offer(digest, math.inf if is_the_least else window.enough_after_a_fold, "digest")
 
 
 async def fresh_summary(history: History, window: Window, model: Model) -> str:

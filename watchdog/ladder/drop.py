@@ -45,7 +45,8 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
             text += f"\n[{hint}]"
             hint = ""
         if step and step.call.id and (hidden := _large_arguments(step)):
-            named = "" if is_a_stub else prompts.THE_CALL_WAS.format(call=label(step.call, step.profile, LONGEST_LABEL))
+            call = label(step.call, step.profile, LONGEST_LABEL)
+            named = "" if is_a_stub or call == step.call.name else prompts.THE_CALL_WAS.format(call=call)
             text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden, named=named)
             reply = at - transcript.place(at).offset
             smaller[reply] = _without_the_bulk_of(step, smaller.get(reply, history.shown(reply)))

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..messages import Call, Message
@@ -195,3 +196,13 @@ def _lines_in_words(lines: str) -> str:
 
 def _end_of(path: str, length: int) -> str:
     return path if len(path) <= length else "…" + path[-length:]
+
+
+def shortest_names(paths: Iterable[str]) -> dict[str, str]:
+    """One file may be named both by its whole path and from the project's folder. Give one name for each path."""
+    names = {path: path for path in paths}
+    for relative in [path for path in names if "/" in path and not posixpath.isabs(path)]:
+        whole = [path for path in names if posixpath.isabs(path) and path.endswith(f"/{relative}")]
+        if len(whole) == 1:  # with several, they may be in different worktrees
+            names[whole[0]] = relative
+    return names

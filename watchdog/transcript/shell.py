@@ -30,6 +30,8 @@ class CommandLine(NamedTuple):
     """True if a command in it can fail, and the exit code be 0 all the same."""
     may_have_effects: bool = True
     """False if all its commands only look, check, or apply a patch."""
+    only_lists: bool = False
+    """True if it only looks, and begins with a program that prints a file, matches or names."""
 
 
 class Recalls(NamedTuple):
@@ -57,6 +59,7 @@ def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> C
         is_one_command=len(simple) == 1,
         hides_failure=_hides_failure(commands),
         may_have_effects=any(map(_may_have_effects, every)),
+        only_lists=_only_lists(every),
     )
 
 
@@ -83,6 +86,12 @@ def recalls_in(command_line: str) -> Recalls:
 
 def _writes(command: Command) -> bool:
     return any(_is_a_file(word.text) for word in command.written)
+
+
+def _only_lists(commands: list[Command]) -> bool:
+    programs = [command.program for command in commands if command.program != "cd"]
+    lists = bool(programs) and programs[0] in ("rg", "grep", "find", "ls", "cat", "sed", "nl", "head")
+    return lists and not any(_may_have_effects(command) or is_a_check(command.texts) for command in commands)
 
 
 def _may_have_effects(command: Command) -> bool:

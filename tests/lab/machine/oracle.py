@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from littlecoder_status.watchdog import prompts
+
 from . import commands
 from .markers import SUMMARIES, markers_in
 from .prompt import Fault, require, require_none, tokens_in
@@ -241,6 +243,8 @@ class Oracle:
         return bool(kept - set(markers_in(real_turns, "PATH")))
 
     def judge(self, prompt):
+        if prompts.NO_SUMMARY in prompt.text:  # the request did not fit, no summary came, and the model is told so
+            self.may_be_cleared |= set(prompt.history_markers) - prompt.in_view
         prompt.check(self.markers, self.may_be_cleared)
         self.check_pins()
         if not prompt.was_overtaken:

@@ -8,10 +8,6 @@ from ..stand_in import TOKEN
 from .markers import DIALOGUE, HISTORY, SUMMARIES, markers_in
 from .server import WINDOW
 
-OLD_DIALOGUE_MAY_BE_LEFT_OUT = True
-"""A handover whose budget is full leaves out old messages and answers, and no summary gets them. That breaks the rule
-that what was said is kept or summarised. Set this to False when the handover keeps that rule."""
-RECENT_DIALOGUE = 3
 ROOM_FOR_THE_REPLY = WINDOW // 16
 
 
@@ -97,6 +93,4 @@ class Prompt:
         known = markers.with_sources(self.in_view)
         require_none(set(markers_in(known, *HISTORY)) - self.own_markers, "A text is from another branch")
         said = markers_in(self.history, *DIALOGUE)
-        if OLD_DIALOGUE_MAY_BE_LEFT_OUT:
-            said = said[-RECENT_DIALOGUE:]
         require_none(set(said) - known - cleared, "What was said is neither in view nor summarised")
