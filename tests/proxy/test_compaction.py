@@ -110,7 +110,7 @@ def test_over_budget_the_first_and_last_user_messages_stay_whole(agent, server):
     assert first in handover
     assert last in handover
     assert short in handover
-    assert "[shortened to save room]\nLong. m 1 " in handover
+    assert "[shortened]\nLong. m 1 " in handover
     assert "m 100 " not in handover
 
 
