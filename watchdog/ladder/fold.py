@@ -1,6 +1,7 @@
 """The first rung needs no model: old reasoning goes, then finished tasks fold, and only then do old outputs go."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 
 from ..handover.handover import folded, has_the_pins
 from ..history.history import History
@@ -15,9 +16,13 @@ BYTES_PER_TOKEN = 3
 
 async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
     """It is taken only if it is enough, since a summary afterwards would have neither the cache nor the outputs."""
-    if need.may_fold and not need.is_manual:
-        for offer in folds(history, need.window, need.window.enough_after_a_fold):
-            yield offer
+    if not need.may_fold or need.is_manual:
+        return
+    offer = None
+    for offer in folds(history, need.window, need.window.enough_after_a_fold):
+        yield offer
+    if offer:  # a summary takes so long that a near miss is the better choice
+        yield replace(offer, target=offer.target + need.window.least_gain)
 
 
 def folds(history: History, window: Window, target: float) -> Iterator[Offer]:
