@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     no_read_guard: bool = Field(False, alias="LITTLE_CODER_NO_READ_GUARD", description=_SWITCH)
     no_idle_work: bool = Field(False, alias="LITTLE_CODER_NO_IDLE_WORK", description=_SWITCH)
     no_steady_prompt: bool = Field(False, alias="LITTLE_CODER_NO_STEADY_PROMPT", description=_SWITCH)
+    no_slim_tools: bool = Field(False, alias="LITTLE_CODER_NO_SLIM_TOOLS", description=_SWITCH)
     upstream: Annotated[str, AfterValidator(server_root)] = Field(
         "http://127.0.0.1:8080", alias="LLAMACPP_BASE_URL", description=_ADDRESS
     )

@@ -123,3 +123,7 @@ IMAGE_OF_A_RESULT = "[This attachment is from a result above, and not from the u
 IMAGE_LEFT_OUT = "[This result has an attachment, which cannot be shown to you.]"
 USER_THEN_WROTE = "[That is the end of the result. The user then wrote:]"
 REPLY_STARTS_AGAIN = "[lcs: the context window ran out. Room was made, and the reply starts again.]"
+
+# A slim tool
+FULL_DESCRIPTION = "[That is the end of the result. This is the full description of the tool {name}:]"
+END_OF_THE_DESCRIPTION = "[End of the description.]"

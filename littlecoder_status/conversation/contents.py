@@ -19,6 +19,7 @@ from .counting import MEDIA_TOKENS
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
 _EDITED = {
+    "description": "(with the tool's description)",
     "reasoning": "(without its reasoning)",
     "drop": "(dropped)",
     "cut": "(cut)",

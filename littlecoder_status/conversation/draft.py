@@ -1,14 +1,16 @@
 """A request as the agent sent it, and the bodies that we write from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..dialects.base import Dialect
+from ..dialects.tools import shrunk
 from ..dialects.values import Json
 from ..upstream import Route
 from ..watchdog.history.history import History
 from ..watchdog.history.mend import ExtraMend, Fault, mend
 from ..watchdog.messages import Message, Prompt
+from ..watchdog.opening.shrink import ToolForms
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Draft:
-    """A draft is a request with the system prompt that the model is to get. Its messages are still to be chosen."""
+    """A draft is a request with the opening that the model is to get. Its messages are still to be chosen."""
 
     request: Request
     body: Json
     prompt: Prompt
     extra_mends: frozenset[ExtraMend] = frozenset()
+    tool_forms: ToolForms = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """This is the full description of each slim tool."""
 
     @classmethod
     def of(cls, request: Request) -> "Draft":
@@ -50,6 +55,16 @@ class Draft:
         if text == self.prompt.system and self.prompt.system_turns <= 1:
             return self
         return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
+
+    def with_tools(self, forms: ToolForms) -> "Draft":
+        """Shrink these tools. Call it on a draft whose tools are still the agent's."""
+        if not forms:
+            return self
+        tools, text, descriptions = shrunk(self.prompt.tools, forms)
+        prompt = replace(self.prompt, tools=text, tools_source=tools)
+        return replace(
+            self, body=self.body | {"tools": tools}, prompt=prompt, tool_forms=forms, descriptions=descriptions
+        )
 
     def mended(self, view: list[Message]) -> list[Message]:
         return mend(view, self.extra_mends)[0]

@@ -13,6 +13,7 @@ from ..watchdog.ladder.compaction import plan
 from ..watchdog.ladder.need import Need
 from ..watchdog.ladder.summary import NoSummary
 from .counting import TokenCounter, last_prompt, most_tokens
+from .opening import draft_for_a_compaction, tell_of_the_tools
 from .refusals import NoRoom
 from .revise import (
     compact,
@@ -20,7 +21,6 @@ from .revise import (
     remove_the_notes,
     share,
     store_edits,
-    with_the_agents_system_prompt,
 )
 from .served_model import ServedModel
 from .turn import Attempt, Fitted
@@ -124,18 +124,24 @@ def _need_of(attempt: Attempt, *, extends_the_last: bool) -> Need:
 
 async def _climb(attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
     """Take the request down the ladder, and store each change before the next is made."""
-    compacted_model = model.with_draft(with_the_agents_system_prompt(attempt).draft)
+    used = await model.count(attempt.history.view())
+    may_compact = need.wants_a_compaction(used) or used > need.window.limit
+    draft = await draft_for_a_compaction(attempt) if may_compact else attempt.draft
+    compacted_model = model.with_draft(draft)
+    earlier_forms = attempt.draft.tool_forms
     try:
         async for change in ladder.fit(attempt.history, need, model, compacted_model):
             if isinstance(change, NoSummary):
                 attempt = _after_a_failed_summary(attempt, change)
             elif change.method:
                 reason = need.reason(change.before)
-                attempt = compact(attempt, change, reason, is_estimated=compacted_model.counter.estimated)
+                attempt = compact(attempt, change, draft, reason, is_estimated=compacted_model.counter.estimated)
             else:
                 attempt = store_edits(attempt, change.history)
     finally:
         _tell_of_any_compaction(attempt)  # its first pieces hold, even if a later one raises
+    if attempt.turn.occasion.stores_edits:
+        await tell_of_the_tools(attempt, attempt.draft, earlier_forms)
     return await _settle(attempt, need, compacted_model if attempt.fitted.compaction else model)
 
 

@@ -14,7 +14,8 @@ from ..watchdog.model import Reply
 from ..watchdog.state import trigger_of_the_setting
 from ..watchdog.window import Window
 from .fit import fit, set_the_state
-from .replay import answer_recalls, replay, steady_the_system_prompt
+from .opening import steady_the_opening
+from .replay import answer_recalls, replay
 from .service import LastExchange
 from .turn import Attempt, Outgoing, Setback, Turn
 
@@ -45,7 +46,7 @@ async def replay_and_fit(attempt: Attempt) -> Attempt:
         while True:
             try:
                 attempt = replay(attempt)
-                attempt = steady_the_system_prompt(attempt)
+                attempt = await steady_the_opening(attempt)
                 attempt = answer_recalls(attempt)
                 return await fit(attempt)
             except Superseded:

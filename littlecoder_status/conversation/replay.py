@@ -1,4 +1,4 @@
-"""Gives a request what the model has seen before: the same handover, the same edits and the same system prompt."""
+"""Gives a request what the model has seen before: the same handover and the same edits."""
 
 from dataclasses import replace
 
@@ -8,11 +8,11 @@ from ..store.revisions import Revision, RevisionKind
 from ..watchdog.cache.system_prompt import SteadyPrompt
 from ..watchdog.handover.handover import basis_of, is_outdated, rewritten, with_only_the_pins
 from ..watchdog.history.history import History
+from ..watchdog.opening.shrink import with_descriptions
 from ..watchdog.recall.recall import with_recalls
-from ..watchdog.transcript.transcript import is_unique
 from .draft import Draft, Request
 from .recognise import find, history_of, read_transcript
-from .revise import anchor_of_a_system_prompt, commit, new_revision, store_edits
+from .revise import commit, new_revision, store_edits
 from .service import Service
 from .turn import Attempt
 
@@ -103,43 +103,13 @@ def _with_the_handover_up_to_date(attempt: Attempt) -> Attempt:
     return replace(attempt, history=history)
 
 
-def steady_the_system_prompt(attempt: Attempt) -> Attempt:
-    """Give the model the system prompt that it has read, and notes on what the agent has changed in it since."""
-    turn = attempt.turn
-    if turn.service.settings.no_steady_prompt:
-        return attempt
-    stored = turn.store.steady.system_prompt(turn.conversation_id, attempt.history.branch)
-    steady = SteadyPrompt.of(turn.draft.prompt)
-    if stored and (stored.current == steady.current or _is_surely_this_conversation(attempt)):
-        steady = stored.following(turn.draft.prompt, turn.transcript, attempt.window.tokens)
-    notes = steady.notes_in(turn.transcript) or {}
-    if any(at < attempt.history.start for at in notes):  # a clear has hidden one
-        steady = SteadyPrompt.of(turn.draft.prompt)
-        notes = {}
-
-    if steady != stored:
-        if not turn.occasion.stores_edits:
-            return attempt
-        turn.store.steady.set_system_prompt(turn.conversation_id, anchor_of_a_system_prompt(attempt), steady)
-    if stored and len(steady.notes) > len(stored.notes):
-        text = "Kept the system prompt as it was, and told the model what has changed in it."
-        turn.journal.log(EventKind.SYSTEM_PROMPT, text)
-    elif stored and stored.notes and not steady.notes:
-        turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt, and removed the notes.")
-    draft = attempt.draft.with_system(steady.forwarded)
-    return replace(attempt, draft=draft, history=replace(attempt.history, notes=notes))
-
-
-def _is_surely_this_conversation(attempt: Attempt) -> bool:
-    """Two projects can share a greeting and its answer, and neither may get the other's system prompt."""
-    marks = attempt.turn.transcript.marks
-    return attempt.conversation.visit.header is not None or len(marks) > 1 or any(map(is_unique, marks))
-
-
 def answer_recalls(attempt: Attempt) -> Attempt:
+    """A slim tool's first result also brings its full description."""
     if not attempt.turn.occasion.stores_edits:
         return attempt
-    return store_edits(attempt, with_recalls(attempt.history, attempt.window, attempt.draft.prompt.system))
+    draft = attempt.draft
+    history = with_recalls(attempt.history, attempt.window, draft.prompt.system, draft.descriptions)
+    return store_edits(attempt, with_descriptions(history, draft.descriptions))
 
 
 def as_the_model_gets_it(service: Service, request: Request) -> Json:
@@ -154,6 +124,8 @@ def as_the_model_gets_it(service: Service, request: Request) -> Json:
     draft = replace(draft, extra_mends=conversation.extra_mends)
     history = service.store.edits.replay(conversation.id, history_of(service.store, conversation.id, transcript))
     steady = service.store.steady.system_prompt(conversation.id, history.branch)
+    if steady and steady.model_and_tools == SteadyPrompt.of(draft.prompt).model_and_tools:
+        draft = draft.with_tools(steady.tool_forms)
     is_held = steady and steady.current == draft.prompt.system and not service.settings.no_steady_prompt
     if steady and is_held and (notes := steady.notes_in(transcript)):
         return draft.with_system(steady.forwarded).finished(replace(history, notes=notes))[0]

@@ -14,13 +14,14 @@ from ..store.revisions import Revision, RevisionKind
 from ..store.steady import system_prompt_row
 from ..text import excerpt, tokens
 from ..upstream import Refusal
-from ..watchdog.cache.system_prompt import SteadyPrompt
 from ..watchdog.history.history import Edit, History
 from ..watchdog.history.steps import call_behind
 from ..watchdog.ladder.ladder import Change
 from ..watchdog.ladder.need import Method
 from ..watchdog.transcript.calls import label
 from ..watchdog.window import Window
+from .draft import Draft
+from .opening import adopted, agents_draft, anchor_of_an_opening, with_draft
 from .turn import Attempt
 
 _METHODS: dict[Method, str] = {
@@ -42,8 +43,8 @@ def new_revision(attempt: Attempt, kind: RevisionKind) -> Revision:
     return Revision(kind, attempt.conversation.revision, anchor, attempt.number, attempt.sibling_branches)
 
 
-def compact(attempt: Attempt, change: Change, reason: str, *, is_estimated: bool) -> Attempt:
-    """Take up one step of a compaction. All the steps that one attempt needs are one revision."""
+def compact(attempt: Attempt, change: Change, draft: Draft, reason: str, *, is_estimated: bool) -> Attempt:
+    """Take up one step of a compaction, and the opening in `draft`. All steps of one attempt are one revision."""
     turn = attempt.turn
     if begun := attempt.fitted.compaction:
         revision = replace(begun, after=change.after)
@@ -52,41 +53,31 @@ def compact(attempt: Attempt, change: Change, reason: str, *, is_estimated: bool
         revision = replace(revision, method=change.method, reason=reason, before=change.before, after=change.after)
     attempt = replace(attempt, fitted=replace(attempt.fitted, compaction=revision, is_estimated=is_estimated))
     if not turn.occasion.stores_edits:
-        return with_the_agents_system_prompt(replace(attempt, history=change.history))
+        return with_draft(replace(attempt, history=change.history), draft)
 
     adopts = bool(attempt.history.notes) or attempt.draft.prompt.system != turn.draft.prompt.system
-    adopted = [_agents_system_prompt(attempt)] if adopts else []
+    opening = [_opening_row(attempt, draft)] if adopts or draft.tool_forms != attempt.draft.tool_forms else []
     event = turn.journal.event(
         EventKind.COMPACTION, describe_compaction(attempt), (revision.before or 0) - change.after
     )
-    attempt = commit(attempt, revision, event, change.history, adopted)
+    attempt = commit(attempt, revision, event, change.history, opening)
     if adopts:
         turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt, with the compaction.")
-    return with_the_agents_system_prompt(attempt)
-
-
-def with_the_agents_system_prompt(attempt: Attempt) -> Attempt:
-    draft = replace(attempt.turn.draft, extra_mends=attempt.draft.extra_mends)
-    return replace(attempt, draft=draft, history=replace(attempt.history, notes={}))
+    return with_draft(attempt, draft)
 
 
 def remove_the_notes(attempt: Attempt) -> Attempt:
     """This is for a request that no compaction will make room in."""
     turn = attempt.turn
+    draft = agents_draft(attempt).with_tools(attempt.draft.tool_forms)
     if turn.occasion.stores_edits:
-        turn.store.edits.add(turn.conversation_id, [_agents_system_prompt(attempt)])
+        turn.store.edits.add(turn.conversation_id, [_opening_row(attempt, draft)])
         turn.journal.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt: the notes did not fit.")
-    return with_the_agents_system_prompt(attempt)
+    return with_draft(replace(attempt, history=replace(attempt.history, notes={})), draft)
 
 
-def _agents_system_prompt(attempt: Attempt) -> NewRow:
-    return system_prompt_row(anchor_of_a_system_prompt(attempt), SteadyPrompt.of(attempt.turn.draft.prompt))
-
-
-def anchor_of_a_system_prompt(attempt: Attempt) -> str:
-    """Between two requests the user's next message is not known yet, and so there is no tip."""
-    branch = attempt.history.branch
-    return branch.newest_tip if attempt.turn.occasion.is_a_request else branch.newest_anchor
+def _opening_row(attempt: Attempt, draft: Draft) -> NewRow:
+    return system_prompt_row(anchor_of_an_opening(attempt), adopted(attempt, draft.tool_forms))
 
 
 def describe_compaction(attempt: Attempt) -> str:
@@ -151,7 +142,8 @@ def _tell_of_the_edits(attempt: Attempt, history: History) -> None:
         attempt.turn.store.edits.count_cuts(attempt.turn.conversation_id, len(cuts))
     for at, edit in newest_edits.items():
         if told := _notice_of(edit, history, at):
-            attempt.turn.journal.notice(*told)
+            journal = attempt.turn.journal
+            (journal.log if edit.kind == "description" else journal.notice)(*told)
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
@@ -163,6 +155,11 @@ def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] |
     sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
     if edit.kind == "cut":
         return EventKind.CUT, f"Cut the result of {name} {sizes}: the request did not fit the window."
+    if edit.kind == "description":
+        return (
+            EventKind.TOOLS,
+            f"Gave the model the full description of {excerpt(call.name, 60) if call else name}, with its result.",
+        )
     if edit.kind == "recall":
         where = f"as the result of {name}" if call else "with your question, for a name that was out of view"
         return EventKind.RECALL, f"Recalled hidden text for the model, {where}."

@@ -40,8 +40,8 @@ class ServedModel:
         self.counter = TokenCounter(attempt.draft, attempt.server, attempt.window.tokens, last, vocabulary)
 
     def with_draft(self, draft: Draft) -> "ServedModel":
-        """Give the same model with another system prompt."""
-        if draft.prompt.system == self._draft.prompt.system:
+        """Give the same model with another opening."""
+        if (draft.prompt.system, draft.tool_forms) == (self._draft.prompt.system, self._draft.tool_forms):
             return self
         other = copy.copy(self)
         other._draft = draft

@@ -20,6 +20,7 @@ class EventKind(StrEnum):
     MEND = "mend"
     HANDOVER = "handover"
     SYSTEM_PROMPT = "system prompt"
+    TOOLS = "tools"
     PIN = "pin"
 
     # What else lcs did

@@ -34,8 +34,9 @@ class Steady:
         query = "SELECT content FROM system_prompts WHERE conversation = ? AND anchor = ?"
         content = json.loads(self._read(query, (conversation, furthest))[0][0])
         notes = tuple((Place(*place), note) for place, note in content["notes"])
+        forms = tuple((name, form) for name, form in content.get("tool_forms", []))
         current = content["current"] or content["forwarded"]
-        return SteadyPrompt(content["forwarded"], current, content.get("model_and_tools"), notes)
+        return SteadyPrompt(content["forwarded"], current, content.get("model_and_tools"), notes, forms)
 
     def set_system_prompt(self, conversation: str, anchor: str, steady: SteadyPrompt) -> None:
         recent = f"SELECT rowid FROM system_prompts WHERE conversation = ?1 ORDER BY 1 DESC LIMIT {MOST_SYSTEM_PROMPTS}"
@@ -51,5 +52,6 @@ def system_prompt_row(anchor: str, steady: SteadyPrompt) -> NewRow:
         "current": None if steady.current == steady.forwarded else steady.current,
         "model_and_tools": steady.model_and_tools,
         "notes": steady.notes,
+        "tool_forms": steady.tool_forms,
     }
     return NewRow("system_prompts", {"anchor": anchor, "content": json.dumps(content)})

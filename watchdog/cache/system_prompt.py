@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from .. import prompts
 from ..messages import Prompt, byte_length, digest, size_of
+from ..opening.shrink import ToolForms
 from ..transcript.calls import one_line
 from ..transcript.transcript import Place, Transcript
 
@@ -24,6 +25,8 @@ class SteadyPrompt:
     model_and_tools: str | None
     """This is their digest. If they change, the cache is lost anyway. Format 3 did not store it."""
     notes: tuple[tuple[Place, str], ...] = ()
+    tool_forms: ToolForms = ()
+    """These tools are shrunk. That changes only when the cache is lost anyway."""
 
     @classmethod
     def of(cls, prompt: Prompt) -> "SteadyPrompt":

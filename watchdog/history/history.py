@@ -11,8 +11,8 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall"]
-"""An edit of the kind "reasoning" only removes that, so it holds no text."""
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description"]
+"""An edit of the kind "reasoning" only removes that, and one of the kind "description" only adds its text."""
 
 
 def checksum(message: Message) -> int:
@@ -37,6 +37,8 @@ class Edit:
     def applied_to(self, message: Message) -> Message:
         if self.kind == "reasoning":
             return message.without_reasoning()
+        if self.kind == "description":
+            return message.with_text(f"{message.text}\n\n{self.text}")
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
         media = () if self.kind == "drop" else message.media
         failed = message.failed and self.kind != "recall"
@@ -151,7 +153,11 @@ class History:
             return at
         # What stands in for an output stays, even if the agent has rewritten that output since.
         is_an_output = message.role == "tool" or transcript.kind(at) == "output"
-        return at if edit.kind in ("drop", "recall") and is_an_output and not transcript.text_of("words", at) else None
+        return (
+            at
+            if edit.kind in ("drop", "recall", "description") and is_an_output and not transcript.text_of("words", at)
+            else None
+        )
 
     def with_handover(self, handover: Handover) -> "History":
         transcript = self.transcript

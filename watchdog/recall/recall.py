@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections.abc import Mapping
 
 from ..history.history import History
 from ..history.steps import call_behind
@@ -27,14 +28,20 @@ _TERM = re.compile(r"`([^`\n]{4,60})`|\b([A-Za-z][\w.-]{3,60}\w)", re.ASCII)
 _NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
 
 
-def with_recalls(history: History, window: Window, system: str) -> History:
-    """Answer the recalls since the model's last reply. Each answer is an edit, so later requests repeat it."""
+def with_recalls(
+    history: History, window: Window, system: str, descriptions: Mapping[str, str] | None = None
+) -> History:
+    """Answer the recalls since the model's last reply. Each answer is an edit, so later requests repeat it.
+
+    `descriptions` has what the definitions of slim tools lack.
+    """
     transcript = history.transcript
     for at in range(max(transcript.newest_reply + 1, history.start), len(transcript)):
         if at in history.edits:
             continue
         if call := call_behind(transcript, at):
-            text = _answer_to_a_recall(history, at, call, window) or _text_that_is_pointed_to(history, at, call)
+            answer = _answer_to_a_recall(history, at, call, window, descriptions or {})
+            text = answer or _text_that_is_pointed_to(history, at, call)
         else:
             text = _question_with_passages(history, at, system)
         if text:
@@ -42,7 +49,9 @@ def with_recalls(history: History, window: Window, system: str) -> History:
     return history
 
 
-def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -> str | None:
+def _answer_to_a_recall(
+    history: History, at: int, call: Call, window: Window, descriptions: Mapping[str, str]
+) -> str | None:
     """Return what `lcs recall` finds, or None if the call did not run it."""
     profile = history.transcript.profile
     queries, ran_something_else = recalls_in(command_of(call, profile) or "")
@@ -50,7 +59,11 @@ def _answer_to_a_recall(history: History, at: int, call: Call, window: Window) -
         return None
     sources = _hidden_sources(history)
     max_bytes = min(max(window.tokens // 4, 1000), 6000) // len(queries)
-    answers = [passages(matches(query, sources), sources, max_bytes, around=2) for query in queries]
+    answers = []
+    for query in queries:
+        if tools := [word for word in re.findall(r"[\w.-]+", query) if word in descriptions]:
+            answers.append(f"From the description of the tool {tools[0]}:\n{descriptions[tools[0]]}")
+        answers.append(passages(matches(query, sources), sources, max_bytes, around=2))
     found = "\n".join(filter(None, answers))
     output, reminders = split_off_reminders(history.messages[at].text, profile)
     answer = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
@@ -129,7 +142,9 @@ def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) 
     profile = transcript.profile
     sources = []
     for at in range(history.origin, len(transcript)):
-        is_hidden = at < history.start or any(edit.kind != "recall" for edit in history.edits.get(at, ()))
+        is_hidden = at < history.start or any(
+            edit.kind not in ("recall", "description") for edit in history.edits.get(at, ())
+        )
         if not is_hidden or (outputs_with and not _is_an_output_with(transcript, at, outputs_with)):
             continue
         message = transcript.messages[at]

@@ -1,0 +1,59 @@
+"""Reads and rewrites the tools' definitions. The three APIs differ only in where they put the same three fields."""
+
+import functools
+import json
+from typing import NamedTuple
+
+from ..watchdog.opening.schemas import Definition, full_description, in_the_form
+from ..watchdog.opening.shrink import ToolForms
+from .values import Json
+
+
+class Shrunk(NamedTuple):
+    """These are a request's tools after shrinking. Requests share them, so they are never changed in place."""
+
+    tools: list[Json]
+    text: str
+    descriptions: dict[str, str]
+    """This is the full description of each slim tool."""
+
+
+def definitions_in(tools: str) -> list[Definition]:
+    """Take the tools as JSON, and give those that are plain functions."""
+    return list(filter(None, map(_definition_of, json.loads(tools or "[]"))))
+
+
+@functools.lru_cache(maxsize=4)
+def shrunk(tools: str, forms: ToolForms) -> Shrunk:
+    """Take the tools as JSON, and give each the form that is named for it."""
+    form_of = dict(forms)
+    written = []
+    descriptions = {}
+    for tool in json.loads(tools):
+        definition = _definition_of(tool)
+        if definition and definition.name in form_of:
+            tool = _with_definition(tool, in_the_form(definition, form_of[definition.name]))
+            if form_of[definition.name] == "slim":
+                descriptions[definition.name] = full_description(definition)
+        written.append(tool)
+    return Shrunk(written, json.dumps(written, ensure_ascii=False), descriptions)
+
+
+def _definition_of(tool: Json) -> Definition | None:
+    function = tool.get("function", tool)
+    name = function.get("name")
+    description = function.get("description") or ""
+    parameters = function.get(_schema_key(function))
+    is_plain = isinstance(name, str) and isinstance(description, str) and isinstance(parameters, dict)
+    return Definition(name, description, parameters) if is_plain else None
+
+
+def _with_definition(tool: Json, definition: Definition) -> Json:
+    if "function" in tool:
+        return tool | {"function": _with_definition(tool["function"], definition)}
+    description = {"description": definition.description} if tool.get("description") else {}
+    return tool | description | {_schema_key(tool): definition.parameters}
+
+
+def _schema_key(function: Json) -> str:
+    return "input_schema" if "input_schema" in function else "parameters"
