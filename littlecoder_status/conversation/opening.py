@@ -13,6 +13,7 @@ from .served_model import ServedModel
 from .turn import Attempt
 
 FEWEST_BYTES_PER_TOKEN = 2
+MOST_COUNTS = 3
 
 
 async def steady_the_opening(attempt: Attempt) -> Attempt:
@@ -91,9 +92,16 @@ async def _forms_for_now(attempt: Attempt) -> ToolForms:
     is_a_guess = attempt.conversation.serving.n_ctx_source == ASSUMED and attempt.server.api.unanswered
     if attempt.turn.service.settings.no_slim_tools or is_a_guess or size / FEWEST_BYTES_PER_TOKEN <= room:
         return ()
-    count = await _tokens_of_the_opening(attempt, draft)
-    excess_bytes = (count - room) * size / count
-    return choose_forms(definitions_in(draft.prompt.tools), attempt.turn.transcript.profile, excess_bytes)
+    definitions = definitions_in(draft.prompt.tools)
+    forms: ToolForms = ()
+    for _ in range(MOST_COUNTS):  # prose has fewer tokens to the byte than schemas, so the first choice can fall short
+        smaller = draft.with_tools(forms)
+        count = await _tokens_of_the_opening(attempt, smaller)
+        if count <= room:
+            break
+        bytes_that_fit = smaller.prompt.preamble_size * room / count
+        forms = choose_forms(definitions, attempt.turn.transcript.profile, size - bytes_that_fit)
+    return forms
 
 
 async def _tokens_of_the_opening(attempt: Attempt, draft: Draft) -> int:
@@ -120,8 +128,8 @@ async def tell_of_the_tools(attempt: Attempt, draft: Draft, earlier_forms: ToolF
     whole = await _tokens_of_the_opening(attempt, agents_draft(attempt))
     small = await _tokens_of_the_opening(attempt, draft)
     text = (
-        f"Shrank {len(draft.tool_forms)} of the {len(draft.prompt.tool_names)} tools, so that they and the system prompt "
-        f"take about {attempt.window.percent(small)} of the window, and not {attempt.window.percent(whole)}. "
+        f"Shrank {len(draft.tool_forms)} of the {len(draft.prompt.tool_names)} tools, so that they and the system "
+        f"prompt take about {attempt.window.percent(small)} of the window, and not {attempt.window.percent(whole)}. "
         "See `lcs context`."
     )
     (journal.log if earlier_forms else journal.notice)(EventKind.TOOLS, text, whole - small)

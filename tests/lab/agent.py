@@ -37,6 +37,16 @@ def tools_of(profile):
     return [tool(*signature.split()) for signature in TOOLS[profile].split(", ")]
 
 
+def mcp_tools(server, count, tokens=300):
+    """The tools of an MCP server, each with a description of about that many tokens."""
+    tools = [tool(f"{server}_{number}", "path", "mode") for number in range(count)]
+    for function in (one["function"] for one in tools):
+        function["description"] = f"Ask {server}. More on {function['name']}:\n{filler(tokens, 'hint')}"
+        function["parameters"] |= {"$schema": "http://json-schema.org/draft-07/schema#", "required": ["path"]}
+        function["parameters"]["properties"]["mode"] |= {"enum": ["fast", "slow"], "description": "Slow is safer."}
+    return tools
+
+
 def filler(tokens, label="line"):
     """Numbered lines of about that many tokens in all."""
     return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / LINE_TOKENS), 1) + 1))

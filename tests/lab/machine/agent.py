@@ -8,13 +8,14 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from ..agent import Agent, filler
+from ..agent import Agent, filler, mcp_tools
 from ..apis import CHAT, Say
 from .markers import HISTORY, markers_in
 from .server import PATIENCE
 
 MESSAGE_TOKENS = {"short": 10, "long": 600}
 OUTPUT_TOKENS = {"small": 60, "medium": 500, "large": 1100, "huge": 4500}
+DESCRIPTION_TOKENS = 200
 TURNS_KEPT_BY_TRUNCATION = 5
 
 
@@ -68,7 +69,9 @@ class MarkingAgent(Agent):
     def _call(self):
         path = self.markers.new("PATH")
         looks_random = hashlib.sha256(path.encode()).hexdigest()[:24]
-        return f"call_{looks_random}", "read", {"path": f"{path}.py"}
+        newest_tool = self.options["tools"][-1]["function"]["name"]
+        name = newest_tool if newest_tool.startswith("mcp") and looks_random[0] in "0123" else "read"
+        return f"call_{looks_random}", name, {"path": f"{path}.py"}
 
     def rewind(self, messages):
         """Go back to before one of the user's messages. The first reply stays, for lcs to know it by."""
@@ -84,6 +87,12 @@ class MarkingAgent(Agent):
         for message in self.messages:
             if joins_reasoning and "reasoning_content" in message:  # as pi 0.68.1 does
                 message["content"] = message.pop("reasoning_content") + (message["content"] or "")
+
+    def switch_mcp_server(self):
+        """Add an MCP server whose tools would take over a third of the window, or remove it."""
+        own = [tool for tool in self.options["tools"] if not tool["function"]["name"].startswith("mcp")]
+        added = mcp_tools("mcp", 8, DESCRIPTION_TOKENS) if own == self.options["tools"] else []
+        self.options["tools"] = own + added
 
     def switch_thinking(self):
         if not self.options.pop("chat_template_kwargs", None):

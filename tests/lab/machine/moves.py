@@ -20,7 +20,7 @@ long enough that idle work is done; or the user stops the reply."""
 MOVES_WHILE_A_SUMMARY_IS_HELD = 3
 
 # While a request waits for its summary, the user has to press Esc before these.
-_AFTER_ESC = {"say", "task", "retry", "rewind", "system_prompt", "model", "thinking"}
+_AFTER_ESC = {"say", "task", "retry", "rewind", "system_prompt", "model", "thinking", "mcp_server"}
 # These cannot happen until that request has its reply.
 _AFTER_THE_REPLY = {
     "result",
@@ -163,6 +163,10 @@ class Story:
     def thinking(self):
         """Switch thinking off, or on again."""
         self._agent.switch_thinking()
+
+    def mcp_server(self):
+        """Add an MCP server, or remove it again."""
+        self._agent.switch_mcp_server()
 
     def agent_compacts(self, keeps):
         """The agent's own summary replaces its history. It keeps "nothing", or its "last_turn"."""

@@ -219,7 +219,7 @@ class Oracle:
             summaries = self.expected.summaries if self._is_only_truncated(prompt) and not prompt.drops_a_reply else ()
             self.leave_the_branch()
             self.expected = Expected(summaries=frozenset(summaries))
-        elif self.last and (prompt.model, prompt.system) != (self.last.model, self.last.system):
+        elif self.last and (prompt.model_and_tools, prompt.system) != (self.last.model_and_tools, self.last.system):
             self.expected = replace(self.expected, percent=None)
             self.is_read_ahead = False
 
@@ -265,7 +265,7 @@ class Oracle:
         require_none(set(markers_in(in_view, "PIN")) - self.pins - self.unpinned, "A pin is another conversation's")
         lost = self._as_corrected(expected.summaries) - self.markers.with_sources(in_view)
         require_none(lost, "A summary or its correction is lost")
-        if self.last and prompt.continues(self.last) and prompt.model == self.last.model:
+        if self.last and prompt.continues(self.last) and prompt.model_and_tools == self.last.model_and_tools:
             self._check_the_size(prompt)
             self._check_the_cache(prompt)
         self._check_the_summary(prompt)
@@ -287,6 +287,8 @@ class Oracle:
             at = next(at for at in range(len(old)) if old[at] != new[at : at + 1])
             detail = f"{old[at : at + 60]!r} became {new[at : at + 60]!r}"
             raise Fault("The prompt has changed, and lcs tells of no reason", detail)
+        if not self.is_revised and has_a_reply:
+            require(prompt.seen.body["tools"] == self.last.seen.body["tools"], "The tools have changed for no reason")
         if self.is_read_ahead:
             fresh = sum(seen.fresh for seen in prompt.waited_for)
             # The answer, which comes first, was read ahead.

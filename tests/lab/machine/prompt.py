@@ -47,7 +47,7 @@ class Prompt:
         self.drops_a_reply = drops_a_reply
         """The history lacks the model's latest reply, as after a retry."""
         self.history = copy.deepcopy(agent.messages)
-        self.model = agent.options["model"]
+        self.model_and_tools = agent.options["model"], agent.options["tools"]
         self.system = agent.system
         self.latest_message = agent.latest_message
         self.history_markers = markers_in(self.history, *HISTORY)

@@ -93,6 +93,10 @@ class Conversations(RuleBasedStateMachine):
     def change_the_setup(self, move):
         self._play(move)
 
+    @rule(move=one_of("mcp_server", "mcp_server; steps 3 small"))
+    def change_the_tools(self, move):
+        self._play(move)
+
     @rule(move=one_of("agent_compacts nothing", "agent_compacts last_turn", "agent_truncates 6", "away"))
     def change_the_history(self, move):
         self._play(move)

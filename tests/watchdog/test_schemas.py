@@ -1,0 +1,95 @@
+"""A tool's smaller forms lose prose, and never a parameter or a limit."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from littlecoder_status.watchdog.opening.schemas import Definition, full_description, in_the_form
+
+TEXT = {"type": "string"}
+
+
+def with_parameters(**properties):
+    return {"type": "object", "properties": properties}
+
+
+def slim(parameters, description="Do it."):
+    return in_the_form(Definition("tool", description, parameters), "slim")
+
+
+def test_the_lossless_form_lacks_only_the_dialect_and_the_definitions_that_nothing_uses():
+    page = with_parameters(owner={"$ref": "#/$defs/user"}) | {"description": "A page."}
+    user = with_parameters(boss={"$ref": "#/$defs/user"})
+    used = with_parameters(page={"$ref": "#/$defs/page"}) | {"$defs": {"page": page, "user": user}}
+    given = used | {"$schema": "draft-07", "$defs": used["$defs"] | {"unused": {"$ref": "#/$defs/page"}}}
+    assert in_the_form(Definition("tool", "One. Two.", given), "lossless") == Definition("tool", "One. Two.", used)
+
+
+def test_a_parameter_or_a_value_may_be_called_description():
+    values = {"default": {"description": "none"}, "enum": [{"title": "a"}]}
+    given = with_parameters(description=TEXT | {"description": "The issue's text."}, title=values, examples=TEXT)
+    assert slim(given).parameters == with_parameters(description=TEXT, title=values, examples=TEXT)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        with_parameters(one="string"),
+        with_parameters(one={"anyOf": {"description": "x"}}),
+        with_parameters(one={"$ref": "https://example.com/other.json"}),
+        with_parameters(one=TEXT, two={"$ref": "#/properties/one"}),
+        {"properties": ["one"]},
+        {"$defs": []},
+    ],
+)
+def test_a_schema_that_is_not_understood_stays_as_it_came(parameters):
+    definition = Definition("tool", "One. Two.", parameters | {"$schema": "draft-07"})
+    assert in_the_form(definition, "slim") == definition
+
+
+@pytest.mark.parametrize(
+    ("description", "sentence"),
+    [
+        ("Read a file. It must exist.", "Read a file."),
+        ("Run a tool, e.g. make, in a shell.\nBe careful.", "Run a tool, e.g. make, in a shell."),
+        ("# Search\n\nFind text in\nthe files\n\n- fast", "Find text in the files"),
+        ("Open v1.2 of a.txt", "Open v1.2 of a.txt"),
+        ("读取文件。文件必须存在。", "读取文件。"),
+        ("word " * 100, "word " * 60 + "…"),
+        ("", ""),
+    ],
+)
+def test_the_slim_form_has_the_first_sentence(description, sentence):
+    assert slim({}, description).description == sentence
+
+
+def test_the_full_description_names_each_parameter_that_has_one():
+    files = {"type": "array", "description": "What to push.", "items": with_parameters(path={"description": "Where."})}
+    definition = Definition("push", "Push files. Use one commit.", with_parameters(files=files, force=TEXT))
+    assert full_description(definition) == "Push files. Use one commit.\n- files: What to push.\n- files.path: Where."
+
+
+NAMES = st.sampled_from(["path", "description", "title", "properties", "items", "$schema"])
+LIMITS = st.sampled_from([TEXT, {"enum": ["a", "b"]}, {"type": "integer", "minimum": 1, "default": 3}])
+
+
+def around(pairs):
+    """Each pair is a schema with prose, and the same without."""
+
+    def an_object(named):
+        return tuple(
+            {"properties": {name: pair[side] for name, pair in named.items()}, "required": [*named]} for side in (0, 1)
+        )
+
+    return st.one_of(
+        st.dictionaries(NAMES, pairs, max_size=3).map(an_object),
+        pairs.map(lambda pair: ({"items": pair[0], "title": "List"}, {"items": pair[1]})),
+        pairs.map(lambda pair: ({"anyOf": [pair[0], True]}, {"anyOf": [pair[1], True]})),
+    )
+
+
+@settings(max_examples=40)
+@given(st.recursive(LIMITS.map(lambda limits: (limits | {"description": "Prose."}, limits)), around, max_leaves=6))
+def test_the_slim_form_loses_the_prose_at_every_depth_and_nothing_else(pair):
+    with_prose, without = pair
+    assert slim(with_prose).parameters == without
