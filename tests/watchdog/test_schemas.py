@@ -53,6 +53,7 @@ def test_a_schema_that_is_not_understood_stays_as_it_came(parameters):
         ("Read a file. It must exist.", "Read a file."),
         ("Run a tool, e.g. make, in a shell.\nBe careful.", "Run a tool, e.g. make, in a shell."),
         ("# Search\n\nFind text in\nthe files\n\n- fast", "Find text in the files"),
+        ("- Find files by name\n- It is fast", "Find files by name"),
         ("Open v1.2 of a.txt", "Open v1.2 of a.txt"),
         ("读取文件。文件必须存在。", "读取文件。"),
         ("word " * 100, "word " * 60 + "…"),

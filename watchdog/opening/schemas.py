@@ -52,6 +52,7 @@ def full_description(definition: Definition) -> str:
 
 def _first_sentence(description: str) -> str:
     prose = re.sub(r"\A(?:\s*#+ [^\n]*\n)+", "", description).strip()  # a heading says little
+    prose = prose.removeprefix("- ")
     sentence = " ".join(_SENTENCE_END.split(prose, maxsplit=1)[0].split())
     return sentence if len(sentence) <= LONGEST_SENTENCE else sentence[:LONGEST_SENTENCE] + "…"
 
