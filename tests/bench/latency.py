@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from lab.agent import Agent
 from lab.install import CACHE
-from lab.product import Served, installed_from_the_wheel
+from lab.product import Served, installed_from_the_wheel, lcs
 from littlecoder_status import settings
 from littlecoder_status.store import Store
 from littlecoder_status.store.database import Database
@@ -108,13 +108,14 @@ class Times(NamedTuple):
     loads_and_dumps: float
 
 
-def added_time(server, agent, turns, baseline=None):
+def added_time(server, agent, turns, baseline=None, **environment):
     """Times a conversation that grows by a little each turn. Both proxies get each turn, so noise hits them alike."""
     with ExitStack() as stack:
-        urls = [stack.enter_context(serve(server, installed_from_the_wheel())).url]
+        urls = [stack.enter_context(serve(server, installed_from_the_wheel(), **environment)).url]
         if baseline:
             own_store = stack.enter_context(tempfile.TemporaryDirectory())
-            urls.append(stack.enter_context(serve(server, baseline, LITTLE_CODER_STATE_DIR=own_store)).url)
+            environment["LITTLE_CODER_STATE_DIR"] = own_store
+            urls.append(stack.enter_context(serve(server, baseline, **environment)).url)
         added = {url: [] for url in urls}
         loads_and_dumps = []
         for turn in range(WARM_UP_TURNS + turns):
@@ -160,6 +161,11 @@ def measure(_):
             agent.options["tools"] += generated_tools(120)
             name = f"500 KB turn, and 122 tools of {len(json.dumps(agent.options['tools'])) // 1000} KB"
             yield against_the_baseline(name, added_time(server, agent, 100, baseline))
+            agent = history_of(100_000, task="Go, in a window that the tools crowd.")
+            agent.options["tools"] += generated_tools(120)
+            times = added_time(server, agent, 100, baseline, LITTLE_CODER_CONTEXT_WINDOW="131072")
+            assert "Shrank" in lcs("log").stdout
+            yield against_the_baseline("100 KB turn, and the same tools, which are shrunk in 128k", times)
         else:
             print(f"skipped the ratios to {BASELINE}: this clone does not have that commit.")
         large = added_time(server, history_of(5_000_000), 30).added
