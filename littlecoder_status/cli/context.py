@@ -5,6 +5,8 @@ from dataclasses import asdict
 
 import click
 
+from ..insight.opening import ToolGroup, opening_tokens, tool_groups, window_that_would_serve
+from ..insight.opening_text import lines_about
 from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
@@ -30,6 +32,7 @@ def context(name: str | None, as_object: bool) -> None:
         contents = store.contents(conversation)
         handover = store.edits.handover(conversation.id) if contents and contents.parts.get("handover") else None
         dropped = store.edits.dropped_texts(conversation.id, contents.dropped) if contents else []
+    groups = tool_groups(contents, conversation.visit.profile) if contents else None
     if as_object:
         shown = {
             "context_tokens": conversation.last_turn.context_tokens,
@@ -39,6 +42,9 @@ def context(name: str | None, as_object: bool) -> None:
             "largest": [asdict(item) for item in contents.largest] if contents else None,
             "handover": handover and handover.text,
             "profile": conversation.visit.profile,
+            "opening_tokens": contents and opening_tokens(contents),
+            "tool_groups": None if groups is None else [_as_object(group) for group in groups],
+            "suggested_n_ctx": contents and window_that_would_serve(contents, conversation.serving.n_ctx),
         }
         click.echo(json.dumps(shown))
         return
@@ -52,7 +58,24 @@ def context(name: str | None, as_object: bool) -> None:
     click.echo("\nThe largest items:")
     for item in contents.largest:
         click.echo(f"{'~' + tokens(item.tokens):>8}  {item.part:<7} {item.label}")
+    if groups:
+        click.echo("\nThe tools, by MCP server or prefix:")
+        click.echo("\n".join(lines_about(groups)))
+    _print_any_larger_window(conversation, contents)
     _print_what_was_compacted(handover, dropped)
+
+
+def _as_object(group: ToolGroup) -> dict[str, object]:
+    tools = [asdict(tool) for tool in group.tools]
+    return {"name": group.name, "tokens": group.tokens, "saved_tokens": group.saved_tokens, "tools": tools}
+
+
+def _print_any_larger_window(conversation: Conversation, contents: Contents) -> None:
+    if larger := window_that_would_serve(contents, conversation.serving.n_ctx):
+        window = "the assumed window" if conversation.serving.n_ctx_source == ASSUMED else "the window"
+        size = tokens(opening_tokens(contents))
+        click.echo(f"\nThe system prompt and the tools take ~{size} tokens, which is over a third of {window}.")
+        click.echo(f"A window of {larger} would serve: for llama-server that is `-c {larger}`, with one slot.")
 
 
 def _print_what_was_compacted(handover: Handover | None, dropped: list[str]) -> None:

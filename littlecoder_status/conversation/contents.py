@@ -1,20 +1,19 @@
 """Shares a context's tokens out among its parts, by their bytes."""
 
-import functools
 import heapq
-import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..probes.tokenizer import BYTES_PER_TOKEN
-from ..store.records import Contents, Item
+from ..store.records import Contents, Item, OfferedTool
 from ..text import excerpt
 from ..watchdog.history.history import History
 from ..watchdog.history.steps import call_behind
 from ..watchdog.messages import Prompt, byte_length
 from ..watchdog.transcript.calls import label
 from .counting import MEDIA_TOKENS
+from .offered_tools import stored_name, tools_in
 
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
@@ -36,8 +35,16 @@ class Piece(NamedTuple):
     name: str = ""
 
 
-def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_tokens: int) -> Contents:
-    pieces = list(_pieces(prompt, history))
+def contents_of(
+    prompt: Prompt,
+    history: History,
+    prompt_tokens: int,
+    reply_tokens: int,
+    tools: tuple[OfferedTool, ...] | None = None,
+) -> Contents:
+    """Without `tools`, every tool in the prompt takes its share, and none is listed."""
+    weighed = tools_in(prompt.tools, prompt.tools, (), only_functions=False) if tools is None else tools
+    pieces = list(_pieces(prompt, weighed, history))
     sizes: Counter[str] = Counter()
     for piece in pieces:
         sizes[piece.part] += piece.size
@@ -50,23 +57,20 @@ def contents_of(prompt: Prompt, history: History, prompt_tokens: int, reply_toke
     largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
     in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
     dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop" and not edit.arguments]
-    return Contents(parts, largest, dropped)
+    return Contents(parts, largest, dropped, tools, _called(weighed, history))
 
 
-@functools.lru_cache(maxsize=8)
-def tool_sizes(tools: str, names: tuple[str, ...]) -> dict[str, int]:
-    """Give the bytes of each tool, by its name."""
-    definitions = json.loads(tools or "[]")
-    return {
-        name: byte_length(json.dumps(one, ensure_ascii=False)) for name, one in zip(names, definitions, strict=True)
-    }
+def _called(tools: tuple[OfferedTool, ...], history: History) -> frozenset[str]:
+    """A call counts even if a compaction has hidden it from the model."""
+    transcript = history.transcript
+    names = {call.name for at in transcript.replies for call in transcript.messages[at].calls}
+    return frozenset(map(stored_name, names)).intersection(tool.name for tool in tools)
 
 
-def _pieces(prompt: Prompt, history: History) -> Iterator[Piece]:
+def _pieces(prompt: Prompt, tools: tuple[OfferedTool, ...], history: History) -> Iterator[Piece]:
     transcript = history.transcript
     yield Piece(byte_length(prompt.system), "system")
-    for name, size in tool_sizes(prompt.tools, prompt.tool_names).items():
-        yield Piece(size, "tools", name=name)
+    yield from (Piece(tool.size, "tools", name=tool.name) for tool in tools if not tool.is_dropped)
     if history.handover and history.handover.text:
         yield Piece(byte_length(history.handover.text), "handover")
     latest = transcript.latest_words() or 0

@@ -1,12 +1,12 @@
 """After each response, records what filled its context and what made it slow."""
 
+import heapq
 import time
-from collections import Counter
 from dataclasses import replace
 
 from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.events import Event, EventKind
-from ..store.records import Conversation
+from ..store.records import Conversation, OfferedTool
 from ..store.revisions import Revision, RevisionKind
 from ..text import about, excerpt, printable, tokens
 from ..watchdog.cache.cache_miss import (
@@ -20,7 +20,8 @@ from ..watchdog.cache.cache_miss import (
 from ..watchdog.history.steps import repeated_reads
 from ..watchdog.messages import byte_length, size_of
 from ..watchdog.meter import Usage
-from .contents import contents_of, tool_sizes
+from .contents import contents_of
+from .offered_tools import offered_tools
 from .turn import Attempt
 
 COSTLY_TOKENS = 1000
@@ -51,7 +52,8 @@ class Diagnosis:
             return
         draft = self._attempt.draft
         history = self._attempt.history
-        contents = contents_of(draft.prompt, history, usage.prompt, usage.output or 0)
+        tools = offered_tools(self._attempt)
+        contents = contents_of(draft.prompt, history, usage.prompt, usage.output or 0, tools)
         self._service.store.set_contents(self._before.id, contents, of_a_turn=True)
         prompt = replace(draft.prompt, messages=draft.mended(history.view()))
         now = Sent(prompt, history.handover, usage.prompt, time.time())
@@ -59,24 +61,27 @@ class Diagnosis:
         self._memory.last_sent = now
 
         if not self._before.turns:
-            self._weigh_the_start(now)
+            self._weigh_the_start(now, [tool for tool in tools if not tool.is_dropped])
         for path, size in repeated_reads(history.transcript, self._before.last_turn.prompt_length):
             self._record(EventKind.REPEATED_READ, excerpt(path, 200), round(size / BYTES_PER_TOKEN))
         if usage.cache_read is not None:
             whole_cost = _as_one(self._attempt.fitted.read_ahead, usage)
             self._memory.miss_told = await self._explain_any_miss(earlier, now, whole_cost)
 
-    def _weigh_the_start(self, now: Sent) -> None:
+    def _weigh_the_start(self, now: Sent, read: list[OfferedTool]) -> None:
+        """`read` has the tools that the model reads."""
         prompt = now.prompt
         window = self._before.serving.n_ctx or 0
-        whole = byte_length(prompt.system) + byte_length(prompt.tools) + size_of(prompt.messages)
-        system, tools = (now.tokens * byte_length(part) // whole for part in (prompt.system, prompt.tools))
+        tools_size = sum(tool.size for tool in read)
+        whole = byte_length(prompt.system) + tools_size + size_of(prompt.messages)
+        system = now.tokens * byte_length(prompt.system) // whole
+        tools = now.tokens * tools_size // whole
         if window and system + tools >= HEAVY_START * window:
             parts = f"about {tokens(system)} tokens of system prompt and {tokens(tools)} of tools"
             text = f"{parts}, {(system + tools) / window:.0%} of the window"
-            sizes = Counter(tool_sizes(prompt.tools, prompt.tool_names)).most_common(3)
-            if largest := [f"{excerpt(name, 40)} ({tokens(now.tokens * size // whole)})" for name, size in sizes]:
-                text += f". The largest tools are {', '.join(largest)}"
+            largest = heapq.nlargest(3, read, key=lambda tool: tool.size)
+            if named := [f"{excerpt(tool.name, 40)} ({tokens(now.tokens * tool.size // whole)})" for tool in largest]:
+                text += f". The largest tools are {', '.join(named)}"
             self._record(EventKind.LARGE_OPENING, text, system + tools)
 
     async def _explain_any_miss(self, earlier: Sent | None, now: Sent, usage: Usage) -> Cause | None:

@@ -142,6 +142,22 @@ class Item:
 
 
 @dataclass(frozen=True)
+class OfferedTool:
+    """This is one of the tools that a request offered."""
+
+    name: str
+    namespace: str | None
+    size: int
+    """This is how many bytes of it the model reads."""
+    saved: int
+    """This is how many bytes shrinking took from it."""
+    form: str | None
+    """This is the form that it was shrunk to, if any."""
+    is_dropped: bool
+    """The server is known to keep it from the model."""
+
+
+@dataclass(frozen=True)
 class Contents:
     """This is what fills a context. The whole is the server's count, and its shares are estimated."""
 
@@ -149,3 +165,7 @@ class Contents:
     largest: list[Item]
     dropped: list[tuple[str, str, int]]
     """These are the anchor and the place of each dropped output."""
+    tools: tuple[OfferedTool, ...] | None = None
+    """This is None if they were not recorded, as by an earlier version."""
+    called: frozenset[str] = frozenset()
+    """These are the names of the offered tools that the agent's history has a call of."""

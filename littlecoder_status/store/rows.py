@@ -6,7 +6,7 @@ from typing import Any
 
 from ..watchdog.meter import Usage
 from .events import Event, EventKind
-from .records import Activity, Contents, Conversation, Item, LastTurn, Response, Serving, Totals, Visit
+from .records import Activity, Contents, Conversation, Item, LastTurn, OfferedTool, Response, Serving, Totals, Visit
 
 Columns = dict[str, Any]
 
@@ -146,13 +146,21 @@ def response(row: sqlite3.Row) -> Response:
 
 def of_contents(contents: Contents) -> str:
     largest = [[item.part, item.label, item.tokens] for item in contents.largest]
-    return json.dumps({"parts": contents.parts, "largest": largest, "dropped": contents.dropped})
+    value: Columns = {"parts": contents.parts, "largest": largest, "dropped": contents.dropped}
+    if contents.tools is not None:
+        value["tools"] = [
+            [tool.name, tool.namespace, tool.size, tool.saved, tool.form, tool.is_dropped] for tool in contents.tools
+        ]
+        value["called"] = sorted(contents.called)
+    return json.dumps(value)
 
 
 def contents(stored: str) -> Contents:
     value = json.loads(stored)
     dropped = [tuple(name) for name in value["dropped"]]
-    return Contents(value["parts"], [Item(*item) for item in value["largest"]], dropped)
+    largest = [Item(*item) for item in value["largest"]]
+    tools = tuple(OfferedTool(*tool) for tool in value["tools"]) if "tools" in value else None
+    return Contents(value["parts"], largest, dropped, tools, frozenset(value.get("called", [])))
 
 
 def of_event(event: Event) -> Columns:
