@@ -14,7 +14,8 @@ def write_json(path, value):
 def throwaway(home, program):
     """An environment in which a third-party agent has a home of its own, and calls nobody."""
     home.mkdir(exist_ok=True)
-    kept = {name: value for name, value in os.environ.items() if name.startswith("LITTLE_CODER_")}
+    # PYTHONPATH may say which checkout of lcs is under test.
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("LITTLE_CODER_", "PYTHONPATH"))}
     return kept | {"HOME": str(home), "PATH": install.search_path(program), "LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
 
 
@@ -33,11 +34,15 @@ def pi_environment(home, url, window, api="openai-completions", other=None, limi
     return throwaway(home, version) | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
 
 
-def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible"):
+def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible", mcp=None):
+    """`mcp` has the command of each MCP server, by its name."""
     models = {"tiny": {"limit": {"context": window, "output": 4096}}}
     provider = {"npm": package, "options": {"baseURL": f"{url}/v1", "apiKey": "none"}, "models": models}
     folder = home / ".config/opencode"
     config = {"$schema": "https://opencode.ai/config.json", "model": "local/tiny", "provider": {"local": provider}}
+    if mcp:
+        # On a busy machine a server may start too slowly for the default timeout, and its tools would be left out.
+        config["mcp"] = {name: {"type": "local", "command": run, "timeout": 120_000} for name, run in mcp.items()}
     write_json(folder / "opencode.json", config)
     # These two keep it from installing its plugin package.
     write_json(folder / "package-lock.json", {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})

@@ -19,6 +19,12 @@ NPM_PACKAGES = {
     "codex": "@openai/codex@0.177.3",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
+MCP_SERVERS = {
+    "filesystem": ("@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"),
+    "github": ("@modelcontextprotocol/server-github@2025.4.8", "mcp-server-github"),
+    "playwright": ("@playwright/mcp@0.0.86", "playwright-mcp"),
+}
+"""These are the npm package and the program of each."""
 PYPI_PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 
 
@@ -91,6 +97,18 @@ def hybrid_model():
     return path
 
 
+@_one_at_a_time
+def _node():
+    return _from_conda("node", "node", "nodejs>=22.19,<23", "conda")
+
+
+def _from_npm(folder, package):
+    programs = _node().parent
+    path = os.pathsep.join([str(programs), os.environ["PATH"]])
+    install = [programs / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / folder, package]
+    _run(folder, *install, env=os.environ | {"PATH": path})
+
+
 def _from_pypi(program):
     folder = CACHE / program / "bin"
     if not (folder / program).exists():
@@ -104,10 +122,17 @@ def search_path(program):
     """A PATH on which the program, and the Node that it needs, come first."""
     if program in PYPI_PACKAGES:
         return os.pathsep.join([str(_from_pypi(program)), os.environ["PATH"]])
-    node = _from_conda("node", "node", "nodejs>=22.19,<23", "conda").parent
     folder = CACHE / program / "node_modules" / ("cline/bin" if program == "cline" else ".bin")  # npm links no cline
-    path = os.pathsep.join([str(folder), str(node), os.environ["PATH"]])
     if not (folder / program.split("-")[-1]).exists():
-        install = [node / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / program]
-        _run(program, *install, NPM_PACKAGES[program], env=os.environ | {"PATH": path})
-    return path
+        _from_npm(program, NPM_PACKAGES[program])
+    return os.pathsep.join([str(folder), str(_node().parent), os.environ["PATH"]])
+
+
+@_one_at_a_time
+def mcp_server(name):
+    """Give the command that starts the MCP server."""
+    package, program = MCP_SERVERS[name]
+    path = CACHE / f"mcp-{name}" / "node_modules/.bin" / program
+    if not path.exists():
+        _from_npm(f"mcp-{name}", package)
+    return [str(_node()), str(path)]
