@@ -12,7 +12,7 @@ from lab.install import Missing
 from lab.product import LCS, users_variables
 
 OF_THE_PROXY = ["latency", "stream", "memory", "texts", "status", "statusline", "soak", "machine", "recorded"]
-ON_LLAMA_SERVER = ["amplification", "hybrid", "idle"]
+ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "opening"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
 ONLY_BY_NAME = ["retention", "templates"]
 OPTIONS = {
