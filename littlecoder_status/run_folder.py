@@ -5,6 +5,7 @@ line.json   the line, for an agent that draws it itself
 pins.json   pins that wait for the conversation's first request
 session     the id of the agent's current session, if it tells us
 rewound     exists from a rewind in the agent until its next request, if it tells us
+unsent.json a resumed conversation as a request, if the agent builds one for us; the proxy deletes it at once
 """
 
 import json
@@ -61,9 +62,15 @@ class RunFolder:
     def take_waiting_pins(self) -> tuple[str, ...]:
         """For the conversation's next request, which also shows where a rewind went."""
         pins = self.waiting_pins
-        for name in ("pins.json", "rewound"):
+        for name in ("pins.json", "rewound", "unsent.json"):
             (self.path / name).unlink(missing_ok=True)
         return pins
+
+    def take_the_unsent_request(self) -> str:
+        """The result is empty if there is none. It does not stay in the folder, since it holds the agent's key."""
+        if text := self._read("unsent.json"):
+            (self.path / "unsent.json").unlink(missing_ok=True)
+        return text
 
     def _read(self, name: str) -> str:
         try:

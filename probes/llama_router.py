@@ -1,5 +1,6 @@
 """Probes llama-server in router mode, where each model has a window of its own."""
 
+from dataclasses import replace
 from typing import Self
 
 from .api import LOAD_SECONDS, Api, quoted
@@ -16,6 +17,9 @@ class LlamaRouter(LlamaCpp):
         # This loads the model, as the request that we ask for is about to.
         props = await api.get(f"/props?model={quoted(model)}", LOAD_SECONDS) if model else {}
         return cls(api, model, window_in(props), slots_in(props))
+
+    async def would_load(self, model: str) -> bool:
+        return not await replace(self, model=model).is_loaded()
 
     @property
     def query(self) -> str:

@@ -26,8 +26,7 @@ class LlamaSwap(LlamaCpp):
             return None
         if not model:
             return cls(api, model)
-        entry = next((entry for entry in listed if entry.get("id") == model), {})
-        server = cls(api, model, target=await _target_of(entry, api) or model)
+        server = cls(api, model, target=await _target_of(model, api))
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
         if window := window_in(props):
             return replace(server, window=window, slots=slots_in(props))
@@ -35,10 +34,15 @@ class LlamaSwap(LlamaCpp):
         inner.unanswered = api.unanswered
         if vllm := await VllmInLlamaSwap.probe(inner, None):
             return replace(vllm, model=model)
-        return OtherInLlamaSwap(inner, model, number(entry, "context_length"))
+        return OtherInLlamaSwap(inner, model, number(await _entry_of(model, api), "context_length"))
 
     async def is_loaded(self) -> bool:
-        return self.target in await _running(self.api)
+        if self.target not in await _running(self.api):
+            return False
+        return not (await self.api.get_afresh(f"{self.prefix}/props")).get("is_sleeping")
+
+    async def would_load(self, model: str) -> bool:
+        return await _target_of(model, self.api) not in await _running(self.api)
 
 
 class VllmInLlamaSwap(Vllm):
@@ -54,16 +58,21 @@ async def _running(api: Api) -> list[object]:
     return [entry.get("model") for entry in running if entry.get("state") in ("ready", "starting")]
 
 
-async def _target_of(entry: Json, api: Api) -> str | None:
+async def _entry_of(model: str, api: Api) -> Json:
+    listed = objects((await api.get("/v1/models")).get("data"))
+    return next((entry for entry in listed if entry.get("id") == model), {})
+
+
+async def _target_of(model: str, api: Api) -> str:
     """A selector takes its first target, or with any strategy but `pin`, the first that is running."""
-    meta = entry.get("meta")
+    meta = (await _entry_of(model, api)).get("meta")
     details = meta.get("llamaswap") if isinstance(meta, dict) else None
     if not isinstance(details, dict):
-        return None
+        return model
     if details.get("type") == "alias" and isinstance(details.get("modelID"), str):
         return str(details["modelID"])
     targets = details.get("targets")
     if details.get("type") != "selector" or not isinstance(targets, list) or not targets:
-        return None
+        return model
     running = [] if details.get("strategy") == "pin" else await _running(api)
     return str(next((target for target in targets if target in running), targets[0]))

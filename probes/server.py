@@ -49,6 +49,10 @@ class Server:
         """True if the model is known to be loaded, so that a request now would not load it."""
         return False
 
+    async def would_load(self, model: str) -> bool:
+        """True if probing this server for that model might load it."""
+        return False
+
     async def slot_states(self) -> list[Json]:
         return []
 

@@ -13,6 +13,7 @@ _BUILT_IN_URL = "CODEX_OSS_BASE_URL"
 
 class Codex(Recipe):
     headless_arguments = ("exec", "e", "review")
+    resume_arguments = ("resume", "fork")
     what_to_check = "Check that its model_provider has that server as its base_url."
 
     def _config(self) -> Json:

@@ -1,7 +1,7 @@
 // Runs inside pi under `lcs run`: sends the local model's requests to lcs, shows lcs's line in the footer, and adds
 // lcs's commands. run_folder.py describes the files through which it talks to lcs.
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
@@ -17,12 +17,16 @@ const isSubAgent = (process.env.LCS_PI_OWNER ??= String(process.pid)) !== String
 const V1 = /\/v1\/*$/i;
 const rootOf = (url) => url.replace(V1, "").replace(/\/+$/, "").toLowerCase();
 const roots = new Set([told.proxy, ...told.servers].map(rootOf));
-const APIS = ["openai-completions", "openai-responses", "anthropic-messages"];
+const ROUTES = {
+  "openai-completions": "/chat/completions",
+  "openai-responses": "/responses",
+  "anthropic-messages": "/v1/messages",
+};
 const PUBLISHED_WITHIN_MS = 3000;
 
 let hasGivenUp = false;
 const ownWindows = new Map();
-const isOurs = (model) => !hasGivenUp && roots.has(rootOf(model?.baseUrl ?? "")) && APIS.includes(model.api);
+const isOurs = (model) => !hasGivenUp && roots.has(rootOf(model?.baseUrl ?? "")) && model.api in ROUTES;
 
 function published() {
   try {
@@ -101,6 +105,47 @@ function noticeRequestsThatGoRound(pi) {
     }
     isConfirmed = true;
   });
+}
+
+// A resumed conversation
+
+function contextOf(pi, ctx) {
+  const session = ctx.sessionManager;
+  const messages = agent.convertToLlm((session.buildSessionProjection?.() ?? session.buildSessionContext()).messages);
+  // Newer versions keep the system prompt and the tools among the messages.
+  if (messages[0]?.role === "system") return { messages };
+  const tools = pi.getActiveTools().map((name) => pi.getAllTools().find((tool) => tool.name === name));
+  return { systemPrompt: ctx.getSystemPrompt(), tools, messages };
+}
+
+async function streamFunction(registry) {
+  if (registry.streamSimple) return registry.streamSimple.bind(registry);
+  return (await import("@earendil-works/pi-ai").catch(() => import("@mariozechner/pi-ai"))).streamSimple;
+}
+
+// lcs gets the conversation as a request, so that it can read it ahead and compact it before the first message.
+async function handOverTheConversation(pi, ctx) {
+  const { model, modelRegistry } = ctx;
+  const context = contextOf(pi, ctx);
+  if (!context.messages.some(({ role }) => role === "assistant")) return;
+  const [level, session] = [pi.getThinkingLevel(), sessionHeaders(ctx)];
+  const { apiKey, headers: own } = await modelRegistry.getApiKeyAndHeaders(model);
+
+  let body;
+  function onPayload(payload) {
+    body = payload;
+    throw new Error("This request is not to be sent.");
+  }
+  const stream = await streamFunction(modelRegistry);
+  await stream(model, context, { apiKey, reasoning: level === "off" ? undefined : level, onPayload }).result();
+  if (!body) return;
+
+  const key = model.api === "anthropic-messages" ? { "x-api-key": apiKey } : { authorization: `Bearer ${apiKey}` };
+  const headers = { ...(apiKey && key), ...own, ...session };
+  const path = viaProxy(model).baseUrl.slice(told.proxy.length) + ROUTES[model.api];
+  const file = join(runFolder, "unsent.json");
+  writeFileSync(`${file}.part`, JSON.stringify({ path, headers, body }), { mode: 0o600 });
+  renameSync(`${file}.part`, file);
 }
 
 // The footer
@@ -279,6 +324,8 @@ export default function (pi) {
     if (ctx.hasUI && told.window) ctx.ui.setEditorComponent(editorWithCompact(ctx));
     showFooter(ctx);
     addCommands(pi);
+    // If this fails, lcs only learns of the conversation later, at its first request.
+    if (ctx.hasUI && told.window && isOurs(ctx.model)) handOverTheConversation(pi, ctx).catch(() => {});
   });
   pi.on("session_tree", () => writeFileSync(join(runFolder, "rewound"), ""));
   pi.on("model_select", (_, ctx) => void showFooter(ctx));

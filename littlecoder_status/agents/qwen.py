@@ -15,6 +15,7 @@ _LIFETIME = "QWEN_STREAM_MAX_LIFETIME_MS"
 
 class QwenCode(Recipe):
     headless_arguments = ("-p", "--prompt")
+    resume_arguments = ("-c", "--continue", "-r", "--resume")
     what_to_check = "Check that it uses the openai or anthropic auth type, and that its base URL is that server."
 
     def _system_files(self) -> tuple[Path, Path]:

@@ -56,6 +56,8 @@ class Recipe:
     """It writes its whole prompt anew on every turn. It keeps its own compaction, and a run is one conversation."""
     headless_arguments: ClassVar[tuple[str, ...]] = ()
     """With one of these it does its task and ends."""
+    resume_arguments: ClassVar[tuple[str, ...]] = ("--continue", "--resume")
+    """With one of these it goes on with an earlier conversation."""
     what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
 
     def servers(self) -> Servers:
@@ -70,7 +72,13 @@ class Recipe:
         return None
 
     def is_headless(self) -> bool:
-        return any(argument.partition("=")[0] in self.headless_arguments for argument in self._before_dashes)
+        return self._has_any(self.headless_arguments)
+
+    def resumes(self) -> bool:
+        return self._has_any(self.resume_arguments)
+
+    def _has_any(self, names: tuple[str, ...]) -> bool:
+        return any(argument.partition("=")[0] in names for argument in self._before_dashes)
 
     def folder(self, variable: str, default: Path | str) -> Path:
         return expanded(self.environment.get(variable) or default)

@@ -14,6 +14,7 @@ import click
 from .. import settings
 from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
+from ..conversation import resumed, warm_start
 from ..conversation.service import Service, Wrapped
 from ..insight.actions import in_short
 from ..line import Status, render
@@ -101,6 +102,9 @@ async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Serv
         idle = Status(window, "armed" if watching else "off", context_tokens=None)
         display = Display(service, notices, folder, idle)
         service.detach(display.publish())
+        service.detach(resumed.watch(service, folder))
+        if not recipe.resumes():  # the opening alone could push that conversation out of the server's cache
+            warm_start.begin(service)
         environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
         if headless:

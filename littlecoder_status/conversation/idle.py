@@ -1,11 +1,13 @@
 """Idle work: while the user reads and types, do what their next message would have to wait for."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ..addresses import is_on_own_network
+from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..probes.api import number
 from ..store.events import EventKind
@@ -14,6 +16,7 @@ from .between import between_requests, expected_turn, show_the_new_size
 from .occasion import IDLE
 from .served_model import ServedModel
 from .service import LastExchange, Service
+from .turn import Turn
 
 DELAY_SECONDS = 2.0
 
@@ -25,10 +28,15 @@ def schedule(service: Service, last: LastExchange) -> None:
         service.idle_work = service.detach(_work(service, last))
 
 
-def _is_wanted(service: Service, last: LastExchange) -> bool:
+def is_allowed(service: Service) -> bool:
+    """Tell whether this proxy may do any idle work at all."""
     if service.settings.no_idle_work or (service.wrapped and service.wrapped.headless):
         return False
-    if not last.server.is_llamacpp or not is_on_own_network(urlsplit(service.upstream.root).hostname or ""):
+    return is_on_own_network(urlsplit(service.upstream.root).hostname or "")
+
+
+def _is_wanted(service: Service, last: LastExchange) -> bool:
+    if not (is_allowed(service) and last.server.is_llamacpp):
         return False
     now = service.store.get(last.conversation.id)
     if now is None or now.visit.side or now.visit.nested or service.in_flight.total():
@@ -42,7 +50,7 @@ async def _work(service: Service, last: LastExchange) -> None:
         await asyncio.sleep(DELAY_SECONDS)
         slot = await _own_slot(service, last, tasks_before)
         if slot is not None:
-            await _read_ahead(service, last, slot)
+            await read_ahead(service, last, slot)
 
 
 def _latest_tasks(slots: list[Json]) -> dict[int, int]:
@@ -65,19 +73,29 @@ async def _own_slot(service: Service, last: LastExchange, tasks_before: dict[int
     return {"id_slot": max(tasks_before, key=lambda slot: tasks_before[slot])} if tasks_before else None
 
 
-async def _read_ahead(service: Service, last: LastExchange, slot: Json) -> None:
+async def read_ahead(service: Service, last: LastExchange, slot: Json) -> None:
+    """Make any compaction that is due, and have the server read the prompt up to the user's next message."""
     turn = replace(expected_turn(service, last, IDLE), slot=slot)
-    try:
-        with turn.journal.showing(lambda: IDLE.shows, at_once=True):
-            async with between_requests(turn, last) as attempt:
-                usage = await ServedModel(attempt).read_ahead(attempt.history.view())
-    except asyncio.CancelledError:
-        turn.journal.log(EventKind.IDLE_WORK, "Stopped idle work, as a request came.")
-        raise
-    if usage.prompt is None:
-        return
+    with logged(turn, "your next message") as turn, turn.journal.showing(lambda: IDLE.shows, at_once=True):
+        async with between_requests(turn, last) as attempt:
+            usage = await ServedModel(attempt).read_ahead(attempt.history.view())
     now = turn.conversation_now()
-    if now.last_turn.context_tokens is None and now.revision == attempt.conversation.revision and not now.pending:
+    is_unchanged = now.revision == attempt.conversation.revision and not now.pending
+    if usage.prompt is not None and now.last_turn.context_tokens is None and is_unchanged:
         show_the_new_size(attempt, usage.prompt)
-    text = f"Idle work: the server read {usage.input} tokens ahead of your next message."
-    turn.journal.log(EventKind.IDLE_WORK, text, usage.input)
+
+
+@contextmanager
+def logged(turn: Turn, awaited: str) -> Iterator[Turn]:
+    """Log what comes of the requests that the block makes with this turn. `awaited` names the message to come."""
+    answers: list[Reader] = []
+    try:
+        yield replace(turn, on_own_request=answers.append)
+    except asyncio.CancelledError:
+        turn.journal.log(EventKind.IDLE_WORK, "Stopped idle work, as a request came or the run ended.")
+        raise
+    for error in dict.fromkeys(answer.reply.error for answer in answers if answer.reply.error):
+        turn.journal.log(EventKind.IDLE_WORK, f"A request of idle work failed: {error}.")
+    if answers[-1].usage.prompt is not None:
+        read = sum(answer.usage.input or 0 for answer in answers)
+        turn.journal.log(EventKind.IDLE_WORK, f"Idle work: the server read {read} tokens ahead of {awaited}.", read)

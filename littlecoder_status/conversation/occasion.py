@@ -20,6 +20,8 @@ class Occasion:
     places_checkpoints: bool = True
     counts_as: ResponseKind | None = None
     """If it is set, every response counts as this kind."""
+    is_counted: bool = True
+    """If not, the responses are no part of the conversation, and only its log tells of them."""
     shows: str | None = None
     """If it is set, the line shows this activity in the place of "compacting" and "reading"."""
     has_a_command: bool = False
@@ -34,6 +36,8 @@ SIDE_REQUEST = Occasion(stores_edits=False, may_summarise=False, places_checkpoi
 
 _BETWEEN_REQUESTS = Occasion(is_a_request=False)
 IDLE = replace(_BETWEEN_REQUESTS, counts_as="idle", shows=IDLE_WORK)
+WARM_START = replace(_BETWEEN_REQUESTS, stores_edits=False, is_counted=False)
+"""The server reads an old conversation's opening, for a new one that has not begun yet."""
 COMPACT_COMMAND = replace(_BETWEEN_REQUESTS, compacts="always", has_a_command=True)
 HANDOVER_COMMAND = replace(_BETWEEN_REQUESTS, compacts="never", has_a_command=True)
 AGENTS_SUMMARY = replace(_BETWEEN_REQUESTS, compacts="always", places_checkpoints=False)

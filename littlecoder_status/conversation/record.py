@@ -24,6 +24,7 @@ from .prepare import remember, tell_of_mends
 from .refusals import explain
 from .service import LastExchange
 from .turn import Attempt
+from .warm_start import keep_the_opening
 
 
 def record(attempt: Attempt, reader: Reader) -> None:
@@ -106,6 +107,8 @@ async def reflect(attempt: Attempt, usage: Usage, before: Conversation, last: La
     turn = attempt.turn
     await turn.has_ended.wait()
     with turn.service.surviving():
+        if last:
+            keep_the_opening(attempt)
         if last and turn.service.requests == turn.request_count:
             idle.schedule(turn.service, last)
         await Diagnosis(attempt, before).run(usage)

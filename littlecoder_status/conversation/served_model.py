@@ -4,17 +4,18 @@ import copy
 import json
 import time
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import httpx
 
 from ..answer import read_to_the_end
-from ..dialects import MESSAGES
+from ..dialects import CHAT, MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..status import COMPACTING, READING_AHEAD
 from ..store.records import ResponseKind
 from ..text import excerpt
-from ..upstream import Loading, Unreachable
+from ..upstream import Loading, Route, Unreachable
 from ..watchdog.cache.cache_miss import SLACK_CHARACTERS
 from ..watchdog.messages import Message
 from ..watchdog.meter import Usage
@@ -74,6 +75,17 @@ class ServedModel:
         options = dialect.llamacpp_options(body, {"add_generation_prompt": False, "ignore_eos": True})
         return (await self._ask(body | options, view, "checkpoint")).usage
 
+    async def read_text_ahead(self, text: str) -> None:
+        """Have llama-server read the beginning of a rendered prompt. That puts a checkpoint inside a message."""
+        reader = CHAT.reader()  # this route reports its timings and errors as chat completions do
+        self._turn.on_own_request(reader)
+        route = replace(self._draft.request.route, path=f"{self._server.prefix}/completion")
+        body = {"model": self._server.model, "prompt": text, "n_predict": FEWEST_TOKENS_TO_ASK_FOR, "ignore_eos": True}
+        try:
+            await self._send(route, body | {"stream": True, "return_progress": True} | self._turn.slot, reader)
+        except httpx.HTTPError:
+            reader.reply.error = _BROKE_OFF
+
     async def place_checkpoints(self, view: list[Message], beginnings: list[list[Message]]) -> tuple[Usage, ...]:
         """Read these beginnings of the view ahead. The request that follows has that much less to read."""
         if not (self._server.is_llamacpp and self._turn.occasion.places_checkpoints):
@@ -114,8 +126,9 @@ class ServedModel:
         reader = dialect.reader()
         self._turn.on_own_request(reader)
         body = body | self._turn.slot
+        extras = dialect.extras(body, usage=True, progress=self._server.is_llamacpp)
         try:
-            await self._send(body | dialect.extras(body, usage=True, progress=self._server.is_llamacpp), reader)
+            await self._send(self._draft.request.route, body | extras, reader)
         except httpx.ReadTimeout:
             reader.reply.error = "the server was silent for ten minutes"
         except (httpx.HTTPError, Unreachable) as error:
@@ -125,7 +138,7 @@ class ServedModel:
         finally:
             if self._turn.service.counts_cache_twice and dialect is MESSAGES:
                 reader.usage.take_the_cache_out_of_the_input()
-            if reader.usage.prompt is not None:
+            if reader.usage.prompt is not None and self._turn.occasion.is_counted:
                 self._turn.journal.response(kind, reader.usage, time.monotonic() - reader.sent_at, self._window)
                 self._turn.memory.learn_from(reader, view)
         if "Loading model" in (reader.reply.error or ""):
@@ -134,9 +147,9 @@ class ServedModel:
             )
         return reader
 
-    async def _send(self, body: Json, reader: Reader) -> None:
+    async def _send(self, route: Route, body: Json, reader: Reader) -> None:
         raw = json.dumps(body).encode()
-        async with self._turn.service.upstream.send(self._draft.request.route, raw, SILENCE_SECONDS) as answer:
+        async with self._turn.service.upstream.send(route, raw, SILENCE_SECONDS) as answer:
             await read_to_the_end(answer, reader)
         if error := reader.reply.error:
             reader.reply.error = f"the server answered {excerpt(error, 160)}"

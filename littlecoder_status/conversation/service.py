@@ -66,6 +66,8 @@ class Memory:
     last_sent: Sent | None = None
     last_read: list[Message] | None = None
     """This is the view that the server read last, for a turn or for lcs itself. It should be in the cache."""
+    stored_opening: tuple[str, str, str] | None = None
+    """These are the system prompt, the tools and the options that were last stored for a warm start."""
     doubtful_input: int | None = None
     """This is the latest response's input, if that may have held its cached tokens too."""
     miss_told: Cause | None = None
@@ -132,6 +134,7 @@ class Service:
                 memory.last_exchange = None
                 memory.last_sent = None
                 memory.last_read = None
+                memory.stored_opening = None
 
     def lock(self, conversation: str) -> asyncio.Lock:
         return self._locks.setdefault(conversation, asyncio.Lock())

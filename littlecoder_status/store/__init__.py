@@ -10,6 +10,7 @@ from . import rows
 from .database import Connection, Statement, insert, insert_for, update
 from .edits import Edits
 from .events import Event
+from .openings import Openings
 from .orders import Orders
 from .pins import Pins
 from .records import Activity, Command, Contents, Conversation, LastTurn, Response, Serving, Totals, Visit
@@ -32,6 +33,7 @@ class Store:
         self.steady = Steady(database)
         self.pins = Pins(database)
         self.orders = Orders(database)
+        self.openings = Openings(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)

@@ -109,6 +109,9 @@ MIGRATIONS = [
             conversation TEXT, alias TEXT, name TEXT, is_distinct INTEGER, UNIQUE (alias, conversation)
         )""",
         "CREATE INDEX aliases_by_conversation ON aliases (conversation)",
+        """CREATE TABLE openings (
+            conversation TEXT, name TEXT UNIQUE, agent TEXT, server TEXT, folder TEXT, path TEXT, body TEXT
+        )""",
         "ALTER TABLE conversations ADD COLUMN revision TEXT",
         "ALTER TABLE conversations ADD COLUMN whole_system TEXT",
         "ALTER TABLE conversations ADD COLUMN agents_summary TEXT",
@@ -169,4 +172,4 @@ NEEDED_TO_GO_ON = (
     "system_prompts",
     "pins",
 )
-NOT_NEEDED_TO_GO_ON = ("responses", "events", "orders")
+NOT_NEEDED_TO_GO_ON = ("responses", "events", "orders", "openings")

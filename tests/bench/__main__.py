@@ -12,13 +12,14 @@ from lab.install import Missing
 from lab.product import LCS, users_variables
 
 OF_THE_PROXY = ["latency", "stream", "memory", "texts", "status", "statusline", "soak", "machine", "recorded"]
-ON_LLAMA_SERVER = ["amplification", "hybrid", "idle"]
+ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "warm_start"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
 ONLY_BY_NAME = ["retention", "templates"]
 OPTIONS = {
     "retention": ["upstream", "model", "only"],
     "recorded": ["recordings", "prompts", "only", "lcs"],
     "templates": ["templates"],
+    "warm_start": ["only"],
 }
 
 
