@@ -83,7 +83,7 @@ class ServedModel:
         body = {"model": self._server.model, "prompt": text, "n_predict": FEWEST_TOKENS_TO_ASK_FOR, "ignore_eos": True}
         try:
             await self._send(route, body | {"stream": True, "return_progress": True} | self._turn.slot, reader)
-        except httpx.HTTPError:
+        except (httpx.HTTPError, Unreachable):
             reader.reply.error = _BROKE_OFF
 
     async def place_checkpoints(self, view: list[Message], beginnings: list[list[Message]]) -> tuple[Usage, ...]:
