@@ -9,6 +9,7 @@ from ..watchdog.history.history import History
 from ..watchdog.messages import Message
 from .contents import contents_of
 from .occasion import AGENTS_SUMMARY, Occasion
+from .offered_tools import offered_tools
 from .prepare import replay_and_fit, unedited_attempt
 from .service import LastExchange, Service
 from .turn import Attempt, Turn
@@ -45,7 +46,7 @@ def _expected_history(last: LastExchange, occasion: Occasion) -> History:
 
 def show_the_new_size(attempt: Attempt, size: int) -> None:
     """After a compaction between two requests, no response tells the line how full the window is."""
-    contents = contents_of(attempt.draft.prompt, attempt.history, size, reply_tokens=0)
+    contents = contents_of(attempt.draft.prompt, attempt.history, size, reply_tokens=0, tools=offered_tools(attempt))
     attempt.turn.store.set_contents(attempt.turn.conversation_id, contents, of_a_turn=False)
 
 

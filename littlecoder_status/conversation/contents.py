@@ -13,7 +13,7 @@ from ..watchdog.history.steps import call_behind
 from ..watchdog.messages import Prompt, byte_length
 from ..watchdog.transcript.calls import label
 from .counting import MEDIA_TOKENS
-from .offered_tools import stored_name, tools_in
+from .offered_tools import stored_name
 
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
@@ -36,15 +36,9 @@ class Piece(NamedTuple):
 
 
 def contents_of(
-    prompt: Prompt,
-    history: History,
-    prompt_tokens: int,
-    reply_tokens: int,
-    tools: tuple[OfferedTool, ...] | None = None,
+    prompt: Prompt, history: History, prompt_tokens: int, reply_tokens: int, tools: tuple[OfferedTool, ...]
 ) -> Contents:
-    """Without `tools`, every tool in the prompt takes its share, and none is listed."""
-    weighed = tools_in(prompt.tools, prompt.tools, (), only_functions=False) if tools is None else tools
-    pieces = list(_pieces(prompt, weighed, history))
+    pieces = list(_pieces(prompt, tools, history))
     sizes: Counter[str] = Counter()
     for piece in pieces:
         sizes[piece.part] += piece.size
@@ -57,7 +51,7 @@ def contents_of(
     largest = [Item(piece.part, _label(piece, history), int(piece.size * tokens_per_byte)) for piece in named]
     in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
     dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop" and not edit.arguments]
-    return Contents(parts, largest, dropped, tools, _called(weighed, history))
+    return Contents(parts, largest, dropped, tools, _called(tools, history))
 
 
 def _called(tools: tuple[OfferedTool, ...], history: History) -> frozenset[str]:

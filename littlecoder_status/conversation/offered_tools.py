@@ -28,11 +28,11 @@ def offered_tools(attempt: Attempt) -> tuple[OfferedTool, ...]:
     draft = attempt.draft
     # llama-server turns a Responses request into a chat request, and silently leaves out every other type of tool.
     only_functions = draft.dialect is RESPONSES and attempt.server.is_llamacpp
-    return tools_in(draft.prompt.tools, attempt.turn.draft.prompt.tools, draft.tool_forms, only_functions)
+    return _tools_in(draft.prompt.tools, attempt.turn.draft.prompt.tools, draft.tool_forms, only_functions)
 
 
 @functools.lru_cache(maxsize=8)
-def tools_in(forwarded: str, whole: str, forms: ToolForms, only_functions: bool) -> tuple[OfferedTool, ...]:
+def _tools_in(forwarded: str, whole: str, forms: ToolForms, only_functions: bool) -> tuple[OfferedTool, ...]:
     """Take the tools as JSON, after and before shrinking. They seldom change, so the result is kept."""
     form_of = dict(forms)
     return tuple(

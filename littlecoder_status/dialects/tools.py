@@ -43,16 +43,17 @@ def _definition_of(tool: Json) -> Definition | None:
     function = tool.get("function", tool)
     name = function.get("name")
     description = function.get("description") or ""
-    parameters = function.get(_schema_key(function))
-    is_plain = isinstance(name, str) and isinstance(description, str) and isinstance(parameters, dict)
+    parameters = function.get(_schema_key(function), {})
+    is_a_function = tool.get("type", "function") == "function" or "input_schema" in tool
+    is_plain = is_a_function and isinstance(name, str) and isinstance(description, str) and isinstance(parameters, dict)
     return Definition(name, description, parameters) if is_plain else None
 
 
 def _with_definition(tool: Json, definition: Definition) -> Json:
     if "function" in tool:
         return tool | {"function": _with_definition(tool["function"], definition)}
-    description = {"description": definition.description} if tool.get("description") else {}
-    return tool | description | {_schema_key(tool): definition.parameters}
+    fields = {"description": definition.description, _schema_key(tool): definition.parameters}
+    return tool | {key: value for key, value in fields.items() if tool.get(key)}
 
 
 def _schema_key(function: Json) -> str:

@@ -117,6 +117,12 @@ def test_it_stays_short_with_122_tools(proxy, server, servers):
     assert sum(len(group["tools"]) for group in groups().values()) == 122
 
 
+def test_the_tools_are_still_listed_after_a_compaction_between_two_requests(agent):
+    agent.add_user("Go.").add_explanation(900).add_explanation(900).explain(900)
+    lcs("compact")
+    assert set().union(*map(names, groups().values())) == {"read", "edit"}
+
+
 def test_the_names_of_tools_stay_text(proxy):
     odd = "\x1b]0;owned\x07\x9b\u202e"
     Agent(proxy.url, tools=[tool("read"), tool(odd), tool(f"mcp__{odd}__x")]).add_user("Go.").read(10)

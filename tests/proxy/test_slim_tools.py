@@ -72,6 +72,16 @@ def test_a_tool_that_is_not_understood_goes_on_as_it_came(proxy, server):
     assert server.seen[-1].body["tools"][-2:] == odd
 
 
+def test_a_function_without_parameters_is_shrunk_and_a_free_form_tool_is_not(proxy, server):
+    agent = crowded(proxy.url)
+    prose = "Ask chat. " + filler(700)
+    free_form = {"type": "custom", "name": "patch_it", "description": prose}
+    agent.options["tools"] += [{"type": "function", "function": {"name": "goal", "description": prose}}, free_form]
+    agent.ask("Go.")
+    slim = {"type": "function", "function": {"name": "goal", "description": "Ask chat."}}
+    assert server.seen[-1].body["tools"][-2:] == [slim, free_form]
+
+
 @pytest.mark.every_api
 def test_only_the_first_result_brings_the_full_description_and_the_cache_holds(proxy, server, api):
     agent = crowded(proxy.url, api=api).add_user("Go.")
