@@ -6,7 +6,7 @@ import pytest
 
 from lab.agent import Agent, filler, tools_of
 from lab.apis import CHAT, RESPONSES, Say
-from lab.product import Proxy, lcs, status
+from lab.product import Proxy, ask_to_compact, lcs, status
 from lab.steering import compact_and_go_on, say
 from littlecoder_status.watchdog import prompts
 
@@ -224,3 +224,14 @@ def test_a_custom_call_that_loses_its_input_has_an_empty_string(proxy, server, w
 
     [call] = [item for item in server.seen[-1].body["input"] if item["type"] == "custom_tool_call"]
     assert call["input"] == "", json.dumps(call)[:200]
+
+
+def test_a_message_that_is_taken_back_after_a_compaction_leaves_no_trace(agent, server):
+    agent.add_user("Go.").add_explanation(1500).add_explanation(1500).explain(300)
+    ask_to_compact()
+    agent.ask("Delete the old tables.")
+    assert server.of_kind("summary")
+    agent.messages[-1]["content"] = "Keep the old tables."
+    agent.send()
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text
+    assert "Delete" not in server.seen[-1].text

@@ -189,8 +189,8 @@ def _what_follows(history: History) -> str:
         return prompts.THE_TASK_GOES_ON.format(message=one_line(latest, LONGEST_QUOTE))
 
     sections = [prompts.THE_LAST_MESSAGE_COUNTS]
-    is_known = any(character.isalnum() for character in latest)  # between two requests, it is yet to come
-    if in_view and in_view[-1] > first_reply and is_known:
+    # A message that has no reply yet is not quoted: the user may take it back, and the handover would outlive it.
+    if in_view and first_reply < in_view[-1] < transcript.newest_reply:
         sections = [prompts.THE_TASK_IS_BELOW.format(message=one_line(latest, LONGEST_QUOTE // 3))]
     if in_view and in_view[0] < first_reply:
         sections.append(prompts.A_MESSAGE_FOLLOWS)

@@ -89,6 +89,10 @@ class Conversations(RuleBasedStateMachine):
     def branch(self, move):
         self._play(move)
 
+    @rule()
+    def take_back_the_message_that_brought_a_summary(self):
+        self._play("task medium answer; restart; compact; say short call; rewind 1")
+
     @rule(move=one_of("system_prompt", "system_prompt; result small pause", "thinking", "model joined", "model kept"))
     def change_the_setup(self, move):
         self._play(move)
