@@ -14,11 +14,12 @@ from lab.product import LCS, users_variables
 OF_THE_PROXY = ["latency", "stream", "memory", "texts", "status", "statusline", "soak", "machine", "recorded"]
 ON_LLAMA_SERVER = ["amplification", "hybrid", "idle"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
-ONLY_BY_NAME = ["retention", "templates"]
+ONLY_BY_NAME = ["retention", "templates", "tool_calls"]
 OPTIONS = {
     "retention": ["upstream", "model", "only"],
     "recorded": ["recordings", "prompts", "only", "lcs"],
     "templates": ["templates"],
+    "tool_calls": ["tools", "upstream", "only"],
 }
 
 
@@ -26,10 +27,11 @@ def arguments():
     known = BENCHMARKS + ONLY_BY_NAME
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; a folder may follow recorded")
-    parser.add_argument("--upstream", metavar="URL", help="for retention: a server with your own model")
+    parser.add_argument("--upstream", metavar="URL", help="for retention and tool_calls: your own model's server")
     parser.add_argument("--model", help="for retention: its name, if the server has several")
     parser.add_argument("--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there")
     parser.add_argument("--templates", metavar="FOLDER", help="for templates: chat templates to try")
+    parser.add_argument("--tools", metavar="FOLDER", help="for tool_calls: real tool lists")
     parser.add_argument("--only", metavar="REGEX", default="", help='run only what matches, as "pi.* 32k$"')
     parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
     given = parser.parse_intermixed_args()
