@@ -8,7 +8,13 @@ from .text import AMBER, PLAIN, RED, clip, context_colour, fixed, paint, printab
 ASSUMED = "assumed"
 ASSUMED_WINDOW = 32768
 GAP = 2
-_WATCHDOG = {"armed": " (auto)", "compacting": " (compacting)", "paused": " (paused)", "off": ""}
+_WATCHDOG = {
+    "armed": " (auto)",
+    "compacting": " (compacting)",
+    "paused": " (paused)",
+    "stopped": " (stopped)",
+    "off": "",
+}
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,14 @@ class RunFolder:
     def open_for(self, run: str) -> None:
         self._write("run", run)
 
+    @property
+    def run(self) -> str:
+        return self._read("run")
+
     def conversation(self, store: Store) -> Conversation | None:
         """None until its first request. With a named session, it follows /new and /resume at once."""
         session = self._read("session")
-        return store.with_header(digest(session)) if session else store.latest(self._read("run"))
+        return store.with_header(digest(session)) if session else store.latest(self.run)
 
     @property
     def is_rewound(self) -> bool:

@@ -1,6 +1,8 @@
 """Settings: a flag, then the environment, then the default. Only the commands that talk to a server load them."""
 
+import difflib
 import math
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +15,7 @@ from .addresses import server_root
 from .paths import SettingError
 
 DEFAULT_PERCENT = 80.0
+_PREFIX = "LITTLE_CODER_"
 _ADDRESS = "an address such as http://127.0.0.1:8080, with no password or query in it"
 _SWITCH = "1 to switch it off, or 0"
 
@@ -47,6 +50,7 @@ class Settings(BaseSettings):
     no_idle_work: bool = Field(False, alias="LITTLE_CODER_NO_IDLE_WORK", description=_SWITCH)
     no_steady_prompt: bool = Field(False, alias="LITTLE_CODER_NO_STEADY_PROMPT", description=_SWITCH)
     no_slim_tools: bool = Field(False, alias="LITTLE_CODER_NO_SLIM_TOOLS", description=_SWITCH)
+    no_loop_alarm: bool = Field(False, alias="LITTLE_CODER_NO_LOOP_ALARM", description=_SWITCH)
     upstream: Annotated[str, AfterValidator(server_root)] = Field(
         "http://127.0.0.1:8080", alias="LLAMACPP_BASE_URL", description=_ADDRESS
     )
@@ -80,7 +84,21 @@ class Settings(BaseSettings):
         return self.state_dir / "lcs.log"
 
 
+def _warn_of_misspelt_variables() -> None:
+    """little-coder has variables of its own under the same prefix, so only a near miss is remarked on."""
+    names = [str(field.alias) for field in Settings.model_fields.values()]
+    known = [name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX)]
+    for variable in os.environ:
+        given = variable.upper().removeprefix(_PREFIX)
+        if not variable.upper().startswith(_PREFIX) or given in known:
+            continue
+        with_more_words = [name for name in known if set(given.split("_")) <= set(name.split("_"))]
+        if meant := with_more_words or difflib.get_close_matches(given, known, cutoff=0.8):
+            print(f"lcs: {variable!r} is not a setting. Did you mean {_PREFIX}{meant[0]}?", file=sys.stderr)
+
+
 def load(upstream: str | None = None) -> Settings:
+    _warn_of_misspelt_variables()
     try:
         flags: dict[str, Any] = {} if upstream is None else {"LLAMACPP_BASE_URL": server_root(upstream)}
     except ValueError:

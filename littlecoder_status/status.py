@@ -5,17 +5,28 @@ from typing import Any
 
 from .line import Status, render
 from .store.records import Conversation
-from .text import about, tokens
-from .watchdog.meter import Progress
+from .text import about, fixed, tokens
+from .watchdog.meter import Progress, Speed
+from .watchdog.model import Reply
+from .watchdog.profiles import profile_named
 
 COMPACTING = "compacting"
 READING_AHEAD = "reading"
 IDLE_WORK = "idle work"
+STOPPED = "stopped"
 KEEP_CHECKPOINTS = (
-    "Start llama-server with --ctx-checkpoints 128, so that checkpoints last from one compaction to the next. "
-    "If it has --checkpoint-min-step, giving that 1024 does nearly as well, and takes no more memory."
+    "llama-server does not tell how many it keeps. They last from one compaction to the next with "
+    "--ctx-checkpoints 128, and nearly as well, in no more memory, with --checkpoint-min-step 1024."
 )
+PAUSE_CAUSE = "what a compaction has to keep, such as the system prompt and the tools, leaves it under 5% to free"
 PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
+
+
+def advice_on_own_compaction(conversation: Conversation) -> str:
+    profile = profile_named(conversation.visit.profile)
+    agent = profile.name if profile.own_compaction else "the agent"
+    remedy = f"set {profile.own_compaction}" if profile.own_compaction else "switch that off in its settings"
+    return f"Unless you asked for it, {agent} compacts its history by itself. To leave that to lcs, {remedy}."
 
 
 def activity_of(conversation: Conversation) -> str | None:
@@ -26,10 +37,37 @@ def describe_progress(progress: Progress | None) -> str | None:
     if not progress or progress.done >= progress.total:
         return None
     left = "" if progress.seconds_left is None else f", {about(progress.seconds_left)} left"
-    return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{left}"
+    speed = f" at {per_second(progress.done / progress.seconds)}" if progress.done and progress.seconds else ""
+    return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{speed}{left}"
+
+
+def describe_answer(progress: Progress | None, speed: Speed, reply: Reply) -> str | None:
+    """Say what the server is doing about a request, and how fast."""
+    if speed.writing or reply.text or reply.reasoning or reply.calls:
+        return f"writing {per_second(speed.writing)}, read {per_second(speed.reading)}"
+    return describe_progress(progress)
+
+
+def describe_speed(speed: Speed) -> str:
+    return f"reading {per_second(speed.reading)}, writing {per_second(speed.writing)}"
+
+
+def per_second(count: float | None) -> str:
+    if count is None:
+        return "? tok/s"
+    return f"{fixed(count, 1) if count < 10 else tokens(round(count))} tok/s"
+
+
+def is_in_a_loop(conversation: Conversation) -> bool:
+    return bool(conversation.repeats) and conversation.last_turn.awaits_tools
 
 
 def _note(conversation: Conversation, *, live: bool) -> str | None:
+    loop = f"loop: same result {conversation.repeats} times" if is_in_a_loop(conversation) else None
+    return " · ".join(filter(None, [loop, _what_goes_on(conversation, live=live)])) or None
+
+
+def _what_goes_on(conversation: Conversation, *, live: bool) -> str | None:
     """The way out of a pause is shown only on a line that is kept up to date: `lcs status` has a sentence for it."""
     if activity := activity_of(conversation):
         return None if activity == COMPACTING else activity
@@ -37,7 +75,18 @@ def _note(conversation: Conversation, *, live: bool) -> str | None:
         return "compaction pending"
     if conversation.refusal:
         return f"{conversation.refusal}; see lcs why"
-    return "/new, lcs clear or a larger window" if live and conversation.watchdog == "paused" else None
+    return "/new, lcs clear or a larger window" if live and _watchdog(conversation) == "paused" else None
+
+
+def _watchdog(conversation: Conversation) -> str:
+    """The stored state is that of the latest request. The proxy may have ended since, or have other settings."""
+    if conversation.proxy_watches is None:
+        return STOPPED
+    if activity_of(conversation) == COMPACTING:
+        return COMPACTING
+    if conversation.visit.metered_only or not conversation.proxy_watches:
+        return "off"
+    return "paused" if conversation.watchdog == "paused" else "armed"
 
 
 def status_of(conversation: Conversation, *, live: bool = False) -> Status:
@@ -47,7 +96,7 @@ def status_of(conversation: Conversation, *, live: bool = False) -> Status:
     return Status(
         n_ctx=conversation.serving.n_ctx,
         n_ctx_source=conversation.serving.n_ctx_source,
-        watchdog=COMPACTING if activity_of(conversation) == COMPACTING else conversation.watchdog,
+        watchdog=_watchdog(conversation),
         input=total(conversation.totals.input),
         output=total(conversation.totals.output),
         cache_read=total(conversation.totals.cache_read),
@@ -61,7 +110,7 @@ def status_of(conversation: Conversation, *, live: bool = False) -> Status:
     )
 
 
-def as_json(conversation: Conversation) -> dict[str, Any]:
+def as_json(conversation: Conversation, speed: Speed) -> dict[str, Any]:
     status = status_of(conversation)
     return {
         "line": render(status),
@@ -76,7 +125,10 @@ def as_json(conversation: Conversation) -> dict[str, Any]:
         "context_percent": status.context_percent,
         "model": status.model,
         "thinking": status.thinking,
-        "watchdog": status.watchdog,
+        "watchdog": "off" if status.watchdog == STOPPED else status.watchdog,
+        "proxy_running": status.watchdog != STOPPED,
         "compactions": conversation.totals.compactions,
         "trims": conversation.totals.trims,
+        "reading_tokens_per_second": speed.reading,
+        "writing_tokens_per_second": speed.writing,
     }

@@ -78,4 +78,6 @@ def clip(text: str, columns: int) -> str:
 def about(seconds: float) -> str:
     if seconds < 90:
         return f"~{fixed(seconds, 1 if seconds < 10 else 0)}s"
-    return f"~{fixed(seconds / 60)}m" if seconds < 5400 else f"~{fixed(seconds / 3600, 1)}h"
+    if seconds < 5400:
+        return f"~{fixed(seconds / 60)}m"
+    return f"~{fixed(seconds / 3600, 1)}h" if seconds < 48 * 3600 else f"~{fixed(seconds / 86400)}d"

@@ -1,5 +1,6 @@
 """The one server that we talk to."""
 
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -65,6 +66,8 @@ class Upstream:
         self.root = root
         self._client = httpx.AsyncClient(transport=transport_for(root), trust_env=False)
         self._slow_routes = SlowRoutes()
+        self.last_down = 0.0
+        """This is when the server last gave no answer, or said that it was loading."""
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:
@@ -99,12 +102,15 @@ class Upstream:
             raise
         except httpx.TransportError as error:
             raise self.unreachable(error) from error
+        if answer.status_code in (502, 503):
+            self.last_down = time.time()
         try:
             yield answer
         finally:
             await answer.aclose()
 
     def unreachable(self, error: Exception) -> Unreachable:
+        self.last_down = time.time()
         cause = str(error).rstrip(".") or type(error).__name__
         return Unreachable(
             f"lcs got no answer from {self.root} ({cause}). Start the server, or name another with --upstream."

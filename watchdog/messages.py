@@ -144,6 +144,8 @@ class Prompt:
     model: str | None = None
     thinking: str | None = None
     output_limit: int | None = None
+    wants_json: bool = False
+    """The reply has to follow a schema."""
     continues: str | None = None
     """This is the id of an earlier response, if the server holds the history and the request only adds to it."""
     tools_source: Any = field(default=None, compare=False, repr=False)

@@ -13,6 +13,8 @@ class Usage:
     cache_read: int | None = None
     cache_write: int | None = None
     prompt_ms: float | None = None
+    output_ms: float | None = None
+    """Only the server can time its writing. Without this, `prompt_ms` is our own wait for the first event."""
 
     @property
     def prompt(self) -> int | None:
@@ -26,6 +28,21 @@ class Usage:
         """Correct the counts of a server whose input tokens include the cached ones."""
         if self.input is not None and self.cache_read and self.input >= self.cache_read:
             self.input = max(self.input - self.cache_read - (self.cache_write or 0), 0)
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The server's speed in tokens a second, by its own timings."""
+
+    reading: float | None = None
+    writing: float | None = None
+
+    @classmethod
+    def of(cls, read: int | None, read_ms: float | None, written: int | None, written_ms: float | None) -> "Speed":
+        """The first token comes with the reading, so it alone says nothing about the writing."""
+        reading = read / read_ms * 1000 if read and read_ms else None
+        writing = written / written_ms * 1000 if written and written > 1 and written_ms else None
+        return cls(reading, writing)
 
 
 @dataclass(frozen=True)

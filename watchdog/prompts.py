@@ -127,3 +127,14 @@ REPLY_STARTS_AGAIN = "[lcs: the context window ran out. Room was made, and the r
 # A slim tool
 FULL_DESCRIPTION = "[That is the end of the result. This is the full description of the tool {name}:]"
 END_OF_THE_DESCRIPTION = "[End of the description.]"
+
+# A loop
+_TRY_SOMETHING_ELSE = "Unless you mean to repeat it, try something else, or tell the user what stops you.]"
+REPEATED_CALL = (
+    "[That is the end of the result. This call has given you the same result {times} times: {calls}\n"
+    + _TRY_SOMETHING_ELSE
+)
+REPEATED_CYCLE = (
+    "[That is the end of the result. This call has given you the same result {times} times, "
+    "in a cycle of these calls: {calls}\n" + _TRY_SOMETHING_ELSE
+)

@@ -187,7 +187,7 @@ function lcs(words, variables = {}) {
   return new Promise((resolve) =>
     execFile(program, [...rest, ...words], options, (error, output, errors) => {
       const cause = errors.replace(/^.*?^Error: /ms, "") || error?.message;
-      resolve({ failed: Boolean(error), text: (error ? cause : output).trim() });
+      resolve({ failed: Boolean(error), text: (error ? cause : output).trim(), remark: errors.trim() });
     }),
   );
 }
@@ -218,6 +218,8 @@ function saveTheSummary(shown, edited) {
 async function summary(given, ctx) {
   const shown = await lcs(["summary"]);
   if (shown.failed || !/^(--)?edit$/i.test(given.trim())) return shown;
+  // After a fold there is only a record to show, and lcs remarks on that.
+  if (shown.remark) return { failed: true, text: "There is no summary to correct. `/compact` has one written." };
   const edited = await ctx.ui.editor("The summary", shown.text);
   if (edited === undefined || edited.trim() === shown.text) return { text: "The summary is as it was." };
   const saved = await saveTheSummary(shown.text, edited);

@@ -7,8 +7,9 @@ import json
 import os
 import re
 import sys
+import time
 
-from ..text import colour_allowed, context_colour, fixed, hit_rate, paint, tokens
+from ..text import about, colour_allowed, context_colour, fixed, hit_rate, paint, tokens
 from ..text import width as text_width
 
 COUNTERS_ARE_CONTEXT_FROM = (2, 1, 132)
@@ -127,11 +128,21 @@ def _quota(limits: object) -> str:
     if all(percent is None for percent in used.values()):
         return "quota unavailable"
     parts = [
-        f"{label} unavailable" if percent is None else f"{label} {fixed(percent)}%"
-        for label, percent in used.items()
-        if percent is not None or label != "spend"  # few plans have a spend limit
+        f"{label} {_use_of_a_limit(used[label], _number(limits, key, 'resets_at'))}"
+        for label, key in windows.items()
+        if used[label] is not None or label != "spend"  # few plans have a spend limit
     ]
     return f"quota {SEPARATOR.join(parts)} (age unknown)"
+
+
+def _use_of_a_limit(percent: float | None, resets_at: float | None) -> str:
+    """Claude Code goes on giving the old figure after the limit has been reset."""
+    if percent is None:
+        return "unavailable"
+    if not resets_at:
+        return f"{fixed(percent)}%"
+    left = resets_at - time.time()
+    return f"{fixed(percent)}% resets in {about(left)}" if left > 0 else "unknown"
 
 
 def _at(value: object, *keys: str) -> object:

@@ -30,11 +30,29 @@ MODULES = {
     "statusline": "statusline",
     "fetch-tokenizer": "tokenizer",
 }
+GROUPS = {
+    "Start": ("run", "serve", "statusline"),
+    "Look": ("status", "context", "log", "why", "usage", "report"),
+    "Steer": ("compact", "clear", "pin", "unpin", "summary", "handover"),
+    "Maintain": ("doctor", "forget"),
+}
+"""Only the model runs `recall`, and `lcs doctor` names `fetch-tokenizer` where it is needed. So neither is listed."""
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return [name for names in GROUPS.values() for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click's own list would cut a description off at the end of the line."""
+        widest = max(map(len, self.list_commands(ctx)))
+        for group, names in GROUPS.items():
+            with formatter.section(group):
+                formatter.write_dl([(name.ljust(widest), self._first_sentence(ctx, name)) for name in names])
+
+    def _first_sentence(self, ctx: click.Context, name: str) -> str:
+        command = self.get_command(ctx, name)
+        return command.get_short_help_str(limit=200) if command else ""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
@@ -57,12 +75,9 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="littlecoder-status")
 def lcs() -> None:
-    """\b
+    """lcs is a status line, a watchdog and a read-guard for any coding agent on a local model.
+
+    \b
     lcs run -- pi         wrap an agent, with the status line under it
     lcs serve             start the proxy, and print the URL to give your agent
-    lcs context           see what fills the window
-    lcs log               see what lcs did to the prompt
-    lcs why               find out what went wrong, and where the time went
-
-    lcs is a status line, a watchdog and a read-guard for any coding agent on a local model.
     """

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..text import colour_allowed, printable
 
 NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
 NO_REQUEST_YET = "lcs has seen no request of this session yet. Send a message first, or name a conversation."
+ACTIVE_SECONDS = 30 * 60
 
 conversation_argument = click.argument("name", metavar="[CONVERSATION]", required=False)
 conversation_option = click.option(
@@ -48,12 +50,44 @@ def current(store: Store) -> Conversation | None:
     """Inside a run, its own. Elsewhere the latest, but one from this folder comes before those from others."""
     if folder := RunFolder.own():
         return folder.conversation(store)
-    here, home = Path(working_folder()), expanded("~")
-    around = [here, *(parent for parent in here.parents if not home.is_relative_to(parent))]
-    if not (nearby := store.latest_in([str(folder) for folder in around])):
+    if not (nearby := store.latest_in(_folders_around())):
         return store.latest()
     served = store.latest_of_no_folder()
     return served if served and served.visit.active > nearby.visit.active else nearby
+
+
+def _folders_around() -> list[str]:
+    """Give the working folder, and those above it that lie under the home folder or beside it."""
+    here = Path(working_folder())
+    home = expanded("~")
+    return [str(here), *(str(parent) for parent in here.parents if not home.is_relative_to(parent))]
+
+
+def agent_of(conversation: Conversation) -> str | None:
+    """Under `lcs serve`, the agent is known only by its tools."""
+    visit = conversation.visit
+    return visit.agent or (None if visit.profile == "cautious" else visit.profile)
+
+
+def to_steer(store: Store, name: str | None) -> Conversation:
+    """It is like `chosen`, for a command that changes something, and so must not guess."""
+    if not name and not RunFolder.own() and len(candidates := _active_here(store)) > 1:
+        listed = [f'  {one.id}  {agent_of(one) or "?"}  "{one.title}"' for one in candidates[:8]]
+        question = "Several conversations are active. Give the id of the one that you mean, as --help shows:"
+        raise click.ClickException("\n".join([question, *listed]))
+    return chosen(store, name)
+
+
+def _active_here(store: Store) -> list[Conversation]:
+    """Each `lcs run` has only one at a time. Those of other folders count only if this folder has none."""
+    latest: dict[str, Conversation] = {}
+    for one in store.active_since(time.time() - ACTIVE_SECONDS):
+        if one.proxy_watches is not None and not one.visit.nested:
+            latest.setdefault(one.visit.run if one.visit.agent else one.id, one)
+    around = _folders_around()
+    if store.latest_in(around):
+        return [one for one in latest.values() if one.visit.folder in (None, *around)]
+    return list(latest.values())
 
 
 def chosen(store: Store, name: str | None, *, quiet: bool = False) -> Conversation:

@@ -8,12 +8,12 @@ from ..store import Store
 from ..store.records import Conversation
 from ..text import printable
 from .common import (
-    chosen,
     conversation_argument,
     conversation_option,
     is_rewound,
     opened_store,
     refuse_if_cleared,
+    to_steer,
     with_prefix,
 )
 from .ordering import ordered
@@ -41,7 +41,7 @@ def compact(words: tuple[str, ...], name: str | None, undo: bool) -> None:
             name, words = words[0], words[1:]
         if undo and words:
             raise click.UsageError("--undo takes no focus. Name a conversation by its id from `lcs usage`.")
-        conversation = chosen(store, name)
+        conversation = to_steer(store, name)
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
         if undo:
@@ -84,7 +84,7 @@ def clear(name: str | None) -> None:
     lcs clear 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        conversation = to_steer(store, name)
         store.ask_to_clear(conversation)
     if conversation.visit.metered_only:
         click.echo(

@@ -6,7 +6,7 @@ import sys
 import click
 
 from .. import settings
-from ..insight.doctor import Check, check_server, check_settings, check_store
+from ..insight.doctor import Check, check_server, check_settings, check_store, running_proxy
 from ..text import printable
 from .common import upstream_option
 
@@ -24,7 +24,10 @@ def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None
     """
     if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
         raise click.BadParameter("a key is plain ASCII on one line.", param_hint="--api-key")
-    chosen, verdicts = settings.load(upstream), set()
+    own = settings.load(upstream)
+    proxy = running_proxy(own, upstream_flag=upstream is not None)
+    chosen = own.model_copy(update=proxy.settings) if proxy else own
+    verdicts = set()
 
     def show(check: Check) -> None:
         verdicts.add(check.verdict)
@@ -34,7 +37,7 @@ def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None
         async for check in check_server(chosen, model and printable(model), api_key and api_key.strip()):
             show(check)
 
-    for check in [*check_settings(chosen, upstream_flag=upstream is not None), check_store(chosen)]:
+    for check in [*check_settings(own, proxy, upstream_flag=upstream is not None), check_store(chosen)]:
         show(check)
     asyncio.run(ask_the_server())
     sys.exit(int("FAIL" in verdicts))

@@ -1,5 +1,7 @@
 """`lcs pin`, `lcs unpin` and `lcs recall`."""
 
+from collections.abc import Callable
+
 import click
 
 from ..line import ASSUMED_WINDOW
@@ -9,7 +11,7 @@ from ..store.records import Conversation
 from ..text import excerpt, printable
 from ..watchdog.messages import byte_length
 from ..watchdog.window import Window
-from .common import chosen, conversation_option, opened_store
+from .common import chosen, conversation_option, opened_store, to_steer
 
 
 @click.command()
@@ -28,7 +30,7 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
     if words and not text:
         raise click.UsageError("The text is empty. Give what to keep, or nothing to list the pins.")
     with opened_store() as store:
-        conversation, folder, pins = _pins(store, name)
+        conversation, folder, pins = _pins(store, name, to_steer if text else chosen)
         place = _named(conversation)
         if not text:
             click.echo(_listed(pins) or f"{place} has no pins. Add one with `lcs pin TEXT`.")
@@ -53,10 +55,12 @@ def _named(conversation: Conversation | None) -> str:
     return f'"{conversation.title}"' if conversation else "This run's next conversation"
 
 
-def _pins(store: Store, name: str | None) -> tuple[Conversation | None, RunFolder | None, tuple[str, ...]]:
+def _pins(
+    store: Store, name: str | None, choose: Callable[[Store, str | None], Conversation]
+) -> tuple[Conversation | None, RunFolder | None, tuple[str, ...]]:
     """Inside a run, they may wait in its folder for a conversation that has yet to begin."""
     folder = None if name else RunFolder.own()
-    conversation = folder.conversation(store) if folder else chosen(store, name)
+    conversation = folder.conversation(store) if folder else choose(store, name)
     stored = store.pins.of(conversation.id) if conversation else ()
     return conversation, folder, tuple(dict.fromkeys([*stored, *(folder.waiting_pins if folder else ())]))
 
@@ -72,7 +76,7 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
     lcs unpin staging
     """
     with opened_store() as store:
-        conversation, folder, pins = _pins(store, name)
+        conversation, folder, pins = _pins(store, name, to_steer)
         if not pins:
             raise click.ClickException(f"{_named(conversation)} has no pins.")
         meant = _meant(pins, " ".join(words).strip())

@@ -17,6 +17,7 @@ from ..agents.recipe import Recipe, Servers, Wrapping
 from ..conversation import resumed, warm_start
 from ..conversation.service import Service, Wrapped
 from ..insight.actions import in_short
+from ..insight.balance import balance
 from ..line import Status, render
 from ..proxy.app import listening
 from ..run.child import run_child
@@ -24,6 +25,7 @@ from ..run.display import Display, Notices
 from ..run_folder import VARIABLE, RunFolder
 from ..settings import Settings
 from ..status import status_of
+from ..store.events import EventKind
 from ..upstream import Unreachable
 from .common import port_in_use, working_folder
 
@@ -107,8 +109,7 @@ async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Serv
             warm_start.begin(service)
         environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
-        if headless:
-            _sum_up(service, started)
+        _sum_up(service, started, headless=headless)
     for problem in list(notices.problems)[-MOST_PROBLEMS:]:
         _say(problem)
     if not service.requests:
@@ -116,11 +117,19 @@ async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Serv
     return code
 
 
-def _sum_up(service: Service, started: float) -> None:
-    """For a run in which nobody saw the line."""
-    if conversation := service.store.latest(service.run):
+def _sum_up(service: Service, started: float, *, headless: bool) -> None:
+    """After a headless run, in which nobody saw the line, it also gives the line and its notices."""
+    conversation = service.store.latest(service.run)
+    if conversation is None:
+        return
+    if headless:
         _say(render(status_of(conversation)))
-        actions = in_short([event for event in service.store.events(conversation.id) if event.at >= started])
+        events = [event for event in service.store.events(conversation.id) if event.at >= started]
+        actions = in_short(events)
         _say(
             f"{actions}. See `lcs log {conversation.id}`." if actions else "Nothing had to be compacted, cut or mended."
         )
+        if loops := [event for event in events if event.kind is EventKind.LOOP]:
+            _say(loops[-1].text)
+    for sentence in balance(service.store, conversation, since=started):
+        _say(sentence)

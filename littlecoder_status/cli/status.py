@@ -45,7 +45,7 @@ def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
 
     def describe(conversation: Conversation) -> str:
         if as_object:
-            return json.dumps(as_json(conversation))
+            return json.dumps(as_json(conversation, store.speed(conversation.id)))
         if tmux:
             return for_tmux(status_of(conversation, live=True), colour=colour_allowed())
         return line_for_stdout(status_of(conversation, live=watch))
@@ -75,7 +75,9 @@ def _explain(conversation: Conversation) -> None:
         click.echo(
             f"The window of {conversation.serving.n_ctx} tokens is from {conversation.serving.n_ctx_source}.", err=True
         )
-    if conversation.watchdog == "paused":
+    if conversation.proxy_watches is None:
+        click.echo("No proxy is running for this conversation. Start one with `lcs run` or `lcs serve`.", err=True)
+    elif conversation.watchdog == "paused":
         click.echo(f"Automatic compaction is paused. {PAUSE_REMEDY}", err=True)
 
 

@@ -16,7 +16,7 @@ from ..watchdog.ladder.summary import MOST_BYTES_PER_TOKEN
 from ..watchdog.messages import byte_length
 from ..watchdog.transcript.transcript import FIRST_MESSAGE
 from ..watchdog.window import Window
-from .common import chosen, conversation_argument, opened_store, refuse_if_cleared, refuse_if_rewound
+from .common import chosen, conversation_argument, opened_store, refuse_if_cleared, refuse_if_rewound, to_steer
 from .ordering import ordered
 
 _UNCHANGED = "The summary is as it was."
@@ -33,14 +33,18 @@ def summary(name: str | None, edit: bool) -> None:
     lcs summary --edit 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        conversation = to_steer(store, name) if edit else chosen(store, name)
         refuse_if_rewound(name)
         refuse_if_cleared(conversation)
         handover = store.edits.handover(conversation.id)
-        if not handover or not handover.summary:
-            folded = " Its finished tasks were folded, which `lcs context` shows." if handover and handover.head else ""
-            raise click.ClickException(f'"{conversation.title}" has no summary.{folded} `lcs compact` has one written.')
-        click.echo(_corrected(store, conversation, handover) if edit else printable_lines(handover.summary))
+        none = f'"{conversation.title}" has no summary. `lcs compact` has one written.'
+        if handover and handover.summary:
+            click.echo(_corrected(store, conversation, handover) if edit else printable_lines(handover.summary))
+        elif handover and handover.head and handover.start != FIRST_MESSAGE and not edit:
+            click.echo(f"{none} The model gets this record in the place of its finished tasks.", err=True)
+            click.echo(printable_lines(handover.text))
+        else:
+            raise click.ClickException(none)
 
 
 def _corrected(store: Store, conversation: Conversation, handover: Handover) -> str:

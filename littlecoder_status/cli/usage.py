@@ -11,8 +11,8 @@ import click
 from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
-from ..text import about, counted, fixed, hit_rate, tokens
-from .common import NOTHING_YET, chosen, conversation_argument, in_short, opened_store
+from ..text import counted, fixed, hit_rate, tokens, width
+from .common import NOTHING_YET, agent_of, chosen, conversation_argument, in_short, opened_store
 
 _SECONDS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
 
@@ -62,6 +62,7 @@ def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
     return {
         "id": conversation.id,
         "title": conversation.title,
+        "agent": agent_of(conversation),
         "folder": conversation.visit.folder,
         "model": conversation.serving.model,
         "last_active": datetime.fromtimestamp(conversation.visit.active).astimezone().isoformat(timespec="seconds"),
@@ -82,6 +83,7 @@ def _row(store: Store, conversation: Conversation) -> dict[str, Any]:
 _COLUMNS: list[tuple[str, str, Any]] = [
     ("id", "id", str),
     ("last active", "last_active", lambda moment: moment[:16].replace("T", " ")),
+    ("agent", "agent", str),
     ("folder", "folder", in_short),
     ("↑", "input", tokens),
     ("↓", "output", tokens),
@@ -91,16 +93,16 @@ _COLUMNS: list[tuple[str, str, Any]] = [
     ("cuts", "trims", str),
     ("side", "side_requests", str),
     ("side ↑", "side_input", tokens),
-    ("saved (est)", "estimated_seconds_saved", about),
 ]
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
     table = [[heading for heading, *_ in _COLUMNS]]
     table += [["?" if row[key] is None else show(row[key]) for _, key, show in _COLUMNS] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*table, strict=True)]
     for cells, title in zip(table, ["first message", *(row["title"] for row in rows)], strict=True):
-        click.echo("  ".join([*map(str.rjust, cells, widths), title]))
+        padded = [" " * (room - width(cell)) + cell for cell, room in zip(cells, widths, strict=True)]
+        click.echo("  ".join([*padded, title]))
 
 
 @click.command()

@@ -2,14 +2,14 @@
 
 import click
 
+from ..insight.balance import balance
 from ..insight.report import report as page
 from ..insight.time_spent import time_spent
-from ..insight.why import Finding, misses, setbacks, signals
+from ..insight.why import Finding, findings
 from ..paths import expanded
+from ..status import describe_speed
 from ..text import about, printable
 from .common import chosen, conversation_argument, opened_store
-
-MOST_MISSES = 20
 
 
 @click.command()
@@ -23,23 +23,24 @@ def why(name: str | None) -> None:
     """
     with opened_store() as store:
         conversation = chosen(store, name, quiet=True)
-        responses, events = store.responses(conversation.id), store.events(conversation.id)
-    click.echo(f'"{conversation.title}" ({conversation.id})')
-    _print(setbacks(events))
-    _print_the_time(time_spent(responses, events))
-    lost = misses(conversation, events)
-    if responses and all(response.usage.cache_read is None for response in responses):
-        click.echo("\nThis server reports no cached tokens, so misses cannot be seen.")
-    elif responses and not lost:
-        click.echo("\nNo cache misses.")
-    _print([*lost[:MOST_MISSES], *signals(conversation, responses, events)])
-    if len(lost) > MOST_MISSES:
-        click.echo(f"\nLeft out: {len(lost) - MOST_MISSES} smaller misses. `lcs report` marks them all.")
+        responses = store.responses(conversation.id)
+        found = findings(store, conversation)
+        click.echo(f'"{conversation.title}" ({conversation.id})')
+        _print(found)
+        if responses and all(response.usage.cache_read is None for response in responses):
+            click.echo("\nThis server reports no cached tokens, so misses cannot be seen.")
+        elif not found:
+            click.echo("\nNothing is wrong now, and no cache miss has lately cost much.")
+        _print_the_time(time_spent(responses, store.events(conversation.id)))
+        click.echo(f"\nThe server's speed: {describe_speed(store.speed(conversation.id))}.")
+        click.echo("\nWhat lcs did:")
+        for sentence in balance(store, conversation) or ["It had nothing to compact or to read ahead."]:
+            click.echo(f"  {sentence}")
 
 
-def _print(findings: list[Finding]) -> None:
-    for finding in findings:
-        click.echo(f"\n{finding.heading}\n  {printable(finding.cause)}")
+def _print(found: list[Finding]) -> None:
+    for finding in found:
+        click.echo(f"\n{finding.heading}\n  {printable(finding.detail)}")
         if finding.remedy:
             click.echo(f"  Remedy: {finding.remedy}")
 

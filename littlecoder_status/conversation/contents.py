@@ -10,7 +10,7 @@ from ..store.records import Contents, Item, OfferedTool
 from ..text import excerpt
 from ..watchdog.history.history import History
 from ..watchdog.history.steps import call_behind
-from ..watchdog.messages import Prompt, byte_length
+from ..watchdog.messages import Message, Prompt, byte_length, size_of
 from ..watchdog.transcript.calls import label
 from .counting import MEDIA_TOKENS
 from .offered_tools import stored_name
@@ -19,6 +19,7 @@ MOST_ITEMS = 8
 LONGEST_LABEL = 50
 _EDITED = {
     "description": "(with the tool's description)",
+    "alarm": "(with a loop alarm)",
     "reasoning": "(without its reasoning)",
     "drop": "(dropped)",
     "cut": "(cut)",
@@ -52,6 +53,19 @@ def contents_of(
     in_view = [edits[-1] for at, edits in sorted(history.edits.items()) if at >= history.start]
     dropped = [(edit.anchor, *edit.place) for edit in in_view if edit.kind == "drop" and not edit.arguments]
     return Contents(parts, largest, dropped, tools, _called(tools, history))
+
+
+def tokens_kept_out(prompt: Prompt, history: History, prompt_tokens: int, tools: tuple[OfferedTool, ...]) -> int:
+    """Estimate how many more tokens the agent's own request has. What the user has cleared is not our doing."""
+    forwarded = _bytes_read(history.view())
+    hidden = _bytes_read(history.messages[history.origin :]) - forwarded + sum(tool.saved for tool in tools)
+    return max(prompt_tokens * hidden // (prompt.preamble_size + forwarded), 0)
+
+
+def _bytes_read(messages: list[Message]) -> int:
+    """Most templates drop the reasoning from before the user's last message."""
+    latest = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+    return size_of(messages) - sum(byte_length(message.reasoning) for message in messages[:latest])
 
 
 def _called(tools: tuple[OfferedTool, ...], history: History) -> frozenset[str]:

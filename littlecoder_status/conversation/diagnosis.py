@@ -10,6 +10,7 @@ from ..store.records import Conversation, OfferedTool
 from ..store.revisions import Revision, RevisionKind
 from ..text import about, excerpt, printable, tokens
 from ..watchdog.cache.cache_miss import (
+    A_SIDE_REQUEST,
     Cause,
     Sent,
     cause_despite_growth,
@@ -20,7 +21,7 @@ from ..watchdog.cache.cache_miss import (
 from ..watchdog.history.steps import repeated_reads
 from ..watchdog.messages import byte_length, size_of
 from ..watchdog.meter import Usage
-from .contents import contents_of
+from .contents import contents_of, tokens_kept_out
 from .offered_tools import offered_tools
 from .turn import Attempt
 
@@ -46,6 +47,7 @@ class Diagnosis:
         self._before = before
         self._service = attempt.turn.service
         self._memory = attempt.turn.memory
+        self._previous_at = self._memory.answered_at
 
     async def run(self, usage: Usage) -> None:
         if not usage.prompt:
@@ -54,10 +56,12 @@ class Diagnosis:
         history = self._attempt.history
         tools = offered_tools(self._attempt)
         contents = contents_of(draft.prompt, history, usage.prompt, usage.output or 0, tools)
-        self._service.store.set_contents(self._before.id, contents, of_a_turn=True)
+        kept_out = tokens_kept_out(draft.prompt, history, usage.prompt, tools)
+        self._service.store.set_contents(self._before.id, contents, of_a_turn=True, kept_out=kept_out)
         prompt = replace(draft.prompt, messages=draft.mended(history.view()))
         now = Sent(prompt, history.handover, usage.prompt, time.time())
         earlier = self._memory.last_sent
+        self._memory.answered_at = now.at
         self._memory.last_sent = now
 
         if not self._before.turns:
@@ -121,6 +125,10 @@ class Diagnosis:
         return _cause_of(lineage[0]) if lineage and lineage[0].turn > self._before.turns else None
 
     async def _cause_without_a_change(self, earlier: Sent | None, now: Sent) -> tuple[Cause, str]:
+        if self._service.upstream.last_down > self._previous_at:
+            return "restart", "The server was down or loading before this request, so it had most likely restarted."
+        if not self._previous_at:
+            return "resume", "The conversation was resumed, and the server did not have its prompt as it is now."
         if not earlier:
             return "undecided", "The evidence does not decide: this lcs process has no copy of the request before."
         rendered = [
@@ -131,9 +139,7 @@ class Diagnosis:
         if other and not other.visit.side:
             return cause_despite_growth(earlier, now, rendered, f'"{other.title}"')
         had_a_side_request = other is not None or self._service.last_side_request > earlier.at
-        return cause_despite_growth(
-            earlier, now, rendered, "a side request of the agent's" if had_a_side_request else None
-        )
+        return cause_despite_growth(earlier, now, rendered, A_SIDE_REQUEST if had_a_side_request else None)
 
     def _record(
         self, kind: EventKind, text: str, count: int, seconds: float | None = None, cause: Cause | None = None

@@ -79,6 +79,8 @@ class Draft:
         """Give the body to send, and what was mended. With no edit it is the very body that came."""
         view, faults = mend(history.view(), self.extra_mends)
         is_edited = history.handover or faults or any(message.edited for message in view)
+        if history.handover and faults:
+            faults &= mend(history.tail(), self.extra_mends)[1]  # joining our handover to a message mends nothing
         if self.prompt.system_turns > 1:
             faults.add("a system message that is not first")
         return self.dialect.write(self.body, view) if is_edited else self.body, faults

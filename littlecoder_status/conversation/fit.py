@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..line import ASSUMED
 from ..probes.overflow import Overflow
-from ..status import PAUSE_REMEDY
+from ..status import PAUSE_CAUSE, PAUSE_REMEDY
 from ..store.events import EventKind
 from ..watchdog import state
 from ..watchdog.cache.checkpoints import views_after_a_compaction, views_at_the_start
@@ -198,9 +198,8 @@ def set_the_state(attempt: Attempt, trigger: state.Trigger | None, usage: str = 
     before = attempt.conversation.watchdog
     now = state.after(before, trigger)
     turn.store.set_state(turn.conversation_id, now)
-    if now == "paused":
-        cause = "a compaction cannot free 5% of it, as the system prompt, tools and your own messages take the room"
-        text = f"Paused automatic compaction at {usage} of the window: {cause}. {PAUSE_REMEDY}"
+    if now == "paused" and not attempt.conversation.visit.side:
+        text = f"Paused automatic compaction at {usage} of the window: {PAUSE_CAUSE}. {PAUSE_REMEDY}"
         turn.journal.notice(EventKind.PAUSE, text)
     elif (before, now) == ("paused", "armed"):
         turn.journal.notice(

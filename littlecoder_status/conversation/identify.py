@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..dialects.values import MALFORMED
+from ..status import advice_on_own_compaction
 from ..store import Store
 from ..store.events import EventKind
 from ..store.records import Conversation, Visit
@@ -25,6 +26,7 @@ from .service import Service
 from .turn import Turn
 
 LIVE_SECONDS = 15 * 60
+_AGENT_COMPACTS = ("side request: summary", "side request: compaction")
 
 
 def identify(service: Service, request: Request, on_wait: Callable[[], None]) -> Turn | None:
@@ -41,6 +43,8 @@ def identify(service: Service, request: Request, on_wait: Callable[[], None]) ->
 
     if request.warning:
         turn.journal.warn_once(EventKind.NEAR_A_LIMIT, request.warning)
+    if turn.agents_compaction or turn.reason in _AGENT_COMPACTS:
+        _tell_of_the_agents_setting(turn)
     if turn.occasion is TURN:
         _take_waiting_pins(turn)
     if turn.occasion.edits_at_all:
@@ -94,7 +98,7 @@ def _start(
         if identity.is_sub_agent(Setup.of(draft.prompt), main, main_awaits_tools=beside.last_turn.awaits_tools):
             visit = replace(visit, nested=True)
     started = Conversation(secrets.token_hex(4), _title(transcript), visit.active, visit)
-    is_for_another = header is not None and beside is not None and beside.visit.header != header
+    is_for_another = header is not None and beside is not None and beside.visit.header != header and beside.turns > 0
     parent = beside.id if aside and beside and not is_for_another else None
 
     store.add(started, trace_after(transcript, OPENING).words, parent)
@@ -133,6 +137,17 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, found: Found)
     occasion = METERED if visit.metered_only else TURN
     turn = Turn(service, draft, history, replace(known, visit=visit), occasion, reason, agents_compaction)
     return turn if reason == known.visit.reason else _logged(turn)
+
+
+def _tell_of_the_agents_setting(turn: Turn) -> None:
+    """`lcs run` switches the agent's own compaction off. Under `lcs serve` only the user can."""
+    service = turn.service
+    if service.wrapped or service.settings.compact_at is None:
+        return
+    owner = service.store.latest(service.run) if turn.identified.visit.side else turn.identified
+    if owner:
+        advice = advice_on_own_compaction(owner)
+        replace(turn.journal, conversation_id=owner.id, occasion=TURN).warn_once(EventKind.AGENTS_SETTING, advice)
 
 
 def _logged(turn: Turn) -> Turn:

@@ -14,6 +14,7 @@ from ..watchdog.model import Reply
 from ..watchdog.state import trigger_of_the_setting
 from ..watchdog.window import Window
 from .fit import fit, set_the_state
+from .loop_alarm import sound_any_alarm
 from .opening import steady_the_opening
 from .replay import answer_recalls, replay
 from .service import LastExchange
@@ -48,6 +49,7 @@ async def replay_and_fit(attempt: Attempt) -> Attempt:
                 attempt = replay(attempt)
                 attempt = await steady_the_opening(attempt)
                 attempt = answer_recalls(attempt)
+                attempt = sound_any_alarm(attempt)
                 return await fit(attempt)
             except Superseded:
                 continue  # a command or another proxy has changed the prompt meanwhile, and that counts
@@ -105,8 +107,7 @@ def _outgoing_of(attempt: Attempt) -> Outgoing:
     if limit and limit != draft.prompt.output_limit:
         body = draft.dialect.with_output_limit(body, limit)
     is_llamacpp = attempt.server.is_llamacpp
-    wants_progress = is_llamacpp and attempt.turn.service.wrapped is not None
-    return Outgoing(body, draft.dialect.extras(body, usage=not is_llamacpp, progress=wants_progress), limit)
+    return Outgoing(body, draft.dialect.extras(body, progress=is_llamacpp, speed=is_llamacpp), limit)
 
 
 def _output_limit(attempt: Attempt) -> int | None:

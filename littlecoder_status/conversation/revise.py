@@ -147,8 +147,8 @@ def _tell_of_the_edits(attempt: Attempt, history: History) -> None:
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
-    if edit.kind in ("drop", "reasoning"):
-        return None  # the compaction is told of as a whole
+    if edit.kind in ("drop", "reasoning", "alarm"):
+        return None  # a compaction is told of as a whole, and so is a loop
     message = history.messages[at]
     call = call_behind(history.transcript, at)
     name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"

@@ -126,7 +126,7 @@ class ServedModel:
         reader = dialect.reader()
         self._turn.on_own_request(reader)
         body = body | self._turn.slot
-        extras = dialect.extras(body, usage=True, progress=self._server.is_llamacpp)
+        extras = dialect.extras(body, progress=self._server.is_llamacpp)
         try:
             await self._send(self._draft.request.route, body | extras, reader)
         except httpx.ReadTimeout:

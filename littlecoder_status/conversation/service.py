@@ -16,6 +16,7 @@ from ..probes.server import Server
 from ..run_folder import RunFolder
 from ..settings import Settings
 from ..store import Store
+from ..store.proxies import LAPSES_SECONDS, Proxy
 from ..store.records import Conversation
 from ..store.resilient import ResilientDatabase
 from ..text import excerpt
@@ -64,6 +65,8 @@ class Memory:
 
     last_exchange: LastExchange | None = None
     last_sent: Sent | None = None
+    answered_at: float = 0
+    """This is when this proxy last got it a reply."""
     last_read: list[Message] | None = None
     """This is the view that the server read last, for a turn or for lcs itself. It should be in the cache."""
     stored_opening: tuple[str, str, str] | None = None
@@ -118,6 +121,20 @@ class Service:
         self.tasks: set[asyncio.Task[Any]] = set()
         self._memories: dict[str, Memory] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def announce_itself(self) -> None:
+        """Let commands know that this proxy is running, and with which settings."""
+        settings = self.settings.model_dump(mode="json", exclude={"state_dir"})
+        agent = self.wrapped.command if self.wrapped else None
+        proxy = Proxy(self.run, agent, self.settings.compact_at is not None, settings)
+
+        async def heartbeat() -> None:
+            while True:
+                await asyncio.sleep(LAPSES_SECONDS / 3)
+                self.store.proxies.renew(proxy)
+
+        self.store.proxies.renew(proxy)
+        self.detach(heartbeat())
 
     def memory(self, conversation: str) -> Memory:
         self._memories[conversation] = self._memories.pop(conversation, Memory())  # the most recent comes last
@@ -186,4 +203,5 @@ class Service:
             task.cancel()
         await asyncio.gather(*self.tasks, return_exceptions=True)
         await self.upstream.aclose()
+        self.store.proxies.remove(self.run)
         self.database.close()

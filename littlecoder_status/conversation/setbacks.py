@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..dialects.base import Reader
 from ..probes.overflow import Overflow, read_overflow
-from ..status import describe_progress
+from ..status import describe_answer
 from ..store.events import EventKind
 from ..text import tokens
 from ..watchdog.history.mend import next_to_try
@@ -35,7 +35,7 @@ async def listen(attempt: Attempt, answer: Answer) -> tuple[Attempt, Setback | N
             return attempt, Setback()
 
     holds_calls = _holds_calls(attempt)
-    with turn.journal.showing(lambda: describe_progress(reader.progress)):
+    with turn.journal.showing(lambda: describe_answer(reader.progress, reader.speed, reader.reply)):
         await answer.relay(lambda read: read.reply.stopped_short or (holds_calls and bool(read.reply.calls)))
 
     if not reader.reply.error and _window_comes_with_the_answer(attempt):

@@ -91,7 +91,7 @@ class Outgoing:
 
     body: Json
     extras: Json = field(default_factory=dict)
-    """We add these options only to hear more from the server. What they bring about is kept from the agent."""
+    """We add these options only to hear more from the server. The events that they add are kept from the agent."""
     output_limit: int | None = None
 
 

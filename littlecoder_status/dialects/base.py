@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from ..watchdog.messages import Call, Message, Prompt
-from ..watchdog.meter import Progress, Usage
+from ..watchdog.meter import Progress, Speed, Usage
 from ..watchdog.model import Reply
 from . import sse
-from .values import MALFORMED, Json, count, string
+from .values import MALFORMED, Json, count, milliseconds, string
 
 _TEMPLATE_OPTIONS = ("model", "chat_template_kwargs", "reasoning_effort", "reasoning", "thinking", "enable_thinking")
 _THINKING_OPTIONS = ("chat_template_kwargs", "reasoning", "thinking", "output_config")
@@ -23,6 +23,7 @@ class Reader(ABC):
         self.reply = Reply()
         self.model: str | None = None
         self.progress: Progress | None = None
+        self.speed = Speed()
         self.made_a_checkpoint: bool | None = None
         """Only llama-server's progress shows it, and only for a model that needs checkpoints."""
         self.finished = False
@@ -51,9 +52,25 @@ class Reader(ABC):
             if value.get("error"):
                 self.reply.error = json.dumps(value["error"])
                 return None
+            if isinstance(timings := value.get("timings"), dict) and not value.get("prompt_progress"):
+                self._read_timings(timings)
             return self._read(value)
         except MALFORMED:
             return None
+
+    def _read_timings(self, timings: Json) -> None:
+        """Read what llama-server adds to an event. While it reports progress, these are not yet valid."""
+        usage = self.usage
+        fresh = count(timings.get("prompt_n"))
+        written = count(timings.get("predicted_n"))
+        usage.prompt_ms = milliseconds(timings.get("prompt_ms"))
+        usage.output_ms = milliseconds(timings.get("predicted_ms"))
+        self.speed = Speed.of(fresh, usage.prompt_ms, written, usage.output_ms)
+        # Without the cached tokens, which ik_llama.cpp leaves out, the fresh ones would pass for the whole prompt.
+        if fresh is not None and (cached := count(timings.get("cache_n"))) is not None:
+            usage.input = fresh
+            usage.cache_read = cached
+            usage.output = written
 
     @abstractmethod
     def _read(self, value: Json) -> str | None: ...
@@ -112,8 +129,8 @@ class Dialect(ABC):
         """Without what changes on every request for no reason; `body` itself if there is none."""
         return body
 
-    def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
-        """The options to add for these to be reported."""
+    def extras(self, body: Json, *, progress: bool, speed: bool = False) -> Json:
+        """The options to add so that a stream reports its usage, and llama-server its progress and its speed."""
         return {}
 
     def llamacpp_options(self, body: Json, options: Json) -> Json:
@@ -149,6 +166,7 @@ class Dialect(ABC):
             model=string(body.get("model")),
             thinking=_thinking(body),
             output_limit=next(filter(None, limits), None),
+            wants_json=_wants_json(body),
         )
 
 
@@ -182,6 +200,10 @@ def _thinking(body: Json) -> str | None:
     if level == "none" or options.get("enable_thinking") is False or options.get("type") == "disabled":
         return "off"
     return level
+
+
+def _wants_json(body: Json) -> bool:
+    return any("json" in str(body.get(key)) for key in ("response_format", "output_format", "output_config", "text"))
 
 
 def _parameters_of(tool: Json) -> frozenset[str]:

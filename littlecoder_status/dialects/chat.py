@@ -29,8 +29,6 @@ _REASONING_LISTS = {"reasoning_details": "text", "thinking_blocks": "thinking"}
 class ChatReader(Reader):
     def _read(self, value: Json) -> str | None:
         self.model = string(value.get("model")) or self.model
-        if timings := value.get("timings"):
-            self._read_timings(timings)
         if usage := value.get("usage"):
             self._read_usage(usage)
         choices = value.get("choices") or []
@@ -58,13 +56,6 @@ class ChatReader(Reader):
             if function.get("name") or not self.reply.calls:
                 self._begin_call(call.get("id"), function.get("name"))
             self._add_arguments(function.get("arguments"))
-
-    def _read_timings(self, timings: Json) -> None:
-        if isinstance(milliseconds := timings.get("prompt_ms"), int | float) and 0 <= milliseconds < 2**40:
-            self.usage.prompt_ms = milliseconds
-        if (fresh := count(timings.get("prompt_n"))) is not None:
-            self.usage.input, self.usage.cache_read = fresh, count(timings.get("cache_n"))
-            self.usage.output = count(timings.get("predicted_n"))
 
     def _read_usage(self, usage: Json) -> None:
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens", self.usage.cache_read)
@@ -134,13 +125,15 @@ class ChatCompletions(Dialect):
         stream = _new_stream(body)
         return _chunk(stream, {"role": "assistant", "content": text}) + _chunk(stream, {}, "stop") + b"data: [DONE]\n\n"
 
-    def extras(self, body: Json, *, usage: bool, progress: bool) -> Json:
+    def extras(self, body: Json, *, progress: bool, speed: bool = False) -> Json:
         extras: Json = {}
         options = body.get("stream_options") or {}
-        if usage and not options.get("include_usage"):
+        if not options.get("include_usage"):
             extras["stream_options"] = options | {"include_usage": True}
         if progress and not body.get("return_progress"):
             extras["return_progress"] = True
+        if speed and "timings_per_token" not in body:
+            extras["timings_per_token"] = True
         return extras if body.get("stream") else {}
 
 

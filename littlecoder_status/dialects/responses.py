@@ -33,6 +33,8 @@ class ResponsesReader(Reader):
         kind = value.get("type")
         if kind == "response.output_text.delta":
             self.reply.text += string(value.get("delta")) or ""
+        elif kind == "response.reasoning_text.delta":
+            self.reply.reasoning += string(value.get("delta")) or ""
         elif kind == "response.output_item.added" and _is_a_call(value["item"]):
             self._begin_call(value["item"].get("call_id"), value["item"].get("name"))
         elif kind == "error":
@@ -102,6 +104,9 @@ class Responses(Dialect):
     def for_summary(self, body: Json, output_limit: int) -> Json:
         no_calls = {"tool_choice": "none"} if body.get("tools") else {}
         return without(body, ["text"]) | no_calls | {"max_output_tokens": output_limit, "stream": True}
+
+    def extras(self, body: Json, *, progress: bool, speed: bool = False) -> Json:
+        return {"timings_per_token": True} if speed and body.get("stream") and "timings_per_token" not in body else {}
 
     def keep_alive(self, body: Json, first: Json | None) -> bytes:
         if not first and body.get("store") is not False:

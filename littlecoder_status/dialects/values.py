@@ -15,6 +15,10 @@ def count(value: Any) -> int | None:
     return value if type(value) is int and 0 <= value < 2**40 else None
 
 
+def milliseconds(value: Any) -> float | None:
+    return value if type(value) in (int, float) and 0 <= value < 2**40 else None
+
+
 def string(value: Any) -> str | None:
     return value if isinstance(value, str) else None
 

@@ -21,6 +21,7 @@ _WORTH_COUNTING = {
     "overflow": "rescued overflow",
     "retry": "restarted answer",
     "refusal": "refusal",
+    "loop": "loop alarm",
 }
 
 

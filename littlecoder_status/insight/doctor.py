@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,9 +16,12 @@ from ..line import ASSUMED
 from ..probes import tokenizer
 from ..probes.api import LOAD_SECONDS, objects
 from ..probes.server import Server
+from ..run_folder import RunFolder
 from ..settings import Settings
 from ..status import KEEP_CHECKPOINTS
+from ..store import Store
 from ..store.database import Database, StoreError
+from ..store.proxies import Proxy
 from ..text import excerpt
 from ..upstream import Unreachable, Upstream, choose_window
 from ..watchdog.meter import Usage
@@ -38,17 +41,44 @@ class Failed(Exception):
     """A check that the later ones depend on. The message includes the remedy."""
 
 
-def check_settings(settings: Settings, *, upstream_flag: bool) -> Iterator[Check]:
+def running_proxy(settings: Settings, *, upstream_flag: bool) -> Proxy | None:
+    """Give the proxy of this run, or else that of the latest conversation, or else any."""
+    with suppress(StoreError), closing(Database(settings.store_path, patience=2)) as database:
+        store = Store(database)
+        proxies = store.proxies.running()
+        if upstream_flag:
+            proxies = [proxy for proxy in proxies if proxy.settings["upstream"] == settings.upstream]
+        folder = RunFolder.own()
+        latest = store.latest()
+        preferred = folder.run if folder else latest and latest.visit.run
+        return max(proxies, key=lambda proxy: proxy.run == preferred, default=None)
+    return None
+
+
+def check_settings(own: Settings, proxy: Proxy | None, *, upstream_flag: bool) -> Iterator[Check]:
+    """`own` has the settings of this shell. A running proxy has its own, and those count."""
+    settings = own.model_copy(update=proxy.settings) if proxy else own
+    if proxy:
+        command = f"lcs run -- {proxy.agent}" if proxy.agent else "lcs serve"
+        yield Check("ok", "proxy", f"`{command}` is running, and these are its settings")
+    else:
+        yield Check("note", "proxy", "none is running, so these are the settings that one would get from this shell")
     for field, variable in Settings.model_fields.items():
-        origin = "from the environment" if field in settings.model_fields_set else "the default"
+        value = getattr(settings, field)
+        origin = "from the environment" if field in own.model_fields_set else "the default"
         if field == "upstream" and upstream_flag:
             origin = "from --upstream"
-        value = getattr(settings, field)
-        if isinstance(value, bool | float):
-            value = f"{value:g}"
-        yield Check("ok", "setting", f"{variable.alias}={'(probed)' if value is None else value}, {origin}")
+        if value != getattr(own, field):
+            origin = f"in the running proxy; this shell has {_shown(getattr(own, field))}"
+        yield Check("ok", "setting", f"{variable.alias}={_shown(value)}, {origin}")
     if settings.compact_at is None:
         yield Check("note", "setting", "these switch the watchdog off")
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "(probed)"
+    return f"{value:g}" if isinstance(value, bool | float) else str(value)
 
 
 def check_store(settings: Settings) -> Check:

@@ -5,14 +5,15 @@ from datetime import datetime
 import jinja2
 
 from ..line import render
-from ..status import status_of
+from ..status import describe_speed, status_of
 from ..store import Store
 from ..store.records import Conversation
 from ..text import about, printable_lines, tokens
+from .balance import balance
 from .charts import cache_chart, context_chart
 from .parts import PARTS
 from .time_spent import time_spent
-from .why import misses, setbacks, signals
+from .why import findings
 
 
 def report(store: Store, conversation: Conversation) -> str:
@@ -28,9 +29,9 @@ def report(store: Store, conversation: Conversation) -> str:
         context_chart=context_chart(turns, marked),
         cache_chart=cache_chart(turns, marked),
         cache_is_unknown=any(turn.usage.cache_read is None for turn in turns),
-        signals=list(signals(conversation, responses, events)),
-        misses=misses(conversation, events),
-        setbacks=setbacks(events),
+        findings=findings(store, conversation),
+        balance=balance(store, conversation),
+        speed=describe_speed(store.speed(conversation.id)),
         time_spent=time_spent(responses, events),
         parts=[part for part in PARTS if any((turn.parts or {}).get(part) for turn in turns)],
         handovers=store.edits.handovers(conversation.id),

@@ -1,120 +1,162 @@
-"""What went wrong in a conversation, its cache misses, and other bad signs, each with its remedy."""
+"""What is wrong in a conversation now, and what has lately cost time, each with its remedy."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ..status import KEEP_CHECKPOINTS, PAUSE_REMEDY, status_of
+from ..status import PAUSE_CAUSE, PAUSE_REMEDY, is_in_a_loop, status_of
+from ..store import Store
 from ..store.events import Event, EventKind
 from ..store.records import Conversation, Response
-from ..text import RED, about, context_colour, tokens
+from ..text import RED, about, context_colour, counted, tokens
+from ..watchdog.cache.cache_miss import Cause
 from ..watchdog.meter import Usage
-from ..watchdog.profiles import PROFILES
+from .causes import HEADINGS, remedy_for
 
-REMEDIES = {
-    "system": "Keep what changes out of the system prompt. lcs holds it steady only against small changes.",
-    "tools": "Keep one set of tools for the session: start MCP servers first, and avoid modes that swap tools.",
-    "message": "Switch off the agent's own pruning and compaction. A rewind also causes this.",
-    "options": "Choose the model and the thinking level before you start, and keep them.",
-    "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
-    "slot": "Give llama-server more slots (-np) or a larger --cache-ram, or send side work to another server.",
-    "compaction": "None is needed. A larger window or a higher LITTLE_CODER_COMPACT_AT_PERCENT makes it rarer.",
-    "steering": "None is needed.",
-    "agent": "Leave compacting to lcs, which keeps more of the cache: use `lcs compact`.",
-    "checkpoint": KEEP_CHECKPOINTS,
-    "server": "Unless it restarted, run `lcs doctor`. Hybrid and sliding-window models need --ctx-checkpoints.",
-    "undecided": "If it recurs, run `lcs doctor`, and look at the server's log for that turn.",
-}
-_SETBACKS = {
-    EventKind.REFUSAL: "no reply",
-    EventKind.TRUNCATED_REPLY: "a reply was cut",
-    EventKind.TRUNCATED_PROMPT: "the server cut the prompt",
-    EventKind.RETRY: "a reply was wasted",
-    EventKind.NO_SUMMARY: "a summary failed",
-}
-MOST_SETBACKS = 5
+RECENT_TURNS = 20
+"""A cause that has not come back in this many turns counts as cured."""
+TRIVIAL_TOKENS = 200
+TRIVIAL_SECONDS = 1
 FLAT_TURNS = 3
-REPEATS = 2
+_SETBACKS = {
+    EventKind.REFUSAL: "A request got no reply",
+    EventKind.TRUNCATED_REPLY: "A reply was cut",
+    EventKind.TRUNCATED_PROMPT: "The server cut the prompt",
+    EventKind.RETRY: "A reply was wasted",
+    EventKind.NO_SUMMARY: "A summary failed",
+    EventKind.LOOP: "The model was in a loop",
+}
 
 
 @dataclass(frozen=True)
 class Finding:
     heading: str
-    cause: str
+    detail: str
+    """Only this may quote the conversation."""
     remedy: str = ""
-    """Empty if the cause has it, or if none is needed."""
+    """It is empty if the detail has it, or if none is needed."""
+    cost: int = 0
+    """The server read this many tokens because of it."""
 
 
-def setbacks(events: list[Event]) -> list[Finding]:
-    """The latest first, and each text once."""
-    turns = defaultdict(list)
-    for event in reversed(events):
-        if event.kind in _SETBACKS:
-            turns[event.kind, event.text].append(event.turn)
-    findings = []
-    for (kind, text), its_turns in list(turns.items())[:MOST_SETBACKS]:
-        times = f" ({len(its_turns)} times)" if len(its_turns) > 1 else ""
-        findings.append(Finding(f"Turn {its_turns[0]}: {_SETBACKS[kind]}{times}", text))
-    return findings
-
-
-def miss_events(events: list[Event]) -> list[Event]:
-    """Costliest first."""
-    return sorted((event for event in events if event.kind is EventKind.MISS), key=lambda event: -(event.tokens or 0))
-
-
-def misses(conversation: Conversation, events: list[Event]) -> list[Finding]:
+def findings(store: Store, conversation: Conversation) -> list[Finding]:
+    """What stands in the way now comes first. The rest comes by cause, the costliest first."""
+    responses = store.responses(conversation.id)
+    events = store.events(conversation.id)
+    turns = [response for response in responses if response.kind == "turn"]
+    misses = [event for event in events if event.kind is EventKind.MISS]
+    waits = list(_waits_for_side_requests(turns, store.side_responses(conversation.id)))
+    costs = [
+        *_by_cause(conversation, [*misses, *waits, *_compactions_by_the_agent(events)]),
+        *_repeated_reads(conversation, events),
+    ]
+    costs.sort(key=lambda finding: -finding.cost)
     return [
-        Finding(
-            f"Turn {event.turn}: {tokens(event.tokens or 0)} tokens read again, "
-            + ("time unknown" if event.seconds is None else about(event.seconds)),
-            event.text,
-            _remedy(event.cause or "undecided", conversation),
-        )
-        for event in miss_events(events)
+        *_standing_problems(conversation, turns, events),
+        *costs,
+        *_recent_setbacks(conversation, events),
+        *_large_opening(events),
     ]
 
 
-def _remedy(cause: str, conversation: Conversation) -> str:
-    is_steered = conversation.watchdog != "off" or conversation.visit.metered_only
-    for profile in PROFILES:
-        if is_steered and conversation.visit.agent in profile.commands and cause in profile.remedies:
-            return profile.remedies[cause]
-    return REMEDIES[cause]
+def _is_recent(event: Event, conversation: Conversation) -> bool:
+    return event.turn > conversation.turns - RECENT_TURNS
 
 
-def signals(conversation: Conversation, responses: list[Response], events: list[Event]) -> Iterator[Finding]:
-    later = [response.usage for response in responses if response.kind == "turn"][1:]
+def _latest(kind: EventKind, events: list[Event]) -> str:
+    return next((event.text for event in reversed(events) if event.kind is kind), "")
+
+
+def _standing_problems(conversation: Conversation, turns: list[Response], events: list[Event]) -> Iterator[Finding]:
+    if conversation.refusal:
+        yield Finding(f"Turn {conversation.turns + 1}: no reply", _latest(EventKind.REFUSAL, events))
+    if is_in_a_loop(conversation):
+        heading = f"The model is in a loop: the same result has come {conversation.repeats} times"
+        yield Finding(heading, _latest(EventKind.LOOP, events))
+    if conversation.watchdog == "paused":
+        is_red = context_colour(status_of(conversation).context_percent) == RED
+        heading = "The line is red while the watchdog is paused" if is_red else "The watchdog is paused"
+        yield Finding(heading, f"{PAUSE_CAUSE.capitalize()}.", PAUSE_REMEDY)
+
+    later = [turn.usage for turn in turns[1:]]
     flat = len(list(takewhile(_reused_nothing, reversed(later))))
     if flat and flat >= min(FLAT_TURNS, max(len(later), 2)):
-        cause = f"The last {flat} turns reused next to nothing, so each paid for the whole conversation."
-        yield Finding("R is not growing", cause, "Remove the cause of the latest miss, or run `lcs doctor`.")
-    if conversation.watchdog == "paused":
-        red = context_colour(status_of(conversation).context_percent) == RED
-        cause = (
-            "The system prompt, the tools and your own messages leave a compaction less than 5% of the window to free."
-        )
-        yield Finding(
-            "The line is red while the watchdog is paused" if red else "The watchdog is paused", cause, PAUSE_REMEDY
-        )
-
-    repeats = defaultdict(list)
-    for event in events:
-        if event.kind is EventKind.REPEATED_READ:
-            repeats[event.text].append(event.tokens or 0)
-        elif event.kind is EventKind.LARGE_OPENING:
-            remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
-            yield Finding("The system prompt and the tools are large", f"They are {event.text}.", remedy)
-    for path, sizes in sorted(repeats.items(), key=lambda item: -sum(item[1])):
-        if len(sizes) >= REPEATS:
-            cause = f"{path} was read {len(sizes) + 1} times; the repeats cost about {tokens(sum(sizes))} tokens."
-            yield Finding(
-                "↑ grows fast: the same file again and again",
-                cause,
-                "Tell the agent to search it, or to read a line range.",
-            )
+        detail = f"The last {flat} turns reused next to nothing, so each paid for the whole conversation."
+        yield Finding("R is not growing", detail, "Remove the cause below, or run `lcs doctor`.")
 
 
 def _reused_nothing(usage: Usage) -> bool:
     return usage.cache_read is not None and usage.cache_read <= (usage.prompt or 0) * 0.02
+
+
+def _waits_for_side_requests(turns: list[Response], sides: list[Response]) -> Iterator[Event]:
+    """A side request costs time without any miss, if the server is still at it when a turn comes."""
+    for side in sides:
+        if turn := next((turn for turn in turns if turn.at > side.at > turn.began), None):
+            read = side.usage.input or 0
+            text = f"A side request read {tokens(read)} tokens while turn {turn.turn} waited for the server."
+            yield Event(
+                turn.turn, EventKind.SIDE_REQUEST, text, read, side.at - max(turn.began, side.began), cause="side"
+            )
+
+
+def _compactions_by_the_agent(events: list[Event]) -> Iterator[Event]:
+    """They lose what lcs would have kept, so they count even where they caused no miss."""
+    turns_with_a_miss = {event.turn for event in events if event.cause == "agent"}
+    for event in events:
+        if event.kind is EventKind.AGENTS_COMPACTION and event.turn not in turns_with_a_miss:
+            yield Event(event.turn, event.kind, event.text, cause="agent")
+
+
+def _by_cause(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+    groups: dict[Cause, list[Event]] = defaultdict(list)
+    for event in events:
+        is_trivial = (event.tokens or 0) < TRIVIAL_TOKENS and (event.seconds or 0) < TRIVIAL_SECONDS
+        if event.cause == "agent" or not is_trivial:
+            groups[event.cause or "undecided"].append(event)
+    for cause, group in groups.items():
+        if recent := [event for event in group if _is_recent(event, conversation)]:
+            cost = sum(event.tokens or 0 for event in group)
+            seconds = sum(event.seconds or 0 for event in group)
+            figures = [_when(group), f"{tokens(cost)} tokens read" if cost else "", about(seconds) if seconds else ""]
+            costliest = max(recent, key=lambda event: event.tokens or 0)
+            heading = f"{HEADINGS[cause]}: {', '.join(filter(None, figures))}"
+            yield Finding(heading, costliest.text, remedy_for(cause, conversation), cost)
+
+
+def _when(events: list[Event]) -> str:
+    turns = {event.turn for event in events}
+    return f"in turn {max(turns)}" if len(turns) == 1 else f"in {counted(len(turns), 'turn')} up to turn {max(turns)}"
+
+
+def _repeated_reads(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+    by_path = defaultdict(list)
+    for event in events:
+        if event.kind is EventKind.REPEATED_READ:
+            by_path[event.text].append(event)
+    repeated = [reads for reads in by_path.values() if len(reads) > 1 and _is_recent(reads[-1], conversation)]
+    repeated.sort(key=_tokens_of, reverse=True)
+    cost = sum(map(_tokens_of, repeated))
+    if cost >= TRIVIAL_TOKENS:
+        named = "; ".join(f"{reads[0].text} was read {len(reads) + 1} times" for reads in repeated[:3])
+        heading = f"The same file was read again and again: about {tokens(cost)} tokens"
+        yield Finding(heading, f"{named}.", "Tell the agent to search it, or to read a line range.", cost)
+
+
+def _tokens_of(events: list[Event]) -> int:
+    return sum(event.tokens or 0 for event in events)
+
+
+def _recent_setbacks(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+    is_standing = {EventKind.REFUSAL: bool(conversation.refusal), EventKind.LOOP: is_in_a_loop(conversation)}
+    for kind, heading in _SETBACKS.items():
+        recent = [event for event in events if event.kind is kind and _is_recent(event, conversation)]
+        if recent and not is_standing.get(kind):
+            yield Finding(f"{heading}, {_when(recent)}", recent[-1].text)
+
+
+def _large_opening(events: list[Event]) -> Iterator[Finding]:
+    if sizes := _latest(EventKind.LARGE_OPENING, events):
+        remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
+        yield Finding("The system prompt and the tools are large", f"They are {sizes}.", remedy)

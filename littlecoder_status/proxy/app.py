@@ -50,6 +50,7 @@ async def listening(service: Service, host: str, port: int) -> AsyncIterator[int
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port).start()
+        service.announce_itself()
         service.detach(take_orders(service))
         yield runner.addresses[0][1]
     finally:

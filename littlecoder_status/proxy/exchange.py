@@ -52,8 +52,7 @@ class Exchange:
 
     @asynccontextmanager
     async def forward(self, outgoing: Outgoing) -> AsyncIterator[Answer]:
-        is_unchanged = outgoing.body is self._request.body and not outgoing.extras
-        raw = self._raw if is_unchanged else json.dumps(outgoing.body | outgoing.extras).encode()
+        raw = self._encoded(outgoing)
         reader = self._request.dialect.reader()
         try:
             async with self._service.upstream.send(self._request.route, raw) as response:
@@ -64,9 +63,16 @@ class Exchange:
                 else:
                     yield WholeAnswer(self._agent, response, reader, await read_whole(response, reader))
         except httpx.HTTPError as error:
-            if self._agent.stream is None:
-                raise self._service.upstream.unreachable(error) from error
-            raise BrokenOff from error
+            unreachable = self._service.upstream.unreachable(error)
+            raise (unreachable if self._agent.stream is None else BrokenOff) from error
+
+    def _encoded(self, outgoing: Outgoing) -> bytes:
+        """A body that we have not changed keeps the agent's own bytes, which is also quicker than writing it anew."""
+        if outgoing.body is not self._request.body or outgoing.extras.keys() & outgoing.body.keys():
+            return json.dumps(outgoing.body | outgoing.extras).encode()
+        if not outgoing.extras:
+            return self._raw
+        return self._raw[: self._raw.rindex(b"}")] + b", " + json.dumps(outgoing.extras).encode().removeprefix(b"{")
 
     async def pass_through(self) -> None:
         async with self.forward(Outgoing(self._request.body)) as answer:

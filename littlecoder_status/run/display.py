@@ -51,7 +51,8 @@ class Display:
     def line(self, columns: int) -> str:
         with self._service.surviving():
             status = self._current()[1]
-            return render(replace(status, note=status.note or self._notices.current), columns, colour=colour_allowed())
+            note = " · ".join(filter(None, [status.note, self._notices.current]))
+            return render(replace(status, note=note), columns, colour=colour_allowed())
         return ""
 
     async def publish(self) -> None:

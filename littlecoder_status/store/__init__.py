@@ -1,9 +1,11 @@
 """Conversations, their usage and their events. It is the only channel between lcs processes."""
 
 import json
+import time
 from typing import Any
 
 from ..watchdog.history.mend import ExtraMend
+from ..watchdog.meter import Speed
 from ..watchdog.state import State, Trigger, after
 from ..watchdog.transcript.branch import Branch
 from . import rows
@@ -13,6 +15,7 @@ from .events import Event
 from .openings import Openings
 from .orders import Orders
 from .pins import Pins
+from .proxies import CONVERSATIONS, Proxies
 from .records import Activity, Command, Contents, Conversation, LastTurn, Response, Serving, Totals, Visit
 from .revisions import Revisions, applies
 from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
@@ -21,6 +24,8 @@ from .traces import Traces
 
 RECENT_RESPONSES = 20
 RECENT_CONVERSATIONS = 20
+_IS_SIDE = """(conversation = ?1 AND kind = 'side')
+    OR conversation IN (SELECT id FROM conversations WHERE parent = ?1 AND side)"""
 
 
 class Store:
@@ -34,6 +39,7 @@ class Store:
         self.pins = Pins(database)
         self.orders = Orders(database)
         self.openings = Openings(database)
+        self.proxies = Proxies(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
@@ -83,8 +89,8 @@ class Store:
         return found[0] if found else None
 
     def _find(self, condition: str, *values: Any, most: int = -1) -> list[Conversation]:
-        query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT ?"
-        return [rows.conversation(row) for row in self._read(query, (*values, most))]
+        query = f"{CONVERSATIONS} WHERE {condition} ORDER BY active DESC LIMIT ?"
+        return [rows.conversation(row) for row in self._read(query, (time.time(), *values, most))]
 
     def add(self, conversation: Conversation, opening: str, parent: str | None = None) -> None:
         """`opening` names its first words. `parent` is the conversation that a side request was made for."""
@@ -111,6 +117,9 @@ class Store:
 
     def set_refusal(self, conversation: str, refusal: str) -> None:
         self._write(update(conversation, {"refusal": refusal}))
+
+    def set_repeats(self, conversation: str, times: int) -> None:
+        self._write(update(conversation, {"repeats": times}))
 
     def set_agents_summary(self, conversation: str, excerpt: str | None) -> None:
         self._write(update(conversation, {"agents_summary": excerpt}))
@@ -161,15 +170,19 @@ class Store:
         found = self._read("SELECT * FROM responses WHERE conversation = ? ORDER BY rowid", (conversation,))
         return [rows.response(row) for row in found]
 
-    def set_contents(self, conversation: str, contents: Contents, *, of_a_turn: bool) -> None:
+    def side_responses(self, conversation: str) -> list[Response]:
+        """Give the responses to the side requests that the agent made for it."""
+        return [rows.response(row) for row in self._read(f"SELECT * FROM responses WHERE {_IS_SIDE}", (conversation,))]
+
+    def set_contents(self, conversation: str, contents: Contents, *, of_a_turn: bool, kept_out: int = 0) -> None:
         """The contents are those of its latest turn, or else of what idle work has made of it."""
         changes: dict[str, Any] = {"contents": rows.of_contents(contents)}
         if not of_a_turn:
             self._write(update(conversation, changes | {"context_tokens": sum(contents.parts.values())}))
             return
         latest = "SELECT max(rowid) FROM responses WHERE conversation = ? AND kind = 'turn'"
-        query = f"UPDATE responses SET parts = ? WHERE rowid = ({latest})"
-        self._write(update(conversation, changes), (query, [json.dumps(contents.parts), conversation]))
+        query = f"UPDATE responses SET parts = ?, kept_out = ? WHERE rowid = ({latest})"
+        self._write(update(conversation, changes), (query, [json.dumps(contents.parts), kept_out, conversation]))
 
     def contents(self, conversation: Conversation) -> Contents | None:
         """Give None unless the contents are those of the context on its line."""
@@ -186,9 +199,8 @@ class Store:
 
     def side_totals(self, conversation: str) -> Totals:
         """Give the totals of the side requests that the agent made for it."""
-        query = """SELECT count(*), sum(input), sum(output), sum(cache_read), sum(cache_write) FROM responses
-            WHERE (conversation = ?1 AND kind = 'side')
-            OR conversation IN (SELECT id FROM conversations WHERE parent = ?1 AND side)"""
+        sums = "count(*), sum(input), sum(output), sum(cache_read), sum(cache_write)"
+        query = f"SELECT {sums} FROM responses WHERE {_IS_SIDE}"
         return Totals(*self._read(query, (conversation,))[0])
 
     def seconds_per_token(self, conversation: str) -> float | None:
@@ -197,6 +209,13 @@ class Store:
         query = f"SELECT {pace} FROM responses WHERE conversation = ? AND prompt_ms > 0 AND input IS NOT NULL"
         seconds: float | None = self._read(query, (conversation,))[0][0]
         return seconds
+
+    def speed(self, conversation: str) -> Speed:
+        """Give the server's speed over the latest responses that it timed itself."""
+        recent = """SELECT * FROM responses WHERE conversation = ? AND output_ms NOT NULL
+            AND kind IN ('turn', 'summary') ORDER BY rowid DESC LIMIT ?"""
+        query = f"SELECT sum(input), sum(prompt_ms), sum(output), sum(output_ms) FROM ({recent})"
+        return Speed.of(*self._read(query, (conversation, RECENT_RESPONSES))[0])
 
     def add_event(self, conversation: str, event: Event) -> None:
         self._write(insert_for(conversation, "events", rows.of_event(event)))

@@ -36,6 +36,7 @@ class EventKind(StrEnum):
 
     # What the agent or the user did
     AGENTS_COMPACTION = "agent"
+    AGENTS_SETTING = "setting"
     BRANCH = "branch"
 
     # What went wrong
@@ -45,6 +46,7 @@ class EventKind(StrEnum):
     TRUNCATED_REPLY = "cut reply"
     TRUNCATED_PROMPT = "cut"
     NEAR_A_LIMIT = "limit"
+    LOOP = "loop"
 
     # What was only observed
     MISS = "miss"

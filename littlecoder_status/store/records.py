@@ -114,6 +114,10 @@ class Conversation:
     """This is an excerpt of the summary that the agent has just had written for its own compaction."""
     refusal: str | None = None
     """This says why its latest request got no reply, in a few words."""
+    repeats: int = 0
+    """If its latest request was in a loop, the same result had come this many times."""
+    proxy_watches: bool | None = True
+    """This says whether the running proxy has its watchdog on. It is None if none is running."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,12 @@ class Response:
     awaits_tools: bool | None = None
     parts: dict[str, int] | None = None
     """These are the tokens of each kind of part in its context."""
+    kept_out: int = 0
+    """The agent's request had about this many more tokens than the one that lcs sent."""
+
+    @property
+    def began(self) -> float:
+        return self.at - (self.seconds or 0)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ Columns = dict[str, Any]
 
 
 def conversation(row: sqlite3.Row) -> Conversation:
+    proxy_watches = dict(row).get("proxy_watches")
     return Conversation(
         id=row["id"],
         title=row["title"],
@@ -62,6 +63,8 @@ def conversation(row: sqlite3.Row) -> Conversation:
         revision=row["revision"],
         agents_summary=row["agents_summary"],
         refusal=row["refusal"],
+        repeats=row["repeats"] or 0,
+        proxy_watches=None if proxy_watches is None else bool(proxy_watches),
     )
 
 
@@ -125,6 +128,7 @@ def of_response(response: Response) -> Columns:
         "n_ctx": response.n_ctx,
         "compact_at": response.compact_at,
         "prompt_ms": response.usage.prompt_ms,
+        "output_ms": response.usage.output_ms,
         "seconds": response.seconds,
         "awaits_tools": response.awaits_tools,
     }
@@ -136,11 +140,14 @@ def response(row: sqlite3.Row) -> Response:
         kind=row["kind"],
         n_ctx=row["n_ctx"],
         compact_at=row["compact_at"],
-        usage=Usage(row["input"], row["output"], row["cache_read"], row["cache_write"], row["prompt_ms"]),
+        usage=Usage(
+            row["input"], row["output"], row["cache_read"], row["cache_write"], row["prompt_ms"], row["output_ms"]
+        ),
         at=row["at"],
         seconds=row["seconds"],
         awaits_tools=None if row["awaits_tools"] is None else bool(row["awaits_tools"]),
         parts=json.loads(row["parts"]) if row["parts"] else None,
+        kept_out=row["kept_out"] or 0,
     )
 
 

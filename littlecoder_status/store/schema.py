@@ -112,6 +112,10 @@ MIGRATIONS = [
         """CREATE TABLE openings (
             conversation TEXT, name TEXT UNIQUE, agent TEXT, server TEXT, folder TEXT, path TEXT, body TEXT
         )""",
+        "CREATE TABLE proxies (run TEXT PRIMARY KEY, agent TEXT, watches INTEGER, settings TEXT, until REAL)",
+        "ALTER TABLE responses ADD COLUMN output_ms REAL",
+        "ALTER TABLE responses ADD COLUMN kept_out INTEGER",
+        "ALTER TABLE conversations ADD COLUMN repeats INTEGER",
         "ALTER TABLE conversations ADD COLUMN revision TEXT",
         "ALTER TABLE conversations ADD COLUMN whole_system TEXT",
         "ALTER TABLE conversations ADD COLUMN agents_summary TEXT",

@@ -1,6 +1,7 @@
 """What the store holds to recognise a conversation by: the marks of its replies, and checksums of the rest."""
 
 import json
+import time
 from collections.abc import Mapping
 
 from ..watchdog.transcript.branch import Branch
@@ -8,6 +9,7 @@ from ..watchdog.transcript.identity import Trace
 from ..watchdog.transcript.transcript import OPENING, Original, is_unique
 from . import rows
 from .database import Connection, Statement, insert_for
+from .proxies import CONVERSATIONS
 from .records import Conversation
 
 MOST_CANDIDATES = 64
@@ -30,8 +32,8 @@ class Traces:
         return self._find("opening = ? AND newest_mark = ?", opening, OPENING)
 
     def _find(self, condition: str, *values: str) -> list[Conversation]:
-        query = f"SELECT * FROM conversations WHERE {condition} ORDER BY active DESC LIMIT {MOST_CANDIDATES}"
-        return [rows.conversation(row) for row in self._read(query, values)]
+        query = f"{CONVERSATIONS} WHERE {condition} ORDER BY active DESC LIMIT {MOST_CANDIDATES}"
+        return [rows.conversation(row) for row in self._read(query, (time.time(), *values))]
 
     def of(self, conversation: str) -> dict[str, Trace]:
         """Give its traces by mark, oldest first."""

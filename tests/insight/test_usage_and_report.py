@@ -34,7 +34,7 @@ def test_usage_lists_totals_and_an_estimate_of_the_time_saved(two, server):
     assert old["compactions"] == 1
     assert old["trims"] == 1
     heading, new_row, _ = lcs("usage").stdout.splitlines()
-    assert "saved (est)" in heading
+    assert "compactions" in heading
     assert new_row.split()[0] == two[0]
     assert new_row.endswith("The new one.") is True
 

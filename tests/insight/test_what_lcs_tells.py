@@ -172,9 +172,10 @@ print(agent.read(10, expect=400).status_code)"""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
     command = [LCS, "run", "--upstream", server.url, "--", sys.executable, "-c", script]
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
-    totals, actions, error = done.stderr.splitlines()
+    totals, actions, *balance, error = done.stderr.splitlines()
     assert done.stdout == "400\n"
-    assert totals == f"lcs: {status()['line']}"
+    assert totals == f"lcs: {status()['line'].replace('stopped', 'auto')}"
+    assert "lcs: It made 3 compactions, 3 without a summary." in balance
     assert actions.startswith("lcs: 3 compactions, 1 refusal.")
     assert "give the server a larger window" in error
 

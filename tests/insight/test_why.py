@@ -68,7 +68,7 @@ CAUSES = {
     change_thinking: "The thinking options changed",
     speak_after_a_tool_loop: "The chat template rewrote history",
     let_another_in: 'another conversation most likely took the slot: "Something else."',
-    let_a_side_request_in: "took the slot: a side request",
+    let_a_side_request_in: "a side request of the agent's most likely took the slot",
     compact: "lcs compacted",
     lose_the_cache: "the client changed nothing, and the server did not reuse it",
 }
@@ -88,17 +88,16 @@ def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provok
     engine = keep(Llama(8192, "--cache-ram", 0) if real else StandIn(8192))
     server = keep(Scripted(engine))
     agent = four_clean_turns(keep(Proxy(server.url, LITTLE_CODER_NO_STEADY_PROMPT="1")).url, api)
-    assert lcs("why").stdout.endswith("\n\nNo cache misses.\n")
+    assert "\n\nNothing is wrong now" in lcs("why").stdout
     provoke(agent, engine)
     agent.read(20)
-    heading, cause, remedy = lcs("why").stdout.split("\n\n")[2].splitlines()
-    assert heading[:8] == "Turn 5: "
-    assert "tokens read again, ~" in heading
+    heading, cause, remedy = lcs("why").stdout.split("\n\n")[1].splitlines()
+    assert re.search(r": in turn 5, [\d.k]+ tokens read, ~", heading)
     assert remedy[:10] == "  Remedy: "
     assert CAUSES[provoke] in cause
 
 
-def test_the_costliest_miss_is_first_and_a_recurring_one_gets_one_notice(proxy, server, state):
+def test_a_recurring_miss_is_added_up_and_gets_one_notice(proxy, server, state):
     agent = four_clean_turns(proxy.url, size=500)
     for _ in range(3):
         server.engine.forget()
@@ -106,17 +105,15 @@ def test_the_costliest_miss_is_first_and_a_recurring_one_gets_one_notice(proxy, 
     assert "CH0.0%" in status()["line"]
     assert len(proxy.saying("Cache miss")) == 1
     shown = lcs("why").stdout
-    lost = server.seen[-2].prompt
-    assert shown.split("\n\n")[2].startswith(f"Turn 7: {lost / 1000:.1f}k tokens read again, ~{lost * 0.002:.1f}s")
+    lost = sum(seen.prompt for seen in server.seen[-4:-1])
+    assert f"in 3 turns up to turn 7, {lost / 1000:.1f}k tokens read, ~{lost * 0.002:.0f}s" in shown
     assert "R is not growing\n  The last 3 turns" in shown
     assert not any(b"f1 20 " in path.read_bytes() for path in state.iterdir())
 
 
-@pytest.mark.parametrize("restarted", [False, True])
-def test_where_the_evidence_does_not_decide_it_says_so(keep, proxy, server, restarted):
+def test_where_the_evidence_does_not_decide_it_says_so(proxy, server):
     server.engine.routes = {"/props"}
     agent = four_clean_turns(proxy.url)
-    agent.url = keep(Proxy(server.url)).url if restarted else proxy.url
     agent.ask("And now the tests.")
     assert "The evidence does not decide" in lcs("why").stdout
 

@@ -82,6 +82,7 @@ class Chat:
         usage = {"prompt_tokens": fresh + cached, "completion_tokens": say.tokens}
         usage |= {"total_tokens": fresh + cached + say.tokens, "prompt_tokens_details": {"cached_tokens": cached}}
         timings = {"prompt_n": fresh, "cache_n": cached, "predicted_n": say.tokens, "prompt_ms": fresh * 2.0}
+        timings["predicted_ms"] = say.tokens * 25.0
         head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "tiny"}
         return head | {"choices": [choice], "usage": usage, "timings": timings}
 
@@ -95,6 +96,8 @@ class Chat:
         message = self.message(say)
         calls = [chunk({"tool_calls": message.pop("tool_calls")})] if say.calls else []
         chunks = [chunk(message), *calls, chunk({}, whole["choices"][0]["finish_reason"])]
+        if body.get("timings_per_token"):
+            chunks[0]["timings"] = whole["timings"]
         if body.get("return_progress"):
             progress = {"total": fresh + cached, "cache": cached, "processed": cached + fresh // 2, "time_ms": fresh}
             chunks.insert(0, chunk({"role": "assistant", "content": None}) | {"prompt_progress": progress})

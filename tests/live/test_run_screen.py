@@ -1,10 +1,12 @@
 """What a person sees under `lcs run`: real agents, in tmux."""
 
 import re
+import threading
 
 import pytest
 
 from lab import homes, workload
+from lab.apis import Say
 from lab.llama import Llama
 from lab.product import LCS, eventually, status
 from lab.scripted import Scripted
@@ -117,3 +119,33 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
     assert last.text.count(workload.TASK) == 1
     assert last.text.count("SCRIPTED SUMMARY") == 1
     assert server.refused == []
+
+
+@pytest.mark.parametrize("name", ["pi", pytest.param("opencode", marks=pytest.mark.slow)])
+def test_the_loop_alarm_and_the_speed_are_on_the_screen(keep, tmp_path, project, name):
+    def until_it_is_seen(events):
+        yield from events[:2]
+        seen_on_screen.wait(60)
+        yield from events[2:]
+
+    def hold_the_answer(handler, seen):
+        if seen.kind == "turn" and not server.script:
+            return handler.send_events(until_it_is_seen(seen.api.stream(seen.body, Say("I am stuck."), 100, 900)))
+        return False
+
+    seen_on_screen = threading.Event()
+    server = keep(Scripted(StandIn(32768)))
+    # opencode stops by itself at three equal calls in one message, but each of these is a message of its own.
+    calls = [(f"call_{n}", "bash", {"command": "echo same", "description": f"Try {n}"}) for n in range(4)]
+    server.script.extend(Say(calls=[call]) for call in calls)
+    server.intercept = hold_the_answer
+    environment = getattr(homes, f"{name}_environment")(tmp_path / "home", server.url, 32768)
+    tmux = keep(Tmux(environment, project, columns=160))
+    tmux.type(f"{LCS} run -- {name}")
+    tmux.wait_for("Ask anything" if name == "opencode" else "(auto)")
+    tmux.type("Try it.")
+    print("\n".join(tmux.wait_for("loop: same result 4 times · writing 40 tok/s, read 500 tok/s")))
+    tmux.wait_for("Loop: the model got the same result 3 times")
+    seen_on_screen.set()
+    tmux.wait_for("I am stuck.")
+    assert server.of_kind("turn")[-1].text.count("the same result 3 times: echo same") == 1

@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,11 @@ def test_a_window_that_cannot_be_right_is_marked():
 @pytest.mark.parametrize(("ratio", "field"), [(0.5, " · cache 50% (whole conversation)"), (50, ""), (None, "")])
 def test_the_hit_ratio_is_labelled_as_the_whole_conversations(ratio, field):
     assert f"CH95.2%{field} · $0.12" in line(prompt_cache={"hit_ratio": ratio})
+
+
+@pytest.mark.parametrize(
+    ("seconds", "shown"), [(-5, "5h unknown"), (2400, "5h 94% resets in ~40m"), (3 * 86400, "5h 94% resets in ~3d")]
+)
+def test_a_quota_says_when_it_resets_and_is_unknown_after_that(seconds, shown):
+    limit = {"used_percentage": 94, "resets_at": time.time() + seconds}
+    assert line(rate_limits={"five_hour": limit}).endswith(f"quota {shown} · 7d 41% (age unknown)")

@@ -1,7 +1,6 @@
 """Names the cause of a cache miss, by comparing a request with the one before."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Literal
 
 from ..history.history import Handover
@@ -14,6 +13,9 @@ Cause = Literal[
     "options",
     "template",
     "slot",
+    "side",
+    "resume",
+    "restart",
     "compaction",
     "steering",
     "agent",
@@ -25,6 +27,7 @@ Cause = Literal[
 # Templates end a prompt with a few tokens that the next prompt need not repeat.
 SLACK_TOKENS, SLACK_CHARACTERS = 16, 64
 QUOTE_LENGTH = 60
+A_SIDE_REQUEST = "a side request of the agent's"
 FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT = 1000
 
 
@@ -91,6 +94,8 @@ def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], ot
     elif _invites_a_rewrite(before, now):
         suspects = f"a chat template that drops old reasoning at a user turn, or {other or 'the server itself'}"
         return "undecided", f"The evidence does not decide between {suspects}: this server cannot show its prompt."
+    if other == A_SIDE_REQUEST:
+        return "side", f"The request only grew, but {other} most likely took the slot."
     if other:
         return "slot", f"The request only grew, but another conversation most likely took the slot: {other}."
     return "server", "The request only grew: the client changed nothing, and the server did not reuse it."
@@ -141,8 +146,17 @@ def _tools_change(old: Prompt, new: Prompt) -> str:
 
 
 def _changed_line(old: str, new: str) -> str:
-    pairs = enumerate(zip_longest(old.split("\n"), new.split("\n")), 1)
-    return next(f"line {number}: {_difference(a or '', b or '')}" for number, (a, b) in pairs if a != b)
+    """Name the first line that differs. Blank lines tell the user nothing, so they are passed over."""
+    old_lines = [line for line in old.split("\n") if line.strip()]
+    new_lines = [(number, line) for number, line in enumerate(new.split("\n"), 1) if line.strip()]
+    for was, (number, line) in zip(old_lines, new_lines, strict=False):
+        if was != line:
+            return f"line {number}: {_difference(was, line)}"
+    if len(old_lines) > len(new_lines):
+        return f"its end: {_quote(old_lines[len(new_lines)])} was removed"
+    if len(new_lines) > len(old_lines):
+        return f"its end: {_quote(new_lines[len(old_lines)][1])} was added"
+    return "a blank line"
 
 
 def _difference(old: str, new: str) -> str:

@@ -11,8 +11,10 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description"]
-"""An edit of the kind "reasoning" only removes that, and one of the kind "description" only adds its text."""
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm"]
+"""An edit of the kind "reasoning" only removes that."""
+ADDITIONS: tuple[EditKind, ...] = ("description", "alarm")
+"""An edit of these kinds only adds its text."""
 
 
 def checksum(message: Message) -> int:
@@ -37,7 +39,7 @@ class Edit:
     def applied_to(self, message: Message) -> Message:
         if self.kind == "reasoning":
             return message.without_reasoning()
-        if self.kind == "description":
+        if self.kind in ADDITIONS:
             return message.with_text(f"{message.text}\n\n{self.text}")
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
         media = () if self.kind == "drop" else message.media
@@ -155,7 +157,7 @@ class History:
         is_an_output = message.role == "tool" or transcript.kind(at) == "output"
         return (
             at
-            if edit.kind in ("drop", "recall", "description") and is_an_output and not transcript.text_of("words", at)
+            if edit.kind in ("drop", "recall", *ADDITIONS) and is_an_output and not transcript.text_of("words", at)
             else None
         )
 
@@ -186,6 +188,10 @@ class History:
 
     def is_edited(self, at: int, kind: EditKind) -> bool:
         return any(edit.kind == kind for edit in self.edits.get(at, ()))
+
+    def alarm_in(self, at: int) -> str:
+        """Give the warning of a loop that was added to this message. The text is empty if there is none."""
+        return next((edit.text for edit in self.edits.get(at, ()) if edit.kind == "alarm"), "")
 
     def edits_since(self, earlier: "History") -> list[tuple[int, Edit]]:
         """Give each edit that the earlier history lacks, with the index of its message."""

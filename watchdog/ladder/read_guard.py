@@ -64,6 +64,8 @@ def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[i
                 advice.append(hint)
             read = call if call and role_of(call, profile) == "read" else None
             text = cut_output(message.text, max_bytes, profile, read, " ".join(filter(None, advice)))
+            if alarm := history.alarm_in(at):
+                text = f"{text}\n\n{alarm}"
             if len(text) < len(shown[at].text):
                 cuts[at] = message.with_text(text)
                 shown[at] = cuts[at]

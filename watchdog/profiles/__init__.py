@@ -27,6 +27,10 @@ _Signatures = tuple[tuple[str, frozenset[str]], ...]
 """Each tool's name, with the names of its parameters."""
 
 
+def profile_named(name: str | None) -> Profile:
+    return next((profile for profile in PROFILES if profile.name == name), CAUTIOUS)
+
+
 def profile_of(prompt: Prompt) -> Profile:
     """By the tools that the request offers. One without tools goes by its earlier calls, or its system prompt."""
     tools = dict(zip(prompt.tool_names, prompt.tool_parameters, strict=True)) or _tools_called_in(prompt)

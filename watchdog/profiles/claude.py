@@ -61,6 +61,7 @@ CLAUDE_CODE = Profile(
     compaction_request="Your task is to create a detailed summary of the conversation",
     session_header="x-claude-code-session-id",
     sub_agent_header="x-claude-code-agent-id",
+    own_compaction="DISABLE_AUTO_COMPACT=1 in its environment",
     commands=("claude",),
     remedies=WITHOUT_PRUNING,
 )

@@ -39,6 +39,7 @@ CLINE = Profile(
     refused=r'\{"error": ?"(?:This tool call was rejected by the user and not executed\.|(.*)) -- NOT a tool or system',
     action=XML_ACTION,
     output_turn=XML_RESULT,
+    own_compaction="--compaction off on its command line",
     commands=("cline",),
     remedies=WITHOUT_PRUNING,
 )

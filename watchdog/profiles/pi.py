@@ -81,6 +81,7 @@ PI = Profile(
     skill_file=r"([^/\\]+)[/\\]SKILL\.md\Z",
     failed=r'\A(?:Tool \S+ not found\Z|Tool call "\w+" was not executed'
     r"|Tool execution was blocked|Validation failed for)",
+    own_compaction='"compaction": {"enabled": false} in ~/.pi/agent/settings.json',
     commands=("pi", "little-coder"),
     remedies=WITHOUT_PRUNING,
 )

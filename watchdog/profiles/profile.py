@@ -131,6 +131,10 @@ class Profile:
 
     commands: tuple[str, ...] = ()
     """The commands by which `lcs run` starts the agent."""
+    own_compaction: str = ""
+    """The setting that switches the agent's own compaction off, and where it goes."""
+    side_requests: str = ""
+    """The setting that switches its side requests off, and where it goes."""
     remedies: Mapping[str, str] = field(default_factory=dict)
     """What `lcs why` advises under `lcs run`, by the cause of a cache miss."""
 

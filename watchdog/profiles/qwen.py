@@ -43,6 +43,10 @@ QWEN_CODE = Profile(
     unchanged=r'\[File [^\n]+ unchanged since last read in this session[^\n]*\]|Skill "[^"]+" is already loaded[^\n]*',
     suggestion_request=SUGGESTION,
     compaction_request="You are the component that summarizes a conversation",
+    own_compaction='"generationConfig": {"contextWindowSize": 100000000} '
+    "in its model's entry in ~/.qwen/settings.json",
+    side_requests='"memory": {"enableManagedAutoMemory": false}, "ui": {"enableFollowupSuggestions": false} '
+    "in ~/.qwen/settings.json",
     commands=("qwen",),
     remedies=WITHOUT_PRUNING,
 )

@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Mapping
 
-from ..history.history import History
+from ..history.history import ADDITIONS, History
 from ..history.steps import call_behind
 from ..messages import Call
 from ..profiles.profile import Profile, compiled
@@ -143,7 +143,7 @@ def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) 
     sources = []
     for at in range(history.origin, len(transcript)):
         is_hidden = at < history.start or any(
-            edit.kind not in ("recall", "description") for edit in history.edits.get(at, ())
+            edit.kind not in ("recall", *ADDITIONS) for edit in history.edits.get(at, ())
         )
         if not is_hidden or (outputs_with and not _is_an_output_with(transcript, at, outputs_with)):
             continue

@@ -174,8 +174,7 @@ def reason_to_borrow(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_
         return "side request: compaction"
     differs_wholly = Setup.of(prompt).differences(owner) == 2
     if owner.tools and not prompt.tools:
-        # A side request lacks the tools by which its agent is known, so every profile is asked.
-        if differs_wholly and any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES):
+        if differs_wholly and _is_a_summariser(prompt):
             return "side request: summary"
         if transcript.replies and _asks_for_a_summary(transcript):
             return "side request: compaction"
@@ -232,9 +231,19 @@ def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_t
     """Say why a request with no known history is no conversation of the user's, unless it is continued."""
     if prompt.tools or transcript.replies:
         return None
-    if any(compiled(profile.title_request).search(prompt.system[:400]) for profile in PROFILES):
+    # A person may ask for a title too, but only a program asks for it as JSON.
+    last_words = transcript.text_of("words", len(transcript) - 1) if prompt.wants_json else ""
+    instructions = f"{prompt.system[:400]}\n{last_words[:400]}"
+    if any(compiled(profile.title_request).search(instructions) for profile in PROFILES):
         return "side request: title"
-    return "side request: no tools" if agent_has_tools else None
+    if not agent_has_tools:
+        return None
+    return "side request: summary" if _is_a_summariser(prompt) else "side request: no tools"
+
+
+def _is_a_summariser(prompt: Prompt) -> bool:
+    """A side request lacks the tools by which its agent is known, so every profile is asked."""
+    return any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES)
 
 
 def is_sub_agent(setup: Setup, main: Setup, *, main_awaits_tools: bool) -> bool:

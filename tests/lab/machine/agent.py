@@ -52,6 +52,13 @@ class MarkingAgent(Agent):
             output = f"{self.markers.new('OUTPUT')}\n{filler(OUTPUT_TOKENS[size])}"
             self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
 
+    def add_a_loop(self, size):
+        call_id, *call = self._call()
+        output = f"{self.markers.new('OUTPUT')}\n{filler(OUTPUT_TOKENS[size])}"
+        for number in range(3):
+            self.add_reply(Say(calls=[(f"{call_id}{number}", *call)]))
+            self.messages.append({"role": "tool", "tool_call_id": f"{call_id}{number}", "content": output})
+
     def add_reply(self, say):
         self.messages.append(CHAT.message(say))
 

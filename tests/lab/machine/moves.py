@@ -26,6 +26,7 @@ _AFTER_THE_REPLY = {
     "result",
     "steps",
     "fill",
+    "loop",
     "away",
     "fork",
     "resume",
@@ -103,6 +104,12 @@ class Story:
         for replies in [*["think"] * (int(count) - 1), reply]:
             if not self._stage.is_waiting("request"):
                 self.result(size, replies)
+
+    def loop(self, size):
+        """The model has made one call three times, with the same result. lcs adds an alarm to the last."""
+        self._agent.add_message("short")
+        self._agent.add_a_loop(size)
+        self._stage.request("call")
 
     def task(self, size, reply):
         """Send a message, and two results of this size."""

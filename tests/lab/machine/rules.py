@@ -81,6 +81,10 @@ class Conversations(RuleBasedStateMachine):
     def fold(self, move):
         self._play(move)
 
+    @rule(size=SIZE)
+    def loop(self, size):
+        self._play(f"loop {size}")
+
     @rule(fails=one_of("second", "next"))
     def summarise_in_pieces(self, fails):
         self._play(f"restart; compact; away; summary_fails {fails}; say short call")
