@@ -240,7 +240,7 @@ print(eventually(lambda: (line := render()).startswith("↑") and line), end="")
     (tmp_path / "claude").chmod(0o755)
     environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(Path(__file__).parent.parent)}
     shown = subprocess.check_output([LCS, "run", "--upstream", server.url, "--", tmp_path / "claude"], env=environment)
-    assert shown.decode() == status()["line"] + "\n"
+    assert shown.decode() == status()["line"].replace("stopped", "auto") + "\n"
 
 
 def test_codex_has_its_provider_redirected_and_its_compaction_off(wrap, home, server, is_proxy):

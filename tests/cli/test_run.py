@@ -131,7 +131,7 @@ def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, m
 
     server.intercept = lambda handler, seen: handler.send_events(slowly(seen.body))
     assert len(events_in(Agent(wrapped.url).ask("Go.").content)) == 2
-    assert "reading 50% of 12k, ~12s left" in shown[0]
+    assert "reading 50% of 12k at 500 tok/s, ~12s left" in shown[0]
     assert "reading" not in lcs("status", "--tmux").stdout
 
 

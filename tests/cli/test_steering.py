@@ -163,7 +163,7 @@ def test_a_compaction_that_gets_no_summary_changes_nothing(agent, server):
     server.summary = Say("")
     assert "the model gave no text" in lcs("compact", expect=1).stderr
     agent.read(10)
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 def test_without_a_proxy_a_compaction_waits(agent, stop):
@@ -187,7 +187,7 @@ def test_undo_gives_the_history_back(agent, server, way):
     assert "no compaction" in lcs("compact", "--undo", expect=1).stderr
     server.engine.window *= 2
     agent.ask("And now?")
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
     assert "Took back" in lcs("log").stdout
 
 
@@ -246,7 +246,7 @@ def test_a_handover_has_a_fresh_summary_and_leaves_the_prompt_as_it_is(agent, se
         assert part in text
     assert "lcs recall" not in text
     agent.ask("Next.")
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
     assert status()["compactions"] == 0
     assert totals() == server.totals()
 
@@ -279,4 +279,4 @@ def test_status_shows_the_reading_progress(keep, server):
         eventually(lambda: server.of_kind("turn"))
         line = eventually(lambda: "reading 2" in (shown := lcs("status").stdout) and shown)
         release.set()
-    assert "reading 25% of 4.0k, ~3.0s left" in line
+    assert "reading 25% of 4.0k at 1.0k tok/s, ~3.0s left" in line

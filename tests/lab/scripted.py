@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from .apis import APIS, Say, event, text_of
 
 SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
+REPORTING = ("stream_options", "return_progress", "timings_per_token")
 NEXT_MESSAGE = "…"
 SUMMARY_REQUEST = "Write a summary of the work so far"
 
@@ -28,6 +29,11 @@ class Seen:
     cached: int = 0
     output: int = 0
     was_cut: bool = False
+
+    @property
+    def asked(self):
+        """The body without the options by which lcs has the server report more."""
+        return {key: value for key, value in self.body.items() if key not in REPORTING}
 
     @property
     def messages(self):

@@ -99,7 +99,7 @@ def test_a_note_on_the_system_prompt_belongs_to_its_branch(proxy, server):
     last_of_a = server.seen[-1]
     assert prompts.SYSTEM_CHANGED in last_of_a.text
     other.ask("Take way B.")
-    assert server.seen[-1].body == other.body
+    assert server.seen[-1].asked == other.body
     agent.ask("More of A.")
     assert extends(server.seen[-1], last_of_a)
 
@@ -145,7 +145,7 @@ def test_a_clone_gets_a_copy_of_the_pins_and_the_handover_of_the_point_where_it_
     lcs("unpin", "1")
     assert "no pins" in lcs("pin").stdout
     early.ask("In the fork.")
-    assert server.seen[-1].body == early.body
+    assert server.seen[-1].asked == early.body
     assert "no pins" in lcs("pin").stdout
     agent.ask("In the first.")
     assert lcs("pin").stdout == "1. use Decimal\n"

@@ -158,7 +158,7 @@ def test_a_compaction_falls_away_on_a_rewind(agent, server):
     run_until_compacted(agent, server, size=1500)
     del agent.messages[3:]
     agent.ask("Try another way.")
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):

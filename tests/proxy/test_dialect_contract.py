@@ -1,6 +1,7 @@
 """What each dialect must do. Policy is the same in every API, so the other files test it in one."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -277,12 +278,12 @@ def test_a_broken_event_is_relayed_and_the_rest_metered(agent, server, broken):
 
 def test_a_client_that_leaves_in_mid_stream_is_charged_only_what_was_reported(agent, server):
     def begin(handler, seen):
-        handler.send_events(seen.api.stream(seen.body, Say("Hi"), 7, 3)[:1], end=False)
+        handler.send_events(seen.api.stream(seen.body | {"return_progress": False}, Say("Hi"), 7, 3)[:1], end=False)
         return handler.hung_up()
 
     server.intercept = begin
     with agent.add_user("Go.").open() as answer:
-        reported = 7 if b"input_tokens" in next(answer.iter_bytes()) else 0
+        reported = 7 if re.search(b"input_tokens|prompt_n", next(answer.iter_bytes())) else 0
     eventually(lambda: status()["input"] == reported)
     server.intercept = lambda *_: False
     agent.send()

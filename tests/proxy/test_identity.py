@@ -47,14 +47,14 @@ def test_a_time_that_the_user_typed_is_never_rewritten(proxy, server, counts_cal
             agent.ask(text)
     for agent in agents * 2:
         agent.read(10)
-        assert server.seen[-1].body == agent.body
+        assert server.seen[-1].asked == agent.body
 
 
 def test_the_user_can_correct_a_time_in_a_message_that_is_not_answered_yet(agent, server):
     agent.add_user("Go.").ask("Set the alarm for 10:00.")
     agent.messages[-1]["content"] = "Set the alarm for 11:00."
     agent.send()
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 @either_ids
@@ -146,7 +146,7 @@ def test_a_new_branch_with_the_same_replies_does_not_get_the_old_ones_summary(ag
     agent.send()
     agent.read(10)
     agent.read(10)
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 def test_the_store_grows_linearly(proxy, server, state):

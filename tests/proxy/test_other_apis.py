@@ -75,7 +75,7 @@ def test_a_chain_of_responses_is_metered_as_one_conversation(proxy, server, stre
     body = {"model": "tiny", "stream": stream, "input": "Go.", "reasoning": {"effort": "low"}}
     for more in ("More.", "And more.", ""):
         assert "All done." in client().post(f"{proxy.url}/v1/responses", json=body).text
-        assert server.seen[-1].body == body
+        assert server.seen[-1].asked == body
         body = body | {"input": more, "previous_response_id": "resp_1"}
     assert totals() == server.totals()
     assert status()["line"].endswith("%/8.2k  tiny • low")

@@ -34,7 +34,7 @@ def test_a_result_stays_whole_if_a_compaction_makes_room(agent, server):
 
 def test_a_result_that_fits_is_never_touched(agent, server):
     agent.add_user("Go.").read(7300)
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 def test_parallel_results_share_a_budget_and_the_largest_goes_first(agent, server):
@@ -58,7 +58,7 @@ def test_many_results_are_cut_deeper_until_they_fit(agent, server):
 def test_the_guard_can_be_switched_off(keep, server):
     agent = Agent(keep(Proxy(server.url, LITTLE_CODER_NO_READ_GUARD="1")).url)
     agent.add_user("Go.").read(9000, expect=400)
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
 
 
 @pytest.mark.parametrize(("arguments", "following"), [({}, 31), ({"offset": 100}, 130)])

@@ -84,7 +84,7 @@ def test_a_refused_summary_is_tried_again_while_the_turn_goes_on(agent, server, 
     agent.add_user("Go.").explain(5500)
     server.intercept = lambda handler, seen: seen.kind == "summary" and handler.send_json(code, {"error": "no"})
     agent.add_reads(1200).send()
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
     server.intercept = lambda *_: False
     agent.read(10)
     assert "SCRIPTED SUMMARY" in server.seen[-1].text

@@ -55,7 +55,7 @@ def test_a_mend_that_did_not_help_is_not_kept(agent, server):
     assert "Unknown option" in agent.send(expect=400).text
     refusing(server, lambda _: False)
     agent.send()
-    assert server.seen[-1].body == agent.body
+    assert server.seen[-1].asked == agent.body
     assert "Mended" not in lcs("log").stdout
 
 

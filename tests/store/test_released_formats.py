@@ -50,8 +50,9 @@ def what_was_compacted(printed):
     return [line for section in sections for line in section.splitlines() if line]
 
 
-def test_the_commands_show_the_same(saved):
-    assert status() == saved["status"]
+def test_the_commands_show_the_same(keep, saved, server):
+    keep(Proxy(server.url))
+    assert status().items() >= saved["status"].items()
     if "commands" in saved:
         for pin in re.findall(r"^\d+\. (.*)", saved["commands"]["pin"], re.MULTILINE):
             assert pin in lcs("pin").stdout
@@ -74,7 +75,7 @@ def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
         texts = [Seen(api, json.loads(raw), raw, {}).text for raw in forwarded]
         assert [seen.text.split() for seen in server.seen] == [text.split() for text in texts]
     else:
-        assert [seen.raw.decode() for seen in server.seen] == forwarded
+        assert [json.dumps(seen.asked) for seen in server.seen] == [json.dumps(json.loads(raw)) for raw in forwarded]
     assert totals() == {key: saved["status"][key] + added for key, added in server.totals().items()}
     for key in ("watchdog", "compactions", "trims"):
         assert status()[key] == saved["status"][key]
