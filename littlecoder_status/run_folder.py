@@ -1,7 +1,7 @@
 """The private folder of one `lcs run`. Through it, a command inside the agent finds that run's conversation.
 
 run         the proxy's id
-line.json   the line, for an agent that draws it itself
+line.json   the line, for an agent that draws it itself, and the images that it need not send again
 pins.json   pins that wait for the conversation's first request
 session     the id of the agent's current session, if it tells us
 rewound     exists from a rewind in the agent until its next request, if it tells us

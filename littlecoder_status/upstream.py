@@ -10,7 +10,6 @@ import httpx
 from . import probes
 from .line import ASSUMED, ASSUMED_WINDOW
 from .probes.api import Api
-from .probes.overflow import Overflow
 from .probes.server import Server
 from .probes.slow_routes import SlowRoutes
 from .settings import Settings
@@ -121,12 +120,8 @@ class Upstream:
         await self._client.aclose()
 
 
-def choose_window(
-    settings: Settings, server: Server, overflow: Overflow | None = None, earlier: Serving | None = None
-) -> tuple[int, str]:
-    """The window, and where it is from. What the server said `earlier` outlasts a probe that fails."""
-    if overflow and overflow.window:
-        return overflow.window, "the server's overflow error"
+def choose_window(settings: Settings, server: Server, earlier: Serving | None = None) -> tuple[int, str]:
+    """The window that we are told of, and where it is from. What was known `earlier` outlasts a probe that fails."""
     if settings.context_window:
         return settings.context_window, _WINDOW_SETTING
     if server.window:

@@ -1,8 +1,9 @@
-"""Asks the server for its window and for token counts. Each kind of server has one file."""
+"""Asks the server for its window and for token counts. Each kind of server has a class."""
 
 from dataclasses import replace
 
 from .api import Api
+from .listed import Lemonade, Omlx
 from .llama_router import LlamaRouter
 from .llama_swap import LlamaSwap
 from .llamacpp import LlamaCpp
@@ -11,13 +12,14 @@ from .ollama import Ollama
 from .server import Server
 from .vllm import Vllm
 
-KINDS: tuple[type[Server], ...] = (LlamaCpp, LlamaRouter, LlamaSwap, Vllm, LmStudio, Ollama)
+KINDS: tuple[type[Server], ...] = (LlamaCpp, LlamaRouter, LlamaSwap, Omlx, Lemonade, Vllm, LmStudio, Ollama)
 
 
 async def probe(api: Api, model: str | None, previous: Server | None = None) -> Server:
     """Recognises the server, trying its previous kind first. If it reports no window now, it keeps the last one."""
     for kind in sorted(KINDS, key=lambda kind: kind is not type(previous)):
         if server := await kind.probe(api, model):
-            earlier = previous.window if previous and type(previous) is type(server) else None
-            return replace(server, window=server.window or earlier)
+            if previous and type(previous) is type(server):
+                return replace(server, window=server.window or previous.window, learnt=previous.learnt)
+            return server
     return replace(previous, api=api) if previous else Server(api, model)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Self
 
 from .api import LOAD_SECONDS, Api, quoted
-from .llamacpp import LlamaCpp, slots_in, window_in
+from .llamacpp import LlamaCpp
 
 
 class LlamaRouter(LlamaCpp):
@@ -16,7 +16,7 @@ class LlamaRouter(LlamaCpp):
             return None
         # This loads the model, as the request that we ask for is about to.
         props = await api.get(f"/props?model={quoted(model)}", LOAD_SECONDS) if model else {}
-        return cls(api, model, window_in(props), slots_in(props))
+        return cls(api, model).with_props(props)
 
     async def would_load(self, model: str) -> bool:
         return not await replace(self, model=model).is_loaded()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from .api import LOAD_SECONDS, Api, Json, number, objects, quoted
-from .llamacpp import LlamaCpp, slots_in, window_in
+from .llamacpp import LlamaCpp, window_in
 from .server import Server
 from .vllm import Vllm
 
@@ -28,8 +28,8 @@ class LlamaSwap(LlamaCpp):
             return cls(api, model)
         server = cls(api, model, target=await _target_of(model, api))
         props = await api.get(f"{server.prefix}/props", LOAD_SECONDS)
-        if window := window_in(props):
-            return replace(server, window=window, slots=slots_in(props))
+        if window_in(props):
+            return server.with_props(props)
         inner = Api(api.client, api.root + server.prefix, api.credentials, api.slow_routes)
         inner.unanswered = api.unanswered
         if vllm := await VllmInLlamaSwap.probe(inner, None):
@@ -60,19 +60,26 @@ async def _running(api: Api) -> list[object]:
 
 async def _entry_of(model: str, api: Api) -> Json:
     listed = objects((await api.get("/v1/models")).get("data"))
-    return next((entry for entry in listed if entry.get("id") == model), {})
+    by_id = [entry for entry in listed if entry.get("id") == model]
+    # By default an alias has no entry of its own.
+    by_alias = [entry for entry in listed if model in (_details_of(entry).get("aliases") or ())]
+    return next(iter(by_id + by_alias), {})
+
+
+def _details_of(entry: Json) -> Json:
+    meta = entry.get("meta")
+    details = meta.get("llamaswap") if isinstance(meta, dict) else None
+    return details if isinstance(details, dict) else {}
 
 
 async def _target_of(model: str, api: Api) -> str:
     """A selector takes its first target, or with any strategy but `pin`, the first that is running."""
-    meta = (await _entry_of(model, api)).get("meta")
-    details = meta.get("llamaswap") if isinstance(meta, dict) else None
-    if not isinstance(details, dict):
-        return model
+    entry = await _entry_of(model, api)
+    details = _details_of(entry)
     if details.get("type") == "alias" and isinstance(details.get("modelID"), str):
         return str(details["modelID"])
     targets = details.get("targets")
     if details.get("type") != "selector" or not isinstance(targets, list) or not targets:
-        return model
+        return str(entry.get("id", model))
     running = [] if details.get("strategy") == "pin" else await _running(api)
     return str(next((target for target in targets if target in running), targets[0]))

@@ -1,15 +1,26 @@
 """Probes a llama-server that has one model."""
 
+from dataclasses import replace
+from typing import Self
+
 from .api import Api, Json, number, objects
-from .server import Server
+from .server import Server, Slot
 
 
 def window_in(props: Json) -> int | None:
     return number(props, "default_generation_settings", "n_ctx") or number(props, "n_ctx")
 
 
-def slots_in(props: Json) -> int:
-    return number(props, "total_slots") or 1
+def _slot(state: Json) -> Slot:
+    task = state.get("id_task")
+    next_token = state.get("next_token")
+    return Slot(
+        id=number(state, "id") or 0,
+        task=task if isinstance(task, int) and task >= 0 else None,
+        is_busy=bool(state.get("is_processing") or state.get("state")),  # ik_llama.cpp has only the latter
+        written=number(next(iter(objects(next_token)), next_token), "n_decoded") or 0,
+        held=number(state, "n_prompt_tokens"),
+    )
 
 
 class LlamaCpp(Server):
@@ -22,15 +33,24 @@ class LlamaCpp(Server):
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Server | None:
         props = await api.get("/props")
-        window = window_in(props)
-        return cls(api, model, window, slots_in(props)) if window else None
+        if not window_in(props):
+            return None
+        is_ik_llama = "system_prompt" in props and "model_name" in props
+        return (IkLlama if is_ik_llama else LlamaCpp)(api, model).with_props(props)
+
+    def with_props(self, props: Json) -> Self:
+        modalities = props.get("modalities")
+        takes_attachments = any(modalities.values()) if isinstance(modalities, dict) else True
+        slots = number(props, "total_slots") or 1
+        return replace(self, window=window_in(props), slots=slots, takes_attachments=takes_attachments)
 
     async def is_loaded(self) -> bool:
         props = await self.api.get_afresh(f"/props{self.query}")
         return bool(window_in(props)) and not props.get("is_sleeping")
 
-    async def slot_states(self) -> list[Json]:
-        return objects((await self.api.get_afresh(f"{self.prefix}/slots{self.query}")).get("items"))
+    async def slot_states(self) -> list[Slot]:
+        states = objects((await self.api.get_afresh(f"{self.prefix}/slots{self.query}")).get("items"))
+        return [_slot(state) for state in states]
 
     @property
     def query(self) -> str:
@@ -47,3 +67,10 @@ class LlamaCpp(Server):
         question = {"model": self.model, "content": prompt, "add_special": True}
         tokens = (await self.api.post(f"{self.prefix}/tokenize", question)).get("tokens")
         return len(tokens) if isinstance(tokens, list) else None
+
+
+class IkLlama(LlamaCpp):
+    """ik_llama.cpp is a fork that shifts its context by default, where llama.cpp refuses the request."""
+
+    source = "ik_llama.cpp /props"
+    truncates_prompts = True

@@ -20,7 +20,8 @@ _TOKENS = re.compile(
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
-    r"n_ctx\W+(\d+)|(?:context|model|allowed) length (?:is |of |only |supports |\()+(\d+)|tokens > (\d+) maximum",
+    r"n_ctx\W+(\d+)|(?:context|model|allowed) length (?:is |of |only |supports |\()+(\d+)|tokens > (\d+) maximum"
+    r"|context window of (\d+)",
     re.IGNORECASE,
 )
 _EXCESS = re.compile(r"length by (\d+)", re.IGNORECASE)

@@ -1,9 +1,34 @@
 """Defines what we can ask of a server. The base class stands for one that we do not recognise, and knows nothing."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
 from .api import Api, Json, number
+
+
+@dataclass
+class Learnt:
+    """What a server's answers have shown of one of its models. It outlasts each probe."""
+
+    limit_must_fit: bool = False
+    """It has refused a prompt that fits, for the sake of its output limit."""
+    needs_checkpoints: bool | None = None
+    """The model is a hybrid one, or has a sliding window. It is None until the server has shown it."""
+    counts_cache_twice: bool = False
+    """On the Messages API, its input tokens include the cached ones."""
+
+
+class Slot(NamedTuple):
+    """One of llama-server's slots, with what it tells of its latest task."""
+
+    id: int
+    task: int | None
+    """The task's number, or None if the slot is unused."""
+    is_busy: bool
+    written: int
+    """The tokens that the task wrote."""
+    held: int | None
+    """The tokens that the slot holds. Only newer servers report them."""
 
 
 @dataclass(frozen=True)
@@ -13,6 +38,9 @@ class Server:
     window: int | None = None
     """The loaded window of that model."""
     slots: int = 1
+    takes_attachments: bool = True
+    """False only if the server says that the model takes nothing but text."""
+    learnt: Learnt = field(default_factory=Learnt)
 
     source: ClassVar[str] = "an unrecognised server"
     truncates_prompts: ClassVar[bool] = False
@@ -22,7 +50,7 @@ class Server:
 
     @property
     def is_llamacpp(self) -> bool:
-        """True for llama.cpp, which always reports usage, and reports progress when asked."""
+        """True for llama.cpp and its forks, which report their progress and their speed when asked."""
         return False
 
     @classmethod
@@ -53,7 +81,7 @@ class Server:
         """True if probing this server for that model might load it."""
         return False
 
-    async def slot_states(self) -> list[Json]:
+    async def slot_states(self) -> list[Slot]:
         return []
 
     async def render(self, chat_request: Json) -> str | None:

@@ -1,4 +1,4 @@
-"""cline, which gets a copy of its provider settings."""
+"""cline, which gets a copy of the provider settings that the run needs, and so no other provider's key."""
 
 from pathlib import Path
 
@@ -34,7 +34,9 @@ class Cline(Recipe):
         if self.arguments and self.arguments[0] in _SUBCOMMANDS:
             return Launch(self.arguments)
         pointed = {name: {"settings": {"baseUrl": wrapping.like(url)}} for name, url in wrapping.redirected.items()}
-        path = wrapping.write("cline.json", merged(self._settings(), {"providers": pointed}))
+        providers = table(self._settings(), "providers")
+        needed = {name: providers[name] for name in providers if name in pointed or name == self._selected()}
+        path = wrapping.write("cline.json", self._settings() | {"providers": merged(needed, pointed)})
         # A session in its background hub would read the user's own file.
         environment = {_SETTINGS: path, "CLINE_SESSION_BACKEND_MODE": "local"}
         speaks_our_apis = self._selected() != "ollama"

@@ -107,6 +107,29 @@ function noticeRequestsThatGoRound(pi) {
   });
 }
 
+// pi sends every image for ever. Those that lcs has hidden become one pixel, so the history keeps its shape.
+
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR42mNgAAAAAgAB5Sfe/AAAAABJRU5ErkJggg==";
+const PIXEL_URL = `data:image/png;base64,${PIXEL}`;
+const SHRUNK_IMAGES = {
+  image_url: { image_url: { url: PIXEL_URL } },
+  input_image: { image_url: PIXEL_URL },
+  image: { source: { type: "base64", media_type: "image/png", data: PIXEL } },
+};
+
+// `hidden` has the numbers of images, counted from 0 in the order of the request.
+function withoutHiddenImages(payload, hidden) {
+  let count = 0;
+  function shrunk(part) {
+    if (Object.hasOwn(SHRUNK_IMAGES, part.type)) {
+      return hidden.includes(count++) ? { ...part, ...SHRUNK_IMAGES[part.type] } : part;
+    }
+    const key = ["messages", "input", "content", "output"].find((name) => Array.isArray(part[name]));
+    return key ? { ...part, [key]: part[key].map(shrunk) } : part;
+  }
+  return shrunk(payload);
+}
+
 // A resumed conversation
 
 function contextOf(pi, ctx) {
@@ -319,6 +342,10 @@ export default function (pi) {
   });
   if (isSubAgent) return;
 
+  pi.on("before_provider_request", ({ payload }, ctx) => {
+    const { hidden = [] } = published();
+    return hidden.length && isOurs(ctx.model) ? withoutHiddenImages(payload, hidden) : undefined;
+  });
   noticeRequestsThatGoRound(pi);
   announceCompactions(pi);
   pi.on("session_start", (_, ctx) => {

@@ -35,6 +35,7 @@ class Wrapping:
         return self.v1 if (url or "/v1").rstrip("/").lower().endswith("/v1") else self.proxy
 
     def write(self, name: str, value: Any) -> str:
+        (self.scratch / name).touch(mode=0o600)  # it may hold a key
         (self.scratch / name).write_text(json.dumps(value), encoding="utf-8")
         return str(self.scratch / name)
 

@@ -55,7 +55,8 @@ def _print_the_time(spent: dict[str, float]) -> None:
 @click.command()
 @conversation_argument
 @click.option("--output", metavar="FILE", help="Default: lcs-report-ID.html; - is standard output.")
-def report(name: str | None, output: str | None) -> None:
+@click.option("--with-text", is_flag=True, help="Add the title, the handovers and other quotes, which may be secret.")
+def report(name: str | None, output: str | None, with_text: bool) -> None:
     """Write a conversation's charts as one HTML page.
 
     \b
@@ -64,7 +65,7 @@ def report(name: str | None, output: str | None) -> None:
     """
     with opened_store() as store:
         conversation = chosen(store, name)
-        html = page(store, conversation)
+        html = page(store, conversation, with_text=with_text)
     if output == "-":
         click.echo(html)
         return
@@ -72,7 +73,7 @@ def report(name: str | None, output: str | None) -> None:
     path = expanded(output or default)
     path = path / default if path.is_dir() or (output or "").endswith("/") else path
     try:
-        path.touch(mode=0o600)  # it quotes the user's messages
+        path.touch(mode=0o600)  # it may quote the user's messages
         path.write_text(html, encoding="utf-8", errors="replace")
     except OSError as error:
         raise click.ClickException(f"Cannot write {path} ({error.strerror}). Choose another --output.") from None

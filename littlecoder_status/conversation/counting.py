@@ -12,6 +12,8 @@ from ..watchdog.messages import Message, Prompt, digest, least_size_of, size_of
 from .draft import Draft
 
 MEDIA_TOKENS = 1500
+# A compaction counts many times, so beyond this many attachments only the text is sent to be counted.
+MOST_MEDIA_TO_SEND = 4
 # A short prompt is mostly markup and says little of the text to come, so the scale starts from 1 with this weight.
 PRIOR_TOKENS = 500
 # Past this many bytes to each token of the window, no count could make a request fit.
@@ -85,10 +87,11 @@ class TokenCounter:
 
     async def _count(self, view: list[Message]) -> tuple[float, bool]:
         """Give the number of tokens, and whether that is exact."""
-        if (counted := await self._count_whole(view)) is not None:
+        media = self._media_in(view)
+        if media <= MOST_MEDIA_TO_SEND and (counted := await self._count_whole(view)) is not None:
             return counted, True
         if (counted := await self._server.count(self._draft.as_chat(view))) is not None:
-            return counted + await self._tokens_of_media(view), _media(view) == 0
+            return counted + (media and media * await self._tokens_of_an_attachment()), media == 0
         return self._scaled_estimate(view), False
 
     async def preamble(self) -> int:
@@ -107,16 +110,18 @@ class TokenCounter:
             await self._server.count_at(path, self._draft.with_view(view)) if self._server.may_count_at(path) else None
         )
 
-    async def _tokens_of_media(self, view: list[Message]) -> float:
+    def _media_in(self, view: list[Message]) -> int:
+        """Count the attachments that the server gets."""
+        return _media(view) and _media(self._draft.mended(view))
+
+    async def _tokens_of_an_attachment(self) -> float:
         """The server counted only text, so what it reported beyond that was the media."""
-        if not _media(view):
-            return 0
         if self._media_tokens is None:
             self._media_tokens = MEDIA_TOKENS
-            seen = _media(self._last.view) if self._last else 0
+            seen = self._media_in(self._last.view) if self._last else 0
             if self._last and seen and (text := await self._server.count(self._draft.as_chat(self._last.view))):
                 self._media_tokens = max(self._last.tokens - text, 0) / seen
-        return self._media_tokens * _media(view)
+        return self._media_tokens
 
     def _scaled_estimate(self, view: list[Message]) -> float:
         if self._scale is None:
@@ -127,7 +132,7 @@ class TokenCounter:
 
     def _estimate(self, view: list[Message]) -> float:
         prompt = self._draft.prompt
-        media = MEDIA_TOKENS * _media(view)
+        media = MEDIA_TOKENS * self._media_in(view)
         if not (encoding := tokenizer.load(self._vocabulary)):
             return (prompt.preamble_size + size_of(view)) / tokenizer.BYTES_PER_TOKEN + media
         texts = [prompt.system, prompt.tools]

@@ -112,7 +112,7 @@ class Diagnosis:
 
     def _blame(self, earlier: Sent, now: Sent, cached: int) -> str:
         """Give what to add if a missing checkpoint made the miss larger than the change."""
-        is_hybrid = self._memory.needs_checkpoints
+        is_hybrid = self._attempt.server.learnt.needs_checkpoints
         lost = tokens_lost_before_the_change(earlier, now, cached)
         if not lost or not self._attempt.server.is_llamacpp or is_hybrid is False or not (is_hybrid or cached):
             return ""

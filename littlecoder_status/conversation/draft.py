@@ -1,5 +1,6 @@
 """A request as the agent sent it, and the bodies that we write from it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,8 @@ from ..dialects.tools import shrunk
 from ..dialects.values import Json
 from ..upstream import Route
 from ..watchdog.history.history import History
-from ..watchdog.history.mend import ExtraMend, Fault, mend
+from ..watchdog.history.mend import Fault, mend, with_whole_characters
+from ..watchdog.history.refused import NO_ATTACHMENTS, ExtraMend
 from ..watchdog.messages import Message, Prompt
 from ..watchdog.opening.shrink import ToolForms
 
@@ -39,12 +41,24 @@ class Draft:
     tool_forms: ToolForms = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """This is the full description of each slim tool."""
+    takes_attachments: bool = True
+    """It is false if the server says that its model takes only text."""
 
     @classmethod
     def of(cls, request: Request) -> "Draft":
         """Raises one of MALFORMED for a shape that we do not know."""
         body = request.dialect.steadied(request.body)
-        return cls(request, body, request.prompt or request.dialect.read(body))
+        prompt = request.prompt or request.dialect.read(body)
+        if (tools := with_whole_characters(prompt.tools)) != prompt.tools:
+            body = body | {"tools": json.loads(tools)}
+            prompt = replace(prompt, tools=tools, tools_source=body["tools"])
+        draft = cls(request, body, prompt)
+        system = with_whole_characters(prompt.system)
+        return draft if system == prompt.system else draft.with_system(system)
+
+    @property
+    def _mends(self) -> frozenset[ExtraMend]:
+        return self.extra_mends if self.takes_attachments else self.extra_mends | {NO_ATTACHMENTS}
 
     @property
     def dialect(self) -> Dialect:
@@ -67,20 +81,22 @@ class Draft:
         )
 
     def mended(self, view: list[Message]) -> list[Message]:
-        return mend(view, self.extra_mends)[0]
+        return mend(view, self._mends)[0]
 
     def with_view(self, view: list[Message]) -> Json:
         return self.dialect.write(self.body, self.mended(view))
 
     def as_chat(self, view: list[Message]) -> Json:
-        return self.dialect.as_chat(self.body, self.mended(view))
+        """This is for counting and rendering the text, so the attachments stay behind."""
+        texts = [replace(message, media=(), edited=True) if message.media else message for message in self.mended(view)]
+        return self.dialect.as_chat(self.body, texts)
 
     def finished(self, history: History) -> tuple[Json, set[Fault]]:
         """Give the body to send, and what was mended. With no edit it is the very body that came."""
-        view, faults = mend(history.view(), self.extra_mends)
+        view, faults = mend(history.view(), self._mends)
         is_edited = history.handover or faults or any(message.edited for message in view)
         if history.handover and faults:
-            faults &= mend(history.tail(), self.extra_mends)[1]  # joining our handover to a message mends nothing
+            faults &= mend(history.tail(), self._mends)[1]  # joining our handover to a message mends nothing
         if self.prompt.system_turns > 1:
             faults.add("a system message that is not first")
         return self.dialect.write(self.body, view) if is_edited else self.body, faults

@@ -217,7 +217,7 @@ async def _learn_from(attempt: Attempt, overflow: Overflow, counter: TokenCounte
         if not (is_nearly_full and counter.estimated):
             return False
     if overflow.tokens and overflow.tokens < window:
-        attempt.turn.memory.limit_must_fit = True
+        attempt.server.learnt.limit_must_fit = True
     text = "The server could not take the request, so lcs makes it fit and sends it again."
     attempt.turn.journal.log(EventKind.OVERFLOW, text)
     await counter.correct(view, overflow.tokens or window + overflow.excess)

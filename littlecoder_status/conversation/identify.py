@@ -21,7 +21,16 @@ from ..watchdog.transcript.identity import Reason, Setup, trace_after
 from ..watchdog.transcript.transcript import OPENING, Original, Transcript, is_unique
 from .draft import Draft, Request
 from .occasion import METERED, SIDE_REQUEST, TURN
-from .recognise import Found, find, forked_from, header_name, history_of, name_of_the_system_prompt, read_transcript
+from .recognise import (
+    Found,
+    caller_of,
+    find,
+    forked_from,
+    header_name,
+    history_of,
+    name_of_the_system_prompt,
+    read_transcript,
+)
 from .service import Service
 from .turn import Turn
 
@@ -100,6 +109,8 @@ def _start(
     started = Conversation(secrets.token_hex(4), _title(transcript), visit.active, visit)
     is_for_another = header is not None and beside is not None and beside.visit.header != header and beside.turns > 0
     parent = beside.id if aside and beside and not is_for_another else None
+    if visit.nested and (caller := caller_of(store, draft.request.headers) or beside):
+        parent = caller.id
 
     store.add(started, trace_after(transcript, OPENING).words, parent)
     if not aside:

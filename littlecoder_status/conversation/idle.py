@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from ..addresses import is_on_own_network
 from ..dialects.base import Reader
 from ..dialects.values import Json
-from ..probes.api import number
+from ..probes.server import Slot
 from ..store.events import EventKind
 from ..upstream import Refusal
+from ..watchdog.meter import Usage
 from .between import between_requests, expected_turn, show_the_new_size
 from .occasion import IDLE
 from .served_model import ServedModel
@@ -46,31 +47,35 @@ def _is_wanted(service: Service, last: LastExchange) -> bool:
 
 async def _work(service: Service, last: LastExchange) -> None:
     with service.surviving(), suppress(Refusal):
-        tasks_before = _latest_tasks(await last.server.slot_states())
+        slots_before = await last.server.slot_states()
         await asyncio.sleep(DELAY_SECONDS)
-        slot = await _own_slot(service, last, tasks_before)
+        slot = await _own_slot(service, last, slots_before)
         if slot is not None:
             await read_ahead(service, last, slot)
 
 
-def _latest_tasks(slots: list[Json]) -> dict[int, int]:
-    """Give the latest task of each slot. llama-server numbers its tasks in the order in which they come."""
-    return {number(slot, "id") or 0: number(slot, "id_task") or 0 for slot in slots}
-
-
-async def _own_slot(service: Service, last: LastExchange, tasks_before: dict[int, int]) -> Json | None:
-    """Give the options that keep a request in the conversation's slot, or None if another may have come there."""
+async def _own_slot(service: Service, last: LastExchange, slots_before: list[Slot]) -> Json | None:
+    """Give the options that keep a request in the conversation's slot, or None unless it is known to be there."""
     now = service.store.get(last.conversation.id)
     if now is None or now.pending == "clear" or now.visit.active != last.conversation.visit.active:
         return None
     if service.store.other_active_since(now.id, now.visit.active) or not await last.server.is_loaded():
         return None
     slots = await last.server.slot_states()
-    if _latest_tasks(slots) != tasks_before or any(slot.get("is_processing") for slot in slots):
+    if slots != slots_before or any(slot.is_busy for slot in slots):
         return None
-    if last.server.slots == 1:
-        return {}
-    return {"id_slot": max(tasks_before, key=lambda slot: tasks_before[slot])} if tasks_before else None
+    if not slots:
+        return {} if last.server.slots == 1 else None
+    usage = service.memory(now.id).last_usage
+    own = [slot for slot in slots if usage and _has_served(slot, usage)]
+    return {"id_slot": own[0].id} if len(own) == 1 else None
+
+
+def _has_served(slot: Slot, usage: Usage) -> bool:
+    """No reply names its slot, and where requests overlap, the latest task is another's. So we go by its size."""
+    if slot.held is not None:
+        return (usage.prompt or 0) <= slot.held <= (usage.context or 0)
+    return slot.written == usage.output
 
 
 async def read_ahead(service: Service, last: LastExchange, slot: Json) -> None:
@@ -94,8 +99,9 @@ def logged(turn: Turn, awaited: str) -> Iterator[Turn]:
     except asyncio.CancelledError:
         turn.journal.log(EventKind.IDLE_WORK, "Stopped idle work, as a request came or the run ended.")
         raise
-    for error in dict.fromkeys(answer.reply.error for answer in answers if answer.reply.error):
-        turn.journal.log(EventKind.IDLE_WORK, f"A request of idle work failed: {error}.")
+    except Refusal as refusal:
+        turn.journal.log(EventKind.IDLE_WORK, f"Idle work failed. {refusal}")
+        raise
     if answers[-1].usage.prompt is not None:
         read = sum(answer.usage.input or 0 for answer in answers)
         turn.journal.log(EventKind.IDLE_WORK, f"Idle work: the server read {read} tokens ahead of {awaited}.", read)

@@ -48,7 +48,9 @@ async def draft_for_a_compaction(attempt: Attempt) -> Draft:
 
 
 def agents_draft(attempt: Attempt) -> Draft:
-    return replace(attempt.turn.draft, extra_mends=attempt.draft.extra_mends)
+    return replace(
+        attempt.turn.draft, extra_mends=attempt.draft.extra_mends, takes_attachments=attempt.draft.takes_attachments
+    )
 
 
 def with_draft(attempt: Attempt, draft: Draft) -> Attempt:

@@ -8,8 +8,9 @@ from ..store.events import EventKind
 from ..store.records import Serving
 from ..store.revisions import Superseded
 from ..text import excerpt
-from ..upstream import Refusal, choose_window
+from ..upstream import Refusal
 from ..watchdog.history.mend import Fault
+from ..watchdog.history.refused import for_another_model
 from ..watchdog.model import Reply
 from ..watchdog.state import trigger_of_the_setting
 from ..watchdog.window import Window
@@ -19,6 +20,12 @@ from .opening import steady_the_opening
 from .replay import answer_recalls, replay
 from .service import LastExchange
 from .turn import Attempt, Outgoing, Setback, Turn
+from .windows import keep_a_proved_window, window_of
+
+_ATTACHMENT_LEFT_OUT = (
+    "The server cannot take an attachment, so the model gets a note in its place. "
+    "For images, it needs a model with vision (llama-server's --mmproj)."
+)
 
 
 async def prepare(turn: Turn, setbacks: tuple[Setback, ...] = ()) -> Attempt | None:
@@ -69,8 +76,11 @@ async def ask_the_server(turn: Turn, setbacks: tuple[Setback, ...]) -> Attempt:
 
     earlier = turn.conversation_now().serving
     model = excerpt(prompt.model, 200) if prompt.model else earlier.model
-    overflow = setbacks[-1].overflow if setbacks else None
-    size, source = choose_window(settings, server, overflow, earlier if earlier.model == model else None)
+    if setbacks and (overflow := setbacks[-1].overflow) and overflow.window:
+        keep_a_proved_window(turn.service, server, overflow.window)
+    size, source = window_of(turn.service, server, earlier if earlier.model == model else None)
+    if earlier.model not in (None, model) and turn.occasion.stores_edits:
+        turn.store.set_extra_mends(turn.conversation_id, for_another_model(turn.conversation_now().extra_mends))
     thinking = prompt.thinking and excerpt(prompt.thinking, 40)
     serving = Serving(model, thinking, size, source, max(earlier.highest_limit, prompt.output_limit or 0))
     if serving != earlier and turn.occasion.stores_edits:
@@ -119,5 +129,10 @@ def _output_limit(attempt: Attempt) -> int | None:
 
 
 def tell_of_mends(turn: Turn, faults: set[Fault]) -> None:
-    for fault in sorted(faults):
-        turn.journal.log_once(EventKind.MEND, f"Mended what a strict template refuses: {fault}.")
+    for fault in sorted(faults - {"a text"}):  # each of those is told of when it is left out
+        if fault == "an attachment":
+            turn.journal.warn_once(EventKind.MEND, _ATTACHMENT_LEFT_OUT)
+        elif fault == "half of a character":
+            turn.journal.warn_once(EventKind.MEND, "Replaced half of a character, such as a cut emoji, with \ufffd.")
+        else:
+            turn.journal.log_once(EventKind.MEND, f"Mended what a strict template refuses: {fault}.")

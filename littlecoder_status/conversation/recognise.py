@@ -7,7 +7,7 @@ from ..store import Store, format_1
 from ..store.records import Conversation
 from ..watchdog.history.history import History
 from ..watchdog.messages import Prompt, digest
-from ..watchdog.profiles import SESSION_HEADERS, SUB_AGENT_HEADERS
+from ..watchdog.profiles import PARENT_HEADERS, SESSION_HEADERS, SUB_AGENT_HEADERS
 from ..watchdog.transcript import identity
 from ..watchdog.transcript.branch import anchors_after_gaps
 from ..watchdog.transcript.clock import names_of_timed_messages, without_times
@@ -52,6 +52,12 @@ def forked_from(service: Service, prompt: Prompt, transcript: Transcript) -> Con
     similar = service.store.traces.with_any_mark(transcript.marks[-RECENT_REPLIES:])
     found = _best_of(service.store, prompt, transcript, similar)
     return found.conversation if found else None
+
+
+def caller_of(store: Store, headers: Mapping[str, str]) -> Conversation | None:
+    """Give the conversation that a sub-agent's headers name. Some sub-agents have their caller's session id."""
+    named = [headers[name] for name in (*PARENT_HEADERS, *SESSION_HEADERS) if headers.get(name)]
+    return next(filter(None, (store.with_header(digest(session)) for session in named)), None)
 
 
 def header_name(headers: Mapping[str, str]) -> str | None:

@@ -12,6 +12,7 @@ from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.events import EventKind
 from ..store.records import Conversation, LastTurn
 from ..text import excerpt, hit_rate
+from ..watchdog.history.refused import leaves_out_a_text
 from ..watchdog.messages import digest
 from ..watchdog.meter import Usage
 from ..watchdog.transcript.calls import action_of
@@ -21,8 +22,8 @@ from . import idle
 from .counting import last_prompt, looks_truncated, most_tokens, prompt_key
 from .diagnosis import Diagnosis
 from .prepare import remember, tell_of_mends
-from .refusals import explain
-from .service import LastExchange
+from .refusals import explain, message_in
+from .service import HiddenAttachments, LastExchange
 from .turn import Attempt
 from .warm_start import keep_the_opening
 
@@ -54,7 +55,7 @@ def recorded_if_broken(attempt: Attempt, reader: Reader) -> Iterator[None]:
 def _record_the_response(attempt: Attempt, reader: Reader) -> None:
     turn = attempt.turn
     seconds = time.monotonic() - reader.sent_at
-    turn.memory.learn_from(reader, attempt.history.view())
+    turn.memory.learn_from(reader, attempt.history.view(), attempt.server)
     if attempt.draft.dialect is MESSAGES and not attempt.server.is_llamacpp:
         _correct_a_double_count(attempt, reader.usage)
     if known_by := excerpt_of_a_summary(turn.transcript, reader.reply.as_message()):
@@ -69,6 +70,10 @@ def _record_the_response(attempt: Attempt, reader: Reader) -> None:
     if attempt.tried_mends:
         turn.store.set_extra_mends(before.id, attempt.draft.extra_mends)
         tell_of_mends(turn, attempt.draft.finished(attempt.history)[1])
+        if leaves_out_a_text(attempt.draft.extra_mends - before.extra_mends):
+            text = "The server refused the request until lcs put a note in the place of a text of the history."
+            turn.journal.notice(EventKind.MEND, f"{text} It said: {excerpt(message_in(attempt.setback.error), 160)}")
+    turn.memory.hidden_attachments = HiddenAttachments(attempt.conversation.revision, attempt.history.hidden_media())
     turn.store.traces.add_aliases(before.id, aliases_of(reader.reply.as_message()))
     turn.journal.response("turn", reader.usage, seconds, attempt.window, _last_turn(attempt, reader))
     if turn.service.show and not before.visit.side:
@@ -119,13 +124,13 @@ def _correct_a_double_count(attempt: Attempt, usage: Usage) -> None:
 
     Where that is proven, they are taken out. Where it is only likely, the prompt's size is unknown.
     """
-    service = attempt.turn.service
+    learnt = attempt.server.learnt
     memory = attempt.turn.memory
     doubted_before = memory.doubtful_input
     memory.doubtful_input = None
     if not usage.input or not usage.prompt or not usage.cache_read or usage.input < usage.cache_read:
         return
-    if not service.counts_cache_twice:
+    if not learnt.counts_cache_twice:
         last = last_prompt(attempt.conversation.last_turn, attempt.draft.prompt, attempt.history)
         known = last.tokens if last else 0
         at_most = most_tokens(attempt.draft.prompt, attempt.history.view(), last)
@@ -137,7 +142,7 @@ def _correct_a_double_count(attempt: Attempt, usage: Usage) -> None:
             memory.doubtful_input = usage.input
             usage.input = None
             return
-        service.counts_cache_twice = True
+        learnt.counts_cache_twice = True
         text = "The server counts cached tokens as input too, so lcs takes them out."
         attempt.turn.journal.log(EventKind.USAGE, text)
     usage.take_the_cache_out_of_the_input()

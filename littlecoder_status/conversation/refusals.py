@@ -40,7 +40,7 @@ def explain(
         cause = f"The server refused {size}: it does not fit the window of {conversation.serving.n_ctx}."
         return "the request does not fit the window", f"{cause} {_remedy_for_overflow(prompt, conversation)}"
     code = "an error" if status == 200 else status
-    answered = f"The server answered {code}: {excerpt(_message_in(error), 200).rstrip('.')}."
+    answered = f"The server answered {code}: {excerpt(message_in(error), 200).rstrip('.')}."
     if overflow:
         remedy = "Its slots may share a cache that is full. Try again, or give it fewer slots (-np) or a larger -c."
     elif status in (401, 403):
@@ -64,7 +64,7 @@ def _remedy_for_overflow(prompt: Prompt, conversation: Conversation) -> str:
     return f"Switch the read-guard on if it is off, run `lcs clear`, or {_LARGER_WINDOW}."
 
 
-def _message_in(error: str) -> str:
+def message_in(error: str) -> str:
     try:
         value = json.loads(error)
         value = value.get("error", value)

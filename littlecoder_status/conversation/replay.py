@@ -28,7 +28,7 @@ def replay(attempt: Attempt) -> Attempt:
     attempt = replace(
         attempt,
         conversation=replace(stored, revision=revision, serving=attempt.conversation.serving),
-        draft=replace(turn.draft, extra_mends=extra_mends),
+        draft=replace(turn.draft, extra_mends=extra_mends, takes_attachments=attempt.server.takes_attachments),
         history=replace(history, pins=turn.store.pins.of(stored.id)),
         sibling_branches=tuple(turn.store.traces.sibling_branches(stored, turn.unedited.branch)),
     )

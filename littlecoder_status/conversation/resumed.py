@@ -19,7 +19,7 @@ from . import idle
 from .draft import Draft
 from .recognise import find, history_of, read_transcript
 from .service import LastExchange, Service
-from .warm_start import draft_of, free_slot, probe_without_loading, window_of
+from .warm_start import draft_of, expected_window, free_slot, probe_without_loading
 
 POLL_SECONDS = 0.2
 
@@ -59,7 +59,9 @@ async def _take_up(service: Service, draft: Draft) -> LastExchange | None:
     history = history_of(service.store, conversation.id, transcript)
     draft = _with_the_last_system_prompt(draft, service.store.steady.system_prompt(conversation.id, history.branch))
     asked, reply = _split_off_the_answer(history)
-    last = LastExchange(conversation, draft, asked, reply, server, window_of(service, server, conversation, draft))
+    last = LastExchange(
+        conversation, draft, asked, reply, server, expected_window(service, server, conversation, draft)
+    )
     service.memory(conversation.id).last_exchange = last
     service.let_go_of_old_histories()
     return last

@@ -13,6 +13,7 @@ from ..dialects import CHAT, MESSAGES
 from ..dialects.base import Reader
 from ..dialects.values import Json
 from ..status import COMPACTING, READING_AHEAD
+from ..store.events import EventKind
 from ..store.records import ResponseKind
 from ..text import excerpt
 from ..upstream import Loading, Route, Unreachable
@@ -73,7 +74,13 @@ class ServedModel:
         dialect = self._draft.dialect
         body = dialect.for_summary(self._draft.with_view(view), FEWEST_TOKENS_TO_ASK_FOR)
         options = dialect.llamacpp_options(body, {"add_generation_prompt": False, "ignore_eos": True})
-        return (await self._ask(body | options, view, "checkpoint")).usage
+        answer = await self._ask(body | options, view, "checkpoint")
+        self._log_any_failure(answer)
+        return answer.usage
+
+    def _log_any_failure(self, answer: Reader) -> None:
+        if answer.reply.error:
+            self._turn.journal.log_once(EventKind.IDLE_WORK, f"Reading ahead failed: {answer.reply.error}.")
 
     async def read_text_ahead(self, text: str) -> None:
         """Have llama-server read the beginning of a rendered prompt. That puts a checkpoint inside a message."""
@@ -85,6 +92,7 @@ class ServedModel:
             await self._send(route, body | {"stream": True, "return_progress": True} | self._turn.slot, reader)
         except (httpx.HTTPError, Unreachable):
             reader.reply.error = _BROKE_OFF
+        self._log_any_failure(reader)
 
     async def place_checkpoints(self, view: list[Message], beginnings: list[list[Message]]) -> tuple[Usage, ...]:
         """Read these beginnings of the view ahead. The request that follows has that much less to read."""
@@ -92,7 +100,7 @@ class ServedModel:
             return ()
         read = []
         for beginning in beginnings:
-            if self._turn.memory.needs_checkpoints is not False and await self._begins(view, beginning):
+            if self._server.learnt.needs_checkpoints is not False and await self._begins(view, beginning):
                 self._turn.on_wait()
                 with self._showing(READING_AHEAD):
                     read.append(await self.read_ahead(beginning))
@@ -136,11 +144,11 @@ class ServedModel:
                 raise
             reader.reply.error = _BROKE_OFF
         finally:
-            if self._turn.service.counts_cache_twice and dialect is MESSAGES:
+            if self._server.learnt.counts_cache_twice and dialect is MESSAGES:
                 reader.usage.take_the_cache_out_of_the_input()
             if reader.usage.prompt is not None and self._turn.occasion.is_counted:
                 self._turn.journal.response(kind, reader.usage, time.monotonic() - reader.sent_at, self._window)
-                self._turn.memory.learn_from(reader, view)
+                self._turn.memory.learn_from(reader, view, self._server)
         if "Loading model" in (reader.reply.error or ""):
             raise Loading(
                 f"{self._turn.service.upstream.root} answered: Loading model. Try again when it has finished."

@@ -24,6 +24,7 @@ from ..upstream import Upstream
 from ..watchdog.cache.cache_miss import Cause, Sent
 from ..watchdog.history.history import History
 from ..watchdog.messages import Message
+from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from ..watchdog.window import Window
 from .draft import Draft
@@ -59,6 +60,15 @@ class LastExchange:
     window: Window
 
 
+@dataclass(frozen=True)
+class HiddenAttachments:
+    """These are the attachments of a history that the model no longer gets, so that the agent need not send them."""
+
+    revision: str | None
+    numbers: list[int]
+    """The history's first attachment has the number 0."""
+
+
 @dataclass
 class Memory:
     """This is what a proxy knows of a conversation, and is not worth storing."""
@@ -77,17 +87,20 @@ class Memory:
     side_requests_in_a_row: int = 0
     failed_summaries: int = 0
     next_summary_turn: int = 0
-    limit_must_fit: bool = False
-    """The server has refused a prompt that fits, for the sake of its output limit."""
-    needs_checkpoints: bool | None = None
-    """The model is a hybrid one, or has a sliding window. It is None until the server has shown it."""
+    last_error: str | None = None
+    """This is what the server said to the latest request, if it refused that."""
+    last_usage: Usage | None = None
+    """This is what the server reported when it read `last_read`."""
+    hidden_attachments: HiddenAttachments | None = None
     told: set[str] = field(default_factory=set)
     """These notices have been given, and are given only once."""
 
-    def learn_from(self, answer: Reader, view: list[Message]) -> None:
+    def learn_from(self, answer: Reader, view: list[Message], server: Server) -> None:
         self.last_read = view
+        self.last_usage = answer.usage
+        self.last_error = None
         if answer.made_a_checkpoint is not None:
-            self.needs_checkpoints = answer.made_a_checkpoint
+            server.learnt.needs_checkpoints = answer.made_a_checkpoint
 
 
 class Service:
@@ -115,8 +128,6 @@ class Service:
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
         self.last_side_request = 0.0
-        self.counts_cache_twice = False
-        """The server has shown that its input tokens include the cached ones."""
         self.idle_work: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[Any]] = set()
         self._memories: dict[str, Memory] = {}

@@ -9,7 +9,7 @@ from ..probes.overflow import Overflow, read_overflow
 from ..status import describe_answer
 from ..store.events import EventKind
 from ..text import tokens
-from ..watchdog.history.mend import next_to_try
+from ..watchdog.history.refused import Refused, mends_to_try
 from ..watchdog.messages import size_of
 from .agent import Answer
 from .counting import looks_truncated
@@ -19,8 +19,6 @@ from .turn import Attempt, Setback
 MOST_RETRIES = 3
 AMPLE_ROOM = 8192
 FEWEST_BYTES_PER_TOKEN = 3
-_REJECTIONS = (400, 422, 500)
-_ABOUT_THE_PROMPT = re.compile("jinja|template|role|image|content", re.IGNORECASE)
 _BEGUN_ACTION = re.compile(r"```|<(?!think>)\w+>")
 
 
@@ -111,8 +109,7 @@ def _setback_of(attempt: Attempt, reader: Reader) -> Setback | None:
     if reply.error:
         if overflow := read_overflow(reply.error):
             return Setback(overflow)
-        is_rejected = reader.status in _REJECTIONS and attempt.turn.occasion.edits_at_all
-        return _further_mending(attempt, reader.status, reply.error) if is_rejected else None
+        return _further_mending(attempt, reader.status, reply.error) if attempt.turn.occasion.edits_at_all else None
 
     if not (reply.text or reply.reasoning or reply.calls or usage.output or attempt.server.is_llamacpp):
         return Setback(Overflow(is_certain=False), wasted="The server gave an empty answer")  # as LM Studio overflows
@@ -131,10 +128,17 @@ def _setback_of(attempt: Attempt, reader: Reader) -> Setback | None:
 
 
 def _further_mending(attempt: Attempt, status: int, error: str) -> Setback | None:
-    if status == 500 and not _ABOUT_THE_PROMPT.search(error):
-        return None  # it may pass by itself, and the mend would get the credit
-    extra = next_to_try(attempt.history.view(), [attempt.conversation.extra_mends, *attempt.tried_mends])
-    return Setback(extra_mends=extra) if extra else None
+    """Choose the next mend that gives a request which the server has not refused yet."""
+    memory = attempt.turn.memory
+    refused = Refused(status, error, is_repeated=error == memory.last_error)
+    memory.last_error = error
+    view = attempt.history.view()
+    in_use = attempt.conversation.extra_mends
+    sent = [replace(attempt.draft, extra_mends=mends).with_view(view) for mends in (in_use, *attempt.tried_mends)]
+    for more in mends_to_try(view, memory.last_read, refused):
+        if replace(attempt.draft, extra_mends=in_use | more).with_view(view) not in sent:
+            return Setback(extra_mends=in_use | more, error=error)
+    return None
 
 
 def _ran_into_the_window(attempt: Attempt, reader: Reader) -> bool:

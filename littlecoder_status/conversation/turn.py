@@ -12,7 +12,7 @@ from ..store import Store
 from ..store.records import Conversation
 from ..store.revisions import Revision
 from ..watchdog.history.history import History
-from ..watchdog.history.mend import ExtraMend
+from ..watchdog.history.refused import ExtraMend
 from ..watchdog.ladder.summary import NoSummary
 from ..watchdog.meter import Usage
 from ..watchdog.transcript.identity import Reason
@@ -81,6 +81,8 @@ class Setback:
     truncated_after: int | None = None
     """The reply ran into the end of the window after this many tokens."""
     extra_mends: frozenset[ExtraMend] = frozenset()
+    error: str = ""
+    """This is the server's refusal that the further mends are for."""
     wasted: str = ""
     """If the server has worked in vain, this gives the user the cause."""
 
@@ -148,4 +150,4 @@ class Attempt:
     @property
     def limit_must_fit(self) -> bool:
         """It is true if the server refuses a request whose prompt and output limit together exceed the window."""
-        return self.turn.memory.limit_must_fit or self.server.limit_must_fit
+        return self.server.learnt.limit_must_fit or self.server.limit_must_fit

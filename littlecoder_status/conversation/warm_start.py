@@ -11,7 +11,7 @@ from ..probes.server import Server
 from ..store.events import EventKind
 from ..store.openings import Opening
 from ..store.records import Conversation
-from ..upstream import Refusal, Route, choose_window
+from ..upstream import Refusal, Route
 from ..watchdog.cache.differences import likely_differences
 from ..watchdog.history.history import History
 from ..watchdog.transcript.transcript import Transcript
@@ -25,6 +25,7 @@ from .prepare import unedited_attempt
 from .served_model import ServedModel
 from .service import Service, Wrapped
 from .turn import Attempt, Turn
+from .windows import window_of
 
 
 def keep_the_opening(attempt: Attempt) -> None:
@@ -78,7 +79,7 @@ async def _work(service: Service, wrapped: Wrapped) -> None:
 async def _read(turn: Turn, server: Server, earlier: Draft | None, old_folder: str | None) -> None:
     """Read in stages, since a hybrid model resumes only where an earlier prompt ended."""
     view = [NEXT_MESSAGE]
-    window = window_of(turn.service, server, turn.identified, turn.draft)
+    window = expected_window(turn.service, server, turn.identified, turn.draft)
     with idle.logged(turn, "a later run's first message") as turn:
         model = ServedModel(unedited_attempt(turn, server, window))
         prompt = await model.render(view) or ""
@@ -107,8 +108,8 @@ async def probe_without_loading(service: Service, draft: Draft) -> Server:
     return await service.upstream.probe(draft.request.headers, model)
 
 
-def window_of(service: Service, server: Server, conversation: Conversation, draft: Draft) -> Window:
-    size, _ = choose_window(service.settings, server, earlier=conversation.serving)
+def expected_window(service: Service, server: Server, conversation: Conversation, draft: Draft) -> Window:
+    size, _ = window_of(service, server, conversation.serving)
     return Window(size, service.settings.compact_at, 0, draft.prompt.preamble_size)
 
 
@@ -117,10 +118,10 @@ async def free_slot(service: Service, server: Server, resumed: str | None = None
     if not (server.is_llamacpp and await server.is_loaded()):
         return None
     slots = await server.slot_states()
-    if any(slot.get("is_processing") for slot in slots) or (server.slots > 1 and not slots):
+    if any(slot.is_busy for slot in slots) or (server.slots > 1 and not slots):
         return None
     recent = service.store.active_since(time.time() - LIVE_SECONDS)
     if all(other.id == resumed or other.visit.run == service.run for other in recent):
         return {}  # the server chooses the slot that the user's message is about to take anyway
-    unused = [slot.get("id") for slot in slots if slot.get("id_task") in (None, -1)]
+    unused = [slot.id for slot in slots if slot.task is None]
     return {"id_slot": unused[0]} if unused else None

@@ -258,6 +258,9 @@ def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
     elif reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         items.append({"type": "message", "role": "assistant", "content": content})
+    if not original:
+        made = [{"call_id": call.id, "name": call.name, "arguments": call.arguments} for call in reply.calls]
+        return items + [{"type": "function_call"} | call for call in made]
     for item, call in zip(filter(_is_a_call, original), reply.calls, strict=True):
         if item["type"] == "function_call":
             items.append(item | {"arguments": call.arguments})

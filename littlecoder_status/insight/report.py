@@ -16,13 +16,15 @@ from .time_spent import time_spent
 from .why import findings
 
 
-def report(store: Store, conversation: Conversation) -> str:
+def report(store: Store, conversation: Conversation, *, with_text: bool) -> str:
+    """Unless `with_text` is set, the page quotes nothing of the conversation, so that it can be shared."""
     responses, events = store.responses(conversation.id), store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
     marked = [event for event in events if event.cause != "compaction"]  # that has a mark already
     page = _template().render(
         conversation=conversation,
-        title=conversation.title or conversation.id,
+        with_text=with_text,
+        title=(with_text and conversation.title) or conversation.id,
         started=datetime.fromtimestamp(conversation.started),
         turns=turns,
         line=render(status_of(conversation)),

@@ -15,10 +15,11 @@ from ..conversation.service import Service
 from ..dialects import CHAT, DIALECTS, dialect_for
 from ..dialects.values import MALFORMED
 from ..upstream import Refusal, Route, answer_headers
+from .attachments import CHUNK_BYTES, SplitBody, read_split
 from .downstream import Downstream, break_off, refusal
 from .exchange import Exchange
-from .limits import LARGEST_BODY, TooLarge
-from .recent import RecentRequests
+from .limits import LARGEST_BODY, LARGEST_TEXT, TooLarge
+from .recent import MOST_BYTES, RecentRequests
 from .safety import foreign_header
 
 _ONLY_ASKS = ("/tokenize", "/detokenize", "/apply-template")
@@ -42,7 +43,7 @@ async def listening(service: Service, host: str, port: int) -> AsyncIterator[int
             return web.Response(status=499)
 
     logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # it would print a traceback for bad HTTP
-    app = web.Application(client_max_size=LARGEST_BODY + 1)
+    app = web.Application(client_max_size=LARGEST_TEXT + 1)
     app.router.add_route("*", "/{path:.*}", handle)
     runner = web.AppRunner(
         app, handler_cancellation=True, access_log=None, shutdown_timeout=0.2, read_bufsize=_READ_BUFFER_BYTES
@@ -67,17 +68,18 @@ async def _answer(service: Service, recent: RecentRequests, request: web.Request
             raise Foreign(f"lcs refuses this {header} header. Use the address that it printed.")
         if path and not counting and not path.endswith(_ONLY_ASKS):
             service.count_a_request()
-        raw = await _read(request)
+        split = await _read(request, has_a_history=dialect is not None)
         if not dialect:
-            return await _pass_through(service, request, raw)
+            return await _pass_through(service, request, split.text)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        body, warning, prompt = recent.read(dialect, raw)
-        parsed = Request(_route_of(request), headers, dialect, body, warning, size=len(raw), prompt=prompt)
+        body, warning, prompt = recent.read_split(dialect, split)
+        parsed = Request(_route_of(request), headers, dialect, body, warning, size=split.size, prompt=prompt)
+        raw = None if split.attachments else split.text
         if not counting:
             return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
         with service.surviving(), suppress(*MALFORMED):
             raw = json.dumps(as_the_model_gets_it(service, parsed)).encode()
-        return await _pass_through(service, request, raw)
+        return await _pass_through(service, request, raw or json.dumps(body).encode())
     except Refusal as error:
         if isinstance(error, TooLarge):
             service.warn(str(error))
@@ -88,14 +90,18 @@ def _route_of(request: web.Request) -> Route:
     return Route(request.method, request.rel_url.raw_path_qs, request.raw_headers)
 
 
-async def _read(request: web.Request) -> bytes:
-    if (request.content_length or 0) <= LARGEST_BODY:
-        try:
-            with suppress(web.HTTPRequestEntityTooLarge):
-                return await request.read()
-        except web.RequestPayloadError:
-            raise Refusal("The request's body cannot be decoded. Check its Content-Encoding.") from None
-    raise TooLarge
+async def _read(request: web.Request, *, has_a_history: bool) -> SplitBody:
+    size = request.content_length
+    if (size or 0) > (LARGEST_BODY if has_a_history else LARGEST_TEXT):
+        raise TooLarge
+    try:
+        if has_a_history and (size is None or size > MOST_BYTES or "content-encoding" in request.headers):
+            return await read_split(request.content.iter_chunked(CHUNK_BYTES))
+        return SplitBody(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        raise TooLarge from None
+    except web.RequestPayloadError:
+        raise Refusal("The request's body cannot be decoded. Check its Content-Encoding.") from None
 
 
 async def _pass_through(service: Service, request: web.Request, raw: bytes) -> web.StreamResponse:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -33,15 +34,11 @@ class Downstream:
         self._second_try: SecondTry | None = None
         self._waiting: asyncio.Task[None] | None = None
         self._interval: float | None = None
+        self._quiet_since = time.monotonic()
         self._beat_every(PATIENT_SECONDS)
 
     def expect_a_wait(self) -> None:
         self._beat_every(HURRIED_SECONDS)
-
-    def keep_waiting(self) -> None:
-        """For a stream that falls silent after it has begun."""
-        if not self._waiting:
-            self._beat_every(PATIENT_SECONDS)
 
     def stop_waiting(self) -> None:
         if self._waiting:
@@ -49,7 +46,7 @@ class Downstream:
         self._waiting = self._interval = None
 
     def close(self) -> None:
-        """Work that outlives the request may still say that it takes long."""
+        """No sign of life may follow the end, even if work that outlives the request says that it takes long."""
         self.stop_waiting()
         self._body = {}
 
@@ -61,7 +58,10 @@ class Downstream:
     async def _keep_alive(self, interval: float) -> None:
         with suppress(ConnectionError):
             while True:
-                await asyncio.sleep(interval)
+                await asyncio.sleep(interval / 4)
+                if time.monotonic() - self._quiet_since < interval:
+                    continue
+                self._quiet_since = time.monotonic()
                 first = next(filter(None, map(sse.value_of, self._relayed)), None)
                 beat = self._dialect.keep_alive(self._body, first)
                 if not first and (opening := sse.value_of(beat)):
@@ -72,7 +72,10 @@ class Downstream:
     async def send(
         self, events: list[bytes], headers: Iterable[tuple[str, str]] = _STREAM_HEADERS
     ) -> web.StreamResponse:
-        self.stop_waiting()
+        """Signs of life go on through any later silence. A comment is none: qwen-code and codex do not count it."""
+        if not all(event.startswith(b":") for event in events):
+            self._quiet_since = time.monotonic()
+            self._beat_every(PATIENT_SECONDS)
         return await self._write(b"".join(events), headers)
 
     async def relay(
@@ -91,7 +94,6 @@ class Downstream:
             self._second_try = self._dialect.second_try(relayed, note)
             self._relayed += sse.Splitter().feed(self._second_try.opening)
             await self.send([self._second_try.opening])
-            self.keep_waiting()
 
     async def _write(self, events: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
         if self.stream is None:
@@ -102,6 +104,7 @@ class Downstream:
 
     async def end(self, response: web.StreamResponse) -> None:
         """End the answer now, so that nothing which is done after it can delay it."""
+        self.close()
         self.response = response
         await response.prepare(self._request)
         await response.write_eof()
@@ -122,6 +125,7 @@ class Downstream:
     async def fail(self, status: int, message: str) -> web.StreamResponse:
         if self.stream is None:
             return refusal(self._dialect, status, message)
+        self.close()
         return await self.send([self._dialect.error_event(status, message)])
 
 

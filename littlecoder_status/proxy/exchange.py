@@ -28,7 +28,8 @@ class BrokenOff(Exception):
 class Exchange:
     """This is the `Agent` of `conversation/agent.py`."""
 
-    def __init__(self, service: Service, request: Request, raw: bytes, agent: Downstream) -> None:
+    def __init__(self, service: Service, request: Request, raw: bytes | None, agent: Downstream) -> None:
+        """`raw` is the body as it came, unless that was too large to keep."""
         self._service = service
         self._request = request
         self._raw = raw
@@ -68,7 +69,8 @@ class Exchange:
 
     def _encoded(self, outgoing: Outgoing) -> bytes:
         """A body that we have not changed keeps the agent's own bytes, which is also quicker than writing it anew."""
-        if outgoing.body is not self._request.body or outgoing.extras.keys() & outgoing.body.keys():
+        is_changed = outgoing.body is not self._request.body or outgoing.extras.keys() & outgoing.body.keys()
+        if self._raw is None or is_changed:
             return json.dumps(outgoing.body | outgoing.extras).encode()
         if not outgoing.extras:
             return self._raw
@@ -139,8 +141,6 @@ class StreamedAnswer:
                 await self._agent.relay(ready, self._headers)
             if self._has_ended:
                 return
-            if self._held:
-                self._agent.keep_waiting()
             events = await anext(self._chunks, None)
         self.reader.finished = True
 
@@ -163,6 +163,7 @@ class StreamedAnswer:
         return ready
 
     async def finish(self) -> None:
+        self._agent.close()
         stream = await self._agent.relay(self._held, self._headers)
         async for events in self._chunks:
             await self._agent.relay(events, self._headers)

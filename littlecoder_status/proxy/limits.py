@@ -1,12 +1,15 @@
 """Parses a request's body, unless it is so large or so deep that this would take all the time or memory."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from ..dialects.values import Json
 from ..upstream import Refusal
 
-LARGEST_BODY = 64 * 1024 * 1024
+LARGEST_BODY = 512 * 1024 * 1024
+LARGEST_TEXT = 64 * 1024 * 1024
+"""This is for all that is not an attachment."""
 MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 200
 NEAR = 0.75
@@ -17,27 +20,27 @@ _REMEDY = "The agent sends its whole history with every request, so start a new 
 class TooLarge(Refusal):
     status = 413
 
-    def __init__(self, limit: str = "64 MB") -> None:
+    def __init__(self, limit: str = "64 MB of text, or 512 MB with images") -> None:
         super().__init__(f"The request is over lcs's limit of {limit}. {_REMEDY}")
 
 
-def check_size(raw: bytes) -> str | None:
+def check_size(raw: bytes, with_attachments: int = 0) -> str | None:
     """Raises TooLarge if the body has too many values to parse. Returns a warning if it is near a limit."""
     values = _count_values(raw) if len(raw) > MOST_VALUES * NEAR else 0
     if values > MOST_VALUES:
         raise TooLarge("a million JSON values")
-    if len(raw) > LARGEST_BODY * NEAR or values > MOST_VALUES * NEAR:
-        return f"The history is near lcs's limits of 64 MB and a million JSON values. {_REMEDY}"
+    if len(raw) > LARGEST_TEXT * NEAR or with_attachments > LARGEST_BODY * NEAR or values > MOST_VALUES * NEAR:
+        return f"The history is near lcs's limits: 64 MB of text, 512 MB in all, a million JSON values. {_REMEDY}"
     return None
 
 
-def parse(raw: bytes) -> Json:
+def parse(raw: bytes, object_hook: Callable[[Json], Any] | None = None) -> Json:
     """Parses a body that has passed `check_size`. Raises Refusal."""
     too_deep = Refusal(
         f"The request's JSON nests too deep: lcs's limit is {DEEPEST_NESTING} levels. Send a flatter one."
     )
     try:
-        body = json.loads(raw)
+        body = json.loads(raw, object_hook=object_hook)
     except ValueError as error:
         raise Refusal(f"The request is not JSON ({error}). Send one JSON object.") from None
     except RecursionError:

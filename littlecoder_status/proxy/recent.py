@@ -7,6 +7,7 @@ from ..dialects.base import Dialect
 from ..dialects.values import Json
 from ..watchdog.messages import Prompt
 from . import limits
+from .attachments import SplitBody
 from .pieces import PieceParser, Pieces
 
 MOST_REQUESTS = 4
@@ -47,6 +48,12 @@ class RecentRequests:
         if pieces:
             self._keep(_Kept(dialect, len(raw), pieces, prompt))
         return Parsed(body, warning, prompt)
+
+    def read_split(self, dialect: Dialect, split: SplitBody) -> Parsed:
+        if not split.attachments:
+            return self.read(dialect, split.text)
+        warning = limits.check_size(split.text, split.size)
+        return Parsed(limits.parse(split.text, split.put_back), warning, None)
 
     def _most_like(self, dialect: Dialect, size: int) -> _Kept:
         """Goes by size, since a conversation grows by little from one request to the next."""

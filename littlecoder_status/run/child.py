@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
+from . import batch_file
 from .job import in_foreground, signals_to_pass_on
 
 
@@ -25,10 +26,13 @@ async def _run_untouched(command: list[str], environment: dict[str, str]) -> int
         if number not in (signal.SIGINT, signal.SIGQUIT) or not in_foreground():  # Ctrl-C has reached the agent already
             child.send_signal(number)
 
+    started: list[str] | str = command
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, lambda *_: None)
+        if batch_file.is_a_batch_file(command[0]):
+            started = batch_file.command_line(command, os.environ.get("COMSPEC", "cmd.exe"))
     else:
         for number in signals_to_pass_on():
             asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
-    child = subprocess.Popen(command, env=environment, close_fds=False)
+    child = subprocess.Popen(started, env=environment, close_fds=False)
     return await asyncio.to_thread(child.wait)

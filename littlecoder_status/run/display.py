@@ -5,12 +5,14 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import takewhile
 
 from ..conversation.service import Service
 from ..line import Status, render, sides
 from ..run_folder import RunFolder
 from ..status import status_of
 from ..store.records import Conversation
+from ..store.revisions import RevisionKind
 from ..text import colour_allowed
 
 NOTICE_SECONDS = 8
@@ -48,6 +50,15 @@ class Display:
             return None, replace(self._idle, n_ctx=latest.serving.n_ctx, n_ctx_source=latest.serving.n_ctx_source)
         return None, self._idle
 
+    def _hidden_attachments(self, conversation: Conversation) -> list[int]:
+        """An agent may leave these out of its next request, unless a rewind or an undo could bring them back."""
+        hidden = self._service.memory(conversation.id).hidden_attachments
+        if not (hidden and hidden.numbers) or self._folder.is_rewound:
+            return []
+        lineage = self._service.store.revisions.lineage(conversation.id, conversation.revision)
+        since = takewhile(lambda revision: revision.id != hidden.revision, lineage)
+        return [] if any(revision.kind is RevisionKind.UNDO for revision in since) else hidden.numbers
+
     def line(self, columns: int) -> str:
         with self._service.surviving():
             status = self._current()[1]
@@ -66,6 +77,7 @@ class Display:
                 shown["requests"] = self._service.requests
                 if conversation:
                     shown |= {"conversation": conversation.id, "compactions": conversation.totals.compactions}
+                    shown["hidden"] = self._hidden_attachments(conversation)
                 if shown != written:
                     self._folder.publish(shown)
                     written = shown

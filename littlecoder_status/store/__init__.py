@@ -4,12 +4,12 @@ import json
 import time
 from typing import Any
 
-from ..watchdog.history.mend import ExtraMend
+from ..watchdog.history.refused import ExtraMend
 from ..watchdog.meter import Speed
 from ..watchdog.state import State, Trigger, after
 from ..watchdog.transcript.branch import Branch
 from . import rows
-from .database import Connection, Statement, insert, insert_for, update
+from .database import EMPTY_THE_LOG, Connection, Statement, insert, insert_for, update
 from .edits import Edits
 from .events import Event
 from .openings import Openings
@@ -21,6 +21,7 @@ from .revisions import Revisions, applies
 from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
 from .steady import Steady
 from .traces import Traces
+from .windows import Windows
 
 RECENT_RESPONSES = 20
 RECENT_CONVERSATIONS = 20
@@ -40,6 +41,7 @@ class Store:
         self.orders = Orders(database)
         self.openings = Openings(database)
         self.proxies = Proxies(database)
+        self.windows = Windows(database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
@@ -93,7 +95,7 @@ class Store:
         return [rows.conversation(row) for row in self._read(query, (time.time(), *values, most))]
 
     def add(self, conversation: Conversation, opening: str, parent: str | None = None) -> None:
-        """`opening` names its first words. `parent` is the conversation that a side request was made for."""
+        """`opening` names its first words. `parent` is the conversation that it is a side request or a sub-agent of."""
         row = {"id": conversation.id, "title": conversation.title, "started": conversation.started}
         fixed = {"opening": opening, "parent": parent, "watchdog": conversation.watchdog}
         self._write(insert("conversations", row | fixed | rows.of_visit(conversation.visit)))
@@ -225,12 +227,15 @@ class Store:
         return [rows.event(row) for row in self._read(query, (conversation, skip))]
 
     def forget(self, conversations: list[str]) -> None:
-        """Delete them, with their side requests."""
+        """Delete them, with their side requests and their sub-agents."""
         statements: list[Statement] = []
-        chosen = "SELECT id FROM conversations WHERE id = ?1 OR (parent = ?1 AND side)"
+        chosen = """WITH RECURSIVE family (id) AS (
+            SELECT ?1 UNION SELECT child.id FROM conversations AS child JOIN family ON child.parent = family.id
+            WHERE side OR nested
+        ) SELECT id FROM family"""
         for conversation in conversations:
             for table in (*NEEDED_TO_GO_ON, *NOT_NEEDED_TO_GO_ON):
                 statements.append((f"DELETE FROM {table} WHERE conversation IN ({chosen})", [conversation]))
             statements.append((f"DELETE FROM conversations WHERE id IN ({chosen})", [conversation]))
         self._write(*statements)
-        self._read("PRAGMA wal_checkpoint(TRUNCATE)")  # or the text would linger in the write-ahead log
+        self._read(EMPTY_THE_LOG)

@@ -10,6 +10,9 @@ from .schema import MIGRATIONS, VERSION
 
 Statement = tuple[str, Sequence[Any]]
 
+EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+"""Deleted text lingers in the write-ahead log until this is run."""
+
 
 class NewRow(NamedTuple):
     table: str

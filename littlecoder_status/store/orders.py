@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from .database import Connection, insert_for
+from .database import EMPTY_THE_LOG, Connection, insert_for
 from .records import Conversation
 
 OrderedCommand = Literal["compact", "handover"]
@@ -54,3 +54,4 @@ class Orders:
 
     def remove(self, order: str) -> None:
         self._write(("DELETE FROM orders WHERE id = ?", [order]))
+        self._read(EMPTY_THE_LOG)  # the answer may have been a handover

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..watchdog.history.mend import ExtraMend
+from ..watchdog.history.refused import ExtraMend
 from ..watchdog.meter import Usage
 from ..watchdog.state import State
 

@@ -113,6 +113,11 @@ MIGRATIONS = [
             conversation TEXT, name TEXT UNIQUE, agent TEXT, server TEXT, folder TEXT, path TEXT, body TEXT
         )""",
         "CREATE TABLE proxies (run TEXT PRIMARY KEY, agent TEXT, watches INTEGER, settings TEXT, until REAL)",
+        "CREATE TABLE windows (name TEXT PRIMARY KEY, claims TEXT, size INTEGER, at REAL)",
+        """UPDATE conversations AS helper SET parent = (
+            SELECT id FROM conversations WHERE run = helper.run AND NOT nested AND NOT side
+            AND started <= helper.started ORDER BY started DESC
+        ) WHERE nested AND parent IS NULL""",
         "ALTER TABLE responses ADD COLUMN output_ms REAL",
         "ALTER TABLE responses ADD COLUMN kept_out INTEGER",
         "ALTER TABLE conversations ADD COLUMN repeats INTEGER",

@@ -21,7 +21,8 @@ from littlecoder_status.agents import routing
 REPORTER = f"""#!{sys.executable}
 import json, os, pathlib, sys
 files = {{str(path): path.read_text() for path in pathlib.Path(os.environ.get("LCS_RUN", "none")).glob("*.json")}}
-print(json.dumps(dict(arguments=sys.argv[1:], environment=dict(os.environ), files=files)))
+modes = {{os.path.basename(path): os.stat(path).st_mode & 0o777 for path in files}}
+print(json.dumps(dict(arguments=sys.argv[1:], environment=dict(os.environ), files=files, modes=modes)))
 """
 HOSTED = "https://hosted.example/v1"
 
@@ -171,7 +172,8 @@ def test_cline_gets_a_copy_of_its_providers(wrap, home, server, is_proxy, select
     given = wrap("cline", "hi")
     ours = json.loads(given.files[given.environment["CLINE_PROVIDER_SETTINGS_PATH"]])["providers"]
     assert is_proxy(ours["local"]["settings"]["baseUrl"])
-    assert ours["cloud"] == providers["cloud"]
+    assert ours.get("cloud") == (None if selected == "local" else providers["cloud"])
+    assert given.modes["cline.json"] == 0o600
     assert given.arguments == (["hi", "--compaction", "off"] if selected == "local" else ["hi"])
 
 

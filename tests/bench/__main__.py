@@ -11,7 +11,18 @@ from pathlib import Path
 from lab.install import Missing
 from lab.product import LCS, users_variables
 
-OF_THE_PROXY = ["latency", "stream", "memory", "texts", "status", "statusline", "soak", "machine", "recorded"]
+OF_THE_PROXY = [
+    "latency",
+    "stream",
+    "memory",
+    "screenshots",
+    "texts",
+    "status",
+    "statusline",
+    "soak",
+    "machine",
+    "recorded",
+]
 ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "opening", "warm_start"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
 ONLY_BY_NAME = ["retention", "templates", "tool_calls"]

@@ -1,6 +1,7 @@
 """Ten thousand turns of ugly and of branching conversations, with two proxies and a server that has faults."""
 
 import random
+import re
 import sys
 from collections import Counter
 from contextlib import closing
@@ -11,11 +12,18 @@ from lab import ugly
 from lab.agent import Agent
 from lab.apis import APIS, Say
 from lab.branching import Tree, foreign_secrets, telling_summary
-from lab.product import Served, conversations, lcs, status
+from lab.product import Served, conversations, latest_id, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 
 TURNS, TURNS_PER_CONVERSATION, ATTEMPTS = 10_000, 25, 6
+LASTING = {
+    "no vision": (rb'"model": ?"blind".*base64|base64.*"model": ?"blind"', 500, "image input is not supported"),
+    "broken image": (rb"BROKEN", 500, "Failed to load image or audio file"),
+    "half an emoji": (rb"ud83d(?!\\+ude)", 500, "invalid string: surrogate U+D800..U+DBFF must be followed by"),
+    "bad text": (rb"<__media__>", 400, "Failed to tokenize prompt"),
+}
+"""The server refuses every request that has one of these."""
 
 
 def misbehave(server, chance, faults):
@@ -29,7 +37,11 @@ def misbehave(server, chance, faults):
         "death": lambda handler: handler.send_events([b": begun\n\n"], end=False),
     }
 
-    def intercept(handler, _):
+    def intercept(handler, seen):
+        for name, (sign, code, message) in LASTING.items():
+            if re.search(sign, seen.raw):
+                faults[name] += 1
+                return refusal(code, message)(handler)
         if chance.random() > 0.05:
             return False
         name = chance.choice(list(ways))
@@ -62,6 +74,7 @@ def gets_an_answer(agent):
 def ugly_conversation(agent, chance, server, found):
     for _ in range(TURNS_PER_CONVERSATION):
         ugly.grow(agent, chance, server.engine.window)
+        ugly.spoil(agent, chance)
         found["dead turns"] += not gets_an_answer(agent)
 
 
@@ -80,7 +93,7 @@ def branching_conversation(agent, chance, server, found, urls):
             found["broken prefixes"] += sent.messages[: len(previous)] != previous
         last_prompts[agent] = sent.messages
         if chance.random() < 0.1:
-            lcs("pin", f"Keep rule {chance.randrange(1000)}.")
+            lcs("pin", "--conversation", latest_id(), f"Keep rule {chance.randrange(1000)}.")
 
 
 def measure(_):
@@ -97,6 +110,7 @@ def measure(_):
             if number % 2:
                 branching_conversation(agent, chance, server, found, [first.url, second.url])
             else:
+                agent.options["model"] = chance.choice(["tiny", "blind"])
                 ugly_conversation(agent, chance, server, found)
             true.update(server.totals())
             faults["cut replies"] += sum(seen.was_cut for seen in server.seen)

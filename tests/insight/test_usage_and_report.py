@@ -83,7 +83,7 @@ class Page(HTMLParser):
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(two, server, tmp_path):
-    lcs("report", two[1], "--output", tmp_path / "page.html")
+    lcs("report", two[1], "--with-text", "--output", tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     assert [tag for tag, given in page.tags if tag in ("script", "link") or {"src", "href"} & set(given)] == []
     assert [given["class"] for tag, given in page.tags if tag == "rect"] == ["cut", "compaction"] * 2
@@ -111,5 +111,5 @@ def test_a_conversation_without_a_response_has_a_report(proxy, server, tmp_path,
     monkeypatch.chdir(tmp_path)
     server.close()
     Agent(proxy.url).ask("Go.", expect=502)
-    lcs("report")
+    lcs("report", "--with-text")
     assert "Nothing has been folded or summarised." in Page(next(tmp_path.glob("lcs-report-*.html"))).text

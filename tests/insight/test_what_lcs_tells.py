@@ -73,7 +73,7 @@ def test_after_a_clear_the_parts_are_unknown(agent):
     assert "not known" in lcs("context").stdout
 
 
-@pytest.mark.parametrize("command", [["context"], ["log"], ["why"], ["report", "--output", "-"]])
+@pytest.mark.parametrize("command", [["context"], ["log"], ["why"], ["report", "--with-text", "--output", "-"]])
 def test_text_stays_text(proxy, server, command):
     agent = Agent(proxy.url).add_user(ESCAPES).add_calls(("bash", {"command": ESCAPES}, filler(9000)))
     agent.send()

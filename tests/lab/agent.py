@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import json
 import secrets
 import ssl
 
@@ -52,6 +53,14 @@ def filler(tokens, label="line"):
     return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / LINE_TOKENS), 1) + 1))
 
 
+def with_an_image(text, data="AAAA"):
+    """A message's content. `data` stands for the image's base64."""
+    return [
+        {"type": "text", "text": text},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}},
+    ]
+
+
 @functools.cache
 def client():
     limits = httpx.Limits(max_keepalive_connections=0)
@@ -89,8 +98,14 @@ class Agent:
         vars(fork).update(changes, messages=copy.deepcopy(self.messages))
         return fork
 
+    @property
+    def _encoded(self):
+        """As JavaScript writes it: compactly, and with an escape for half of a character."""
+        return json.dumps(self.body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
     def send(self, expect=200, **options):
-        answer = client().post(self.url + self.api.path, json=self.body, headers=self.headers, **options)
+        headers = {"content-type": "application/json"} | self.headers
+        answer = client().post(self.url + self.api.path, content=self._encoded, headers=headers, **options)
         assert expect in (None, answer.status_code), answer.text
         return answer
 

@@ -124,16 +124,25 @@ class Messages:
             elif turn["role"] == "tool":
                 if not messages or messages[-1]["role"] != "user" or not is_results(messages[-1]):
                     messages.append({"role": "user", "content": []})
-                result = {"type": "tool_result", "tool_use_id": turn["tool_call_id"], "content": turn["content"]}
+                result = {"type": "tool_result", "tool_use_id": turn["tool_call_id"], "content": self._parts(turn)}
                 messages[-1]["content"].append(result)
             else:
-                messages.append(turn)
+                messages.append(turn | {"content": self._parts(turn)})
         functions = [tool["function"] for tool in chat.get("tools", [])]
         tools = [
             {"name": f["name"], "description": f["description"], "input_schema": f["parameters"]} for f in functions
         ]
         body = {"max_tokens": 1024} | chat | {"system": system["content"], "messages": messages}
         return body | {"tools": tools} if tools else body
+
+    def _parts(self, turn):
+        def converted(part):
+            if part["type"] != "image_url":
+                return part
+            data = part["image_url"]["url"].partition(",")[2]
+            return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+
+        return list(map(converted, turn["content"])) if isinstance(turn["content"], list) else turn["content"]
 
     def as_chat(self, body):
         """As llama.cpp converts it: a message's text comes before its results."""
@@ -220,7 +229,12 @@ class Responses:
         return "".join(data["delta"] for data in events_in(stream) if data["type"] == "response.output_text.delta")
 
     def _parts(self, content):
-        return content if isinstance(content, str) else [part | {"type": "input_text"} for part in content]
+        return content if isinstance(content, str) else [self._part(part) for part in content]
+
+    def _part(self, part):
+        if "text" in part:
+            return part | {"type": "input_text"}
+        return {"type": "input_image", "image_url": part["image_url"]["url"]}
 
     def items(self, text, calls, thought):
         items = []

@@ -20,7 +20,7 @@ def throwaway(home, program):
 
 
 def pi_environment(home, url, window, api="openai-completions", other=None, limit=4096, version="pi", **settings):
-    model = {"id": "tiny", "reasoning": True, "contextWindow": window, "maxTokens": limit}
+    model = {"id": "tiny", "reasoning": True, "input": ["text", "image"], "contextWindow": window, "maxTokens": limit}
     provider = {
         "baseUrl": url if api == "anthropic-messages" else f"{url}/v1",
         "api": api,

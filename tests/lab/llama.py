@@ -35,6 +35,7 @@ class Llama:
 
     def start(self, window, *flags):
         self.window = window
+        self._written = {}
         model = ["-m", install.hybrid_model() if self.is_hybrid else install.model(), "-c", window] if window else []
         command = [install.llama_server(), *model, "-np", 1, "-t", 1, "--offline", "--chat-template-file", TEMPLATE]
         command += ["--host", "127.0.0.1", "--port", self.port, *flags]
@@ -62,7 +63,17 @@ class Llama:
 
     def ask(self, method, path, body=None):
         answer = self._client.request(method, self.url + path, json=body)
-        return answer.status_code, answer.json()
+        value = answer.json()
+        for slot in value if path == "/slots" and answer.is_success else []:
+            if slot.get("id_task") in self._written:
+                slot["next_token"] = [{"n_decoded": self._written[slot["id_task"]]}]
+        return answer.status_code, value
+
+    def wrote(self, tokens):
+        """The latest reply was scripted, and its slot is to report that reply's length."""
+        status, slots = self.ask("GET", "/slots")
+        if status == 200:
+            self._written[max(slot.get("id_task", -1) for slot in slots)] = tokens
 
     def forget(self):
         """Fill the slot with something else, behind the proxy's back."""

@@ -47,6 +47,11 @@ def ask_to_compact(focus=""):
         store.ask_to_compact(store.latest(), focus)
 
 
+def latest_id():
+    with opened_store() as store:
+        return store.latest().id
+
+
 def status(*arguments):
     return json.loads(lcs("status", "--json", *arguments).stdout)
 

@@ -144,6 +144,8 @@ class Handler(BaseHTTPRequestHandler):
         if say.length:
             say = self._within_the_limits(say, seen, room=self.server.engine.window - sum(counts))
         seen.fresh, seen.cached, seen.output = *counts, say.tokens
+        if hasattr(self.server.engine, "wrote"):
+            self.server.engine.wrote(say.tokens)
         if seen.body.get("stream"):
             return self.send_events([*self._progress(seen), *seen.api.stream(seen.body, say, *counts)])
         return self.send_json(200, seen.api.whole(say, *counts))

@@ -2,7 +2,7 @@
 
 import itertools
 
-from .agent import filler
+from .agent import filler, with_an_image
 
 _NUMBERS = itertools.count()
 
@@ -35,3 +35,20 @@ def grow(agent, chance, window):
         agent.messages.append({"role": role, "content": f"{text} {_text(chance, window)}"})
         words = text if role == "user" else words
     return words
+
+
+def spoil(agent, chance):
+    """Now and then, put into the newest message what some server cannot take."""
+    last = agent.messages[-1]
+    number = next(_NUMBERS)
+    luck = chance.random()
+    if last["role"] == "system":
+        return
+    if luck < 0.15:
+        last["content"] = with_an_image(last["content"], f"IMAGE{number}")
+    elif luck < 0.18:
+        last["content"] = with_an_image(last["content"], f"BROKEN{number}")
+    elif luck < 0.23:
+        last["content"] += " \ud83d"
+    elif luck < 0.25 and last["role"] == "tool":
+        last["content"] += f"\n<__media__> {number}"

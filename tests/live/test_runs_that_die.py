@@ -1,5 +1,7 @@
 """Real pi goes on after a reply that the window cuts, and after Esc."""
 
+import json
+
 import pytest
 
 from lab import homes, workload
@@ -7,11 +9,17 @@ from lab.agent import filler
 from lab.apis import CHAT, Say
 from lab.llama import Llama
 from lab.product import LCS, totals
+from lab.screenshots import Sighted, images_in, png
 from lab.scripted import Scripted
 from lab.tmux import Tmux
 
 pytestmark = pytest.mark.live
 
+NOTE_THE_SIZES = """import { appendFileSync } from "node:fs";
+const usual = globalThis.fetch;
+export default () => {
+  globalThis.fetch = (url, options) => (appendFileSync(SIZES, `${options?.body?.length ?? 0} `), usual(url, options));
+};"""
 CONTENT = filler(5500)[:20_000]
 WRITE = ("call_write", "write", {"path": "large.txt", "content": CONTENT})
 SMALL_WRITE = ("call_write", "write", {"path": "large.txt", "content": "small"})
@@ -61,3 +69,24 @@ def test_escape_and_then_a_message(keep, tmp_path):
     tmux.type("No, list them.")
     tmux.wait_for("All done.")
     assert "Read them.\n\nNo, list them." in server.seen[-1].text
+
+
+@pytest.mark.parametrize("count", [24, pytest.param(72, marks=pytest.mark.slow)])
+def test_pi_finishes_its_screenshots_and_stops_sending_those_that_are_hidden(keep, tmp_path, project, count):
+    server = keep(Scripted(Sighted(12288)))
+    for number in range(count):
+        (project / f"{number}.png").write_bytes(png(number))
+        server.script.append(Say(calls=[(f"call_{number:04}", "read", {"path": f"{number}.png"})]))
+    sizes = tmp_path / "sizes.txt"
+    (tmp_path / "sizes.js").write_text(NOTE_THE_SIZES.replace("SIZES", json.dumps(str(sizes))))
+    environment = homes.pi_environment(tmp_path / "home", server.url, 12288)
+
+    command = [LCS, "run", "--", "pi", "-e", tmp_path / "sizes.js", "-p", "Look at each."]
+    done = workload.run(command, environment, project)
+
+    assert done.stdout.strip() == "All done.", done.stderr
+    assert server.refused == []
+    seen = {image for turn in server.of_kind("turn") for image in images_in(turn.body)}
+    assert len(seen) == count
+    assert min(map(len, seen)) > 100_000
+    assert max(map(int, sizes.read_text().split())) < 14 * max(map(len, seen))

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import CHAT, Say
+from lab.apis import CHAT, Say, events_in
 from lab.llama import Llama
 from lab.product import Proxy, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
@@ -137,3 +137,55 @@ def test_a_second_conversations_cache_is_left_alone(keep, api, slots, monkeypatc
     assert len(server.of_kind("summary")) == len(server.of_kind("idle")) == slots - 1
     other.send()
     assert server.seen[-1].fresh <= 1
+
+
+def test_an_alias_on_llama_swap_gets_idle_work(agent, proxy, server):
+    server.engine.routes.clear()
+    server.routes |= {
+        "/v1/models": {
+            "data": [{"id": "real", "owned_by": "llama-swap", "meta": {"llamaswap": {"aliases": ["tiny"]}}}]
+        },
+        "/running": {"running": [{"model": "real", "state": "ready"}]},
+        "/upstream/real/props": {"n_ctx": 8192},
+    }
+    finish_a_task(agent, server, 100)
+    proxy.finish_idle_work()
+    assert server.kinds == ["turn", "idle"]
+
+
+@pytest.mark.parametrize(("others_reply", "slots"), [(5, [0]), (ANSWER.tokens, [])])
+def test_it_takes_its_own_slot_although_another_has_the_latest_task(agent, proxy, server, others_reply, slots):
+    server.routes["/props"] = {"n_ctx": 8192, "total_slots": 2}
+    server.routes["/slots"] = [
+        {"id": 0, "id_task": 1, "next_token": [{"n_decoded": ANSWER.tokens}]},
+        {"id": 1, "id_task": 2, "next_token": [{"n_decoded": others_reply}]},
+    ]
+    finish_a_task(agent, server, 100)
+    proxy.finish_idle_work()
+    assert [seen.body["id_slot"] for seen in server.of_kind("idle")] == slots
+
+
+@pytest.mark.live
+def test_two_agents_whose_requests_overlap_both_keep_their_cache(keep):
+    llama = keep(Llama(8192, "-np", 2, "--cache-ram", 0))
+    proxy = keep(Proxy(llama.url))
+    options = {"logit_bias": {"1000": 100}, "stream": True}
+    ours = Agent(proxy.url, max_tokens=1500, **options).add_user("Go.").add_reads(300, thought=THOUGHT)
+    other = Agent(llama.url, system="Another agent. " + filler(300), max_tokens=3, **options).add_user("Hello.")
+    with ours.open() as answer:
+        chunks = answer.iter_bytes()
+        next(chunks)
+        other.send()
+        list(chunks)
+    proxy.finish_idle_work()
+    assert "Idle work: the server read" in lcs("log").stdout
+    assert events_in(other.send().content)[-1]["timings"]["prompt_n"] <= 1
+
+
+@pytest.mark.parametrize("kind", ["idle", "checkpoint"])
+def test_a_read_ahead_that_the_server_refuses_is_logged(agent, proxy, server, kind):
+    server.intercept = lambda handler, seen: seen.kind == kind and handler.send_json(400, {"error": {"message": "No."}})
+    agent.system = filler(1500)
+    agent.ask("Go.")
+    proxy.finish_idle_work()
+    assert "Reading ahead failed: the server answered" in lcs("log").stdout

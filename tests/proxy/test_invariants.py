@@ -11,7 +11,7 @@ from lab import ugly
 from lab.agent import Agent, filler
 from lab.apis import APIS, Say
 from lab.branching import Tree, foreign_secrets, telling_summary
-from lab.product import Proxy, ask_to_compact, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, latest_id, lcs, status, totals
 from littlecoder_status.dialects import dialect_for
 from littlecoder_status.dialects.sse import Splitter
 
@@ -114,7 +114,7 @@ def test_a_branch_owns_its_edits(server, two_proxies, seed, counts_calls, api):
             assert sent.messages[: len(previous)] == previous
         last_prompts[agent] = sent.messages
         if chance.random() < 0.15:
-            lcs("pin", f"Keep rule {turn}.")
+            lcs("pin", "--conversation", latest_id(), f"Keep rule {turn}.")
 
 
 def meter(api, chunks):

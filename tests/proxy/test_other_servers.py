@@ -193,3 +193,66 @@ def test_ollama_gets_the_summarys_limit_as_max_tokens(proxy, server):
     ask_to_compact()
     agent.read(10)
     assert server.of_kind("summary")[0].body["max_tokens"] == 2048
+
+
+def test_a_cap_that_omlx_shows_only_by_an_overflow_is_learnt_and_kept(keep, server):
+    def refuse(handler, seen):
+        size = len(server.engine.tokens(seen.body))
+        message = f"Prompt too long: {size} tokens exceeds max context window of 8192 tokens"
+        return size > 8192 and not refusals.append(size) and handler.send_json(400, {"error": {"message": message}})
+
+    refusals = []
+    listed = {"id": "tiny", "owned_by": "omlx", "max_model_len": 262144}
+    server.routes["/v1/models"] = {"data": [listed, listed | {"id": "other"}]}
+    server.intercept = refuse
+    agent = Agent(keep(Proxy(server.url)).url).add_user("Go.")
+    for _ in range(30):
+        agent.read(700)
+    assert len(refusals) == 1
+
+    later = keep(Proxy(server.url)).url
+    Agent(later).ask("Another day.")
+    assert status()["n_ctx"] == 8192
+    Agent(later, model="other").ask("Another model.")
+    assert (status()["n_ctx"], status()["n_ctx_source"]) == (262144, "oMLX's /v1/models")
+    listed["max_model_len"] = 65536
+    Agent(later).ask("Another set-up.")
+    assert status()["n_ctx"] == 65536
+
+
+def test_ik_llama_is_compacted_for_although_the_agent_asks_for_no_usage(agent, server):
+    def as_ik_llama(handler, seen):
+        seen.status, (seen.fresh, seen.cached) = server.engine.read(seen.api, seen.body)
+        events = CHAT.stream(seen.body | {"return_progress": False}, server.reply(seen), seen.fresh, seen.cached)
+        return handler.send_events(event.replace(b'"cache_n"', b'"n_past"') for event in events)
+
+    server.engine.routes = {"/apply-template", "/tokenize"}
+    server.routes["/props"] = {
+        "system_prompt": "",
+        "model_name": "tiny",
+        "default_generation_settings": {"n_ctx": 8192},
+    }
+    server.intercept = as_ik_llama
+    agent.ask("Go.")
+    for _ in range(15):
+        assert b'"usage"' not in agent.read(700).content
+        assert status()["context_tokens"] == server.seen[-1].prompt + Say("All done.").tokens
+    assert status()["compactions"] >= 1
+    assert status()["n_ctx_source"] == "ik_llama.cpp /props"
+
+
+def test_lemonade_gives_its_window_before_any_overflow(agent, server):
+    server.routes["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "lemonade", "context_length": 8192}]}
+    server.routes["/api/ps"] = {"models": [{"name": "tiny:latest"}]}
+    agent.ask("Go.")
+    assert (status()["n_ctx"], status()["n_ctx_source"]) == (8192, "Lemonade's /v1/models")
+
+
+def test_mlx_lm_gives_no_window_so_one_is_assumed_and_kept_to(agent, server):
+    server.engine.window = 10**6
+    server.routes["/v1/models"] = {"data": [{"id": "tiny", "object": "model"}]}
+    agent.ask("Go.")
+    for _ in range(8):
+        agent.read(5000)
+    assert max(seen.prompt for seen in server.seen) < 32768
+    assert "/~33k" in status()["line"]

@@ -209,6 +209,14 @@ class History:
         """Give one message as the model reads it."""
         return _edited(self.messages[at], self.edits.get(at, ()))
 
+    def hidden_media(self) -> list[int]:
+        """Number the attachments from 0, and give those that the model no longer gets."""
+        is_hidden = []
+        for at, message in enumerate(self.messages):
+            if message.media:
+                is_hidden += [at < self.start or not self.shown(at).media] * len(message.media)
+        return [number for number, hidden in enumerate(is_hidden) if hidden]
+
     def start_of_the_newest(self, size: int) -> int:
         """Give the index from which the messages that the model reads have at most that many bytes."""
         at = len(self.messages)

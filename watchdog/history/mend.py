@@ -4,21 +4,15 @@ Each mend depends only on the messages around it, so a history that grows is men
 """
 
 import json
-from collections.abc import Sequence, Set
+import re
+from collections.abc import Set
 from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
 from ..messages import Call, Message, once_per_message
-from ..prompts import (
-    IMAGE_FOLLOWS,
-    IMAGE_LEFT_OUT,
-    IMAGE_OF_A_RESULT,
-    NO_OPENING,
-    NO_RESULT,
-    STRAY_RESULT,
-    USER_THEN_WROTE,
-)
+from ..prompts import IMAGE_FOLLOWS, IMAGE_OF_A_RESULT, NO_OPENING, NO_RESULT, STRAY_RESULT, USER_THEN_WROTE
+from .refused import JOIN_WORDS, MOVE_IMAGES, PLAIN_FORM, ExtraMend, without_what_is_refused
 
 Fault = Literal[
     "turns of one role in a row",
@@ -29,49 +23,67 @@ Fault = Literal[
     "no opening user turn",
     "an image in a result",
     "a user turn straight after a result",
+    "half of a character",
+    "fields that the server does not know",
+    "an attachment",
+    "a text",
 ]
 
-ExtraMend = Literal["move images", "name images", "join words"]
-"""Most templates need none of these, and read the prompt better without. So they are tried only after a refusal."""
-_EXTRA_MENDS_TO_TRY: list[set[ExtraMend]] = [
-    {"move images"},
-    {"join words"},
-    {"name images"},
-    {"name images", "join words"},
-]
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list[Message], set[Fault]]:
     """Return the view as the server can take it, and what was wrong with it."""
     faults: set[Fault] = set()
+    if extra:
+        view = [_as_the_server_takes_it(message, extra, faults) for message in view]
+    view = [_with_whole_characters(message, faults) if _has_half_a_character(message) else message for message in view]
     view = [_with_valid_arguments(message, faults) if message.calls else message for message in view]
     view = _with_results_after_their_calls(view, faults)
     view = [_as_user_turn(message, faults) if message.role == "system" else message for message in view]
     if not view or view[0].role != "user":
         faults.add("no opening user turn")
         view.insert(0, Message("user", NO_OPENING))
-    if "name images" in extra:
-        view = [_with_its_images_named(message, faults) for message in view]
-    elif "move images" in extra:
+    if MOVE_IMAGES in extra:
         view = _with_images_after_the_results(view, faults)
     view = _with_runs_joined(view, faults)
-    if "join words" in extra:
+    if JOIN_WORDS in extra:
         view = _with_words_joined_to_results(view, faults)
     return view, faults
 
 
-def next_to_try(view: list[Message], tried: Sequence[frozenset[ExtraMend]]) -> frozenset[ExtraMend] | None:
-    """Return further mends that give a view not yet refused. The first set in `tried` is the one in use."""
-    refused = [mend(view, extra)[0] for extra in tried]
-    candidates = (tried[0] | more for more in _EXTRA_MENDS_TO_TRY)
-    return next((extra for extra in candidates if mend(view, extra)[0] not in refused), None)
+def _as_the_server_takes_it(message: Message, extra: Set[ExtraMend], faults: set[Fault]) -> Message:
+    taken = without_what_is_refused(message, extra)
+    if taken is not message:
+        faults.add("an attachment" if len(taken.media) < len(message.media) else "a text")
+    if PLAIN_FORM in extra:
+        faults.add("fields that the server does not know")
+        return replace(taken, source=None, edited=True)
+    return taken
 
 
-def _with_its_images_named(message: Message, faults: set[Fault]) -> Message:
-    if message.role != "tool" or not message.media:
-        return message
-    faults.add("an image in a result")
-    return replace(message, text=f"{message.text}\n{IMAGE_LEFT_OUT}".strip(), media=(), edited=True)
+def with_whole_characters(text: str) -> str:
+    """An agent that cuts a text in JavaScript can cut an emoji in two, and no server takes the half that is left."""
+    return text if text.isascii() else _HALF_A_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+@once_per_message
+def _has_half_a_character(message: Message) -> bool:
+    texts = [message.text, message.reasoning, *map(_unescaped_arguments, message.calls)]
+    return any(not text.isascii() and _HALF_A_CHARACTER.search(text) for text in texts)
+
+
+def _unescaped_arguments(call: Call) -> str:
+    """The server parses the arguments too, so it also meets a half that is written as an escape."""
+    has_an_escape = "\\ud" in call.arguments or "\\uD" in call.arguments
+    return json.dumps(call.parsed(), ensure_ascii=False) if has_an_escape else call.arguments
+
+
+def _with_whole_characters(message: Message, faults: set[Fault]) -> Message:
+    faults.add("half of a character")
+    calls = tuple(call._replace(arguments=with_whole_characters(_unescaped_arguments(call))) for call in message.calls)
+    text = with_whole_characters(message.text)
+    return replace(message, text=text, reasoning=with_whole_characters(message.reasoning), calls=calls, edited=True)
 
 
 def _with_images_after_the_results(view: list[Message], faults: set[Fault]) -> list[Message]:

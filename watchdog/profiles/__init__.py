@@ -22,6 +22,7 @@ PROFILES = (MINI_SWE_AGENT, GOOSE, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, ROO_CO
 
 SESSION_HEADERS = tuple(profile.session_header for profile in PROFILES if profile.session_header)
 SUB_AGENT_HEADERS = tuple(profile.sub_agent_header for profile in PROFILES if profile.sub_agent_header)
+PARENT_HEADERS = tuple(profile.parent_header for profile in PROFILES if profile.parent_header)
 _SYSTEM_OPENING = 2000
 _Signatures = tuple[tuple[str, frozenset[str]], ...]
 """Each tool's name, with the names of its parameters."""

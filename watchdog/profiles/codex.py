@@ -40,6 +40,7 @@ CODEX = Profile(
     refused=r"(?:patch|exec command) rejected by user",
     session_header="session-id",
     sub_agent_header="x-openai-subagent",
+    parent_header="x-codex-parent-thread-id",
     own_compaction="model_context_window = 100000000 and model_auto_compact_token_limit = 100000000 "
     "at the top of ~/.codex/config.toml",
     commands=("codex",),

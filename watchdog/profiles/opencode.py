@@ -41,6 +41,7 @@ OPENCODE = Profile(
     summary_request=r"(?i:\A[^\n]{0,80}(?:summarization (?:assistant|agent)|summarizing conversations))",
     session_header="x-session-id",
     sub_agent_header="x-parent-session-id",
+    parent_header="x-parent-session-id",
     own_compaction='"compaction": {"auto": false, "prune": false} in opencode.json',
     side_requests='"agent": {"title": {"disable": true}} in opencode.json',
     commands=("opencode",),

@@ -128,6 +128,8 @@ class Profile:
     """Matches the start of the last message of the request by which the agent compacts its own history."""
     session_header: str | None = None
     sub_agent_header: str | None = None
+    parent_header: str | None = None
+    """The header in which a sub-agent names the session that started it."""
 
     commands: tuple[str, ...] = ()
     """The commands by which `lcs run` starts the agent."""
