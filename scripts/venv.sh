@@ -6,10 +6,10 @@ if [ ! -x .venv/bin/python ]; then
     done
     "$python" -m venv .venv
 fi
-if ! cmp -s pyproject.toml ".venv/installed-$extra"; then
+if ! cat pyproject.toml scripts/constraints.txt | cmp -s - ".venv/installed-$extra"; then
     echo "Installing the project and its '$extra' dependencies in .venv ..." >&2
-    .venv/bin/python -m pip install --quiet --editable ".[$extra]"
-    cp pyproject.toml ".venv/installed-$extra"
+    .venv/bin/python -m pip install --quiet --constraint scripts/constraints.txt --editable ".[$extra]"
+    cat pyproject.toml scripts/constraints.txt > ".venv/installed-$extra"
 fi
 unset PYTHONDONTWRITEBYTECODE  # or each of the tests' many processes would compile the project anew
 export PATH="$PWD/.venv/bin:$PATH"

@@ -2,10 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
+from littlecoder_status.store import schema
+
 ROOT = Path(__file__).parent.parent
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
 
 def test_the_wheel_holds_every_file_and_no_other_top_level_package(tmp_path):
@@ -28,4 +32,8 @@ def test_the_wheel_holds_every_file_and_no_other_top_level_package(tmp_path):
             cwd=tmp_path,
             capture_output=True,
         )
-        assert done.stdout.startswith(b"lcs, version")
+        assert done.stdout.decode().strip() == f"lcs, version {VERSION}, store format {schema.VERSION}"
+
+
+def test_the_changelog_begins_with_this_version():
+    assert (ROOT / "CHANGELOG.md").read_text("utf-8").startswith(f"# Changelog\n\n## {VERSION}\n")

@@ -1,4 +1,4 @@
-"""The prompts in docs/example.md are what the real code forwards. With REWRITE_EXAMPLE=1, this writes them there."""
+"""The prompts in docs/example.md are what the real code forwards. With REWRITE_DOCS=1, this writes them there."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def written(messages):
 
 def check(name, text):
     block = re.compile(rf"(?s)(?<=<!-- {name} -->\n```text\n).*?(?=\n```)")
-    if os.environ.get("REWRITE_EXAMPLE"):
+    if os.environ.get("REWRITE_DOCS"):
         PAGE.write_text(block.sub(lambda _: text, PAGE.read_text("utf-8")), "utf-8")
     assert block.search(PAGE.read_text("utf-8"))[0] == text
 

@@ -12,7 +12,8 @@ const tui = await import("@earendil-works/pi-tui").catch(() => import("@mariozec
 const told = JSON.parse(process.env.LCS_PI);
 const runFolder = process.env.LCS_RUN;
 // A pi started by this one is a sub-agent.
-const isSubAgent = (process.env.LCS_PI_OWNER ??= String(process.pid)) !== String(process.pid);
+process.env.LCS_PI_OWNER ??= String(process.pid);
+const isSubAgent = process.env.LCS_PI_OWNER !== String(process.pid);
 
 const V1 = /\/v1\/*$/i;
 const rootOf = (url) => url.replace(V1, "").replace(/\/+$/, "").toLowerCase();
@@ -95,8 +96,12 @@ function giveUp(ctx, cause) {
 // One turn shows whether the way works, so only the first waits for lcs to confirm it.
 function noticeRequestsThatGoRound(pi) {
   let before, isConfirmed;
-  pi.on("model_select", () => void (isConfirmed = false));
-  pi.on("turn_start", () => void (before = published().requests));
+  pi.on("model_select", () => {
+    isConfirmed = false;
+  });
+  pi.on("turn_start", () => {
+    before = published().requests;
+  });
   pi.on("turn_end", async ({ message }, ctx) => {
     if (isConfirmed || !isOurs(ctx.model) || ["error", "aborted"].includes(message?.stopReason)) return;
     for (const deadline = Date.now() + PUBLISHED_WITHIN_MS; published().requests === before; ) {
@@ -295,8 +300,12 @@ function announceCompactions(pi) {
     runner = this;
     return createContext.apply(this, parts);
   });
-  pi.on("session_start", () => void (known = undefined));
-  pi.on("before_agent_start", () => void (known ??= published().compactions ?? 0));
+  pi.on("session_start", () => {
+    known = undefined;
+  });
+  pi.on("before_agent_start", () => {
+    known ??= published().compactions ?? 0;
+  });
   // pi waits for this event, and the model has at least one more turn after it.
   pi.on("tool_call", async (_, ctx) => {
     const { compactions = 0 } = published();

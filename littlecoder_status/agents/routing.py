@@ -8,7 +8,7 @@ from ..addresses import is_loopback, server_root
 from .recipe import Servers
 
 # llama.cpp's older and newer ports, little-coder's, Ollama's, LM Studio's and vLLM's.
-USUAL_PORTS = (8080, 9931, 8888, 11434, 1234, 8000)
+USUAL_PORTS = (8080, 9931, 8888, 11434, 1234, 8000, 13305)
 PROBE_SECONDS = 1.5
 
 

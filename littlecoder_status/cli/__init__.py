@@ -7,6 +7,7 @@ import click
 
 from ..paths import SettingError
 from ..store.database import StoreError
+from ..store.schema import VERSION
 
 # Each command's module. It is imported only when needed, since tmux runs `lcs status` every two seconds.
 MODULES = {
@@ -73,7 +74,9 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="littlecoder-status")
+@click.version_option(
+    package_name="littlecoder-status", message=f"%(prog)s, version %(version)s, store format {VERSION}"
+)
 def lcs() -> None:
     """lcs is a status line, a watchdog and a read-guard for any coding agent on a local model.
 

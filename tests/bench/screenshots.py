@@ -69,7 +69,8 @@ def past_the_limit():
         goes_on = Agent(served.url).ask("Go.", expect=None).is_success
         peak = peak_megabytes(served)
     return (
-        f"screenshots: 1.4 GB of unknown length, under a cap of {CAP / 2**20:.0f} MB, gets {status} in {seconds:.1f} s, "
-        f"at a peak of {peak:.0f} MB; the next request is {'answered' if goes_on else 'NOT answered'}",
+        f"screenshots: 1.4 GB of unknown length, under a cap of {CAP / 2**20:.0f} MB, "
+        f"gets {status} in {seconds:.1f} s, at a peak of {peak:.0f} MB; "
+        f"the next request is {'answered' if goes_on else 'NOT answered'}",
         status == 413 and goes_on,
     )

@@ -14,6 +14,7 @@ NPM_PACKAGES = {
     "old-pi": "@earendil-works/pi-coding-agent@0.79.10",
     "little-coders-pi": "@mariozechner/pi-coding-agent@0.68.1",
     "opencode": "opencode-ai@1.19.5",
+    "biome": "@biomejs/biome@2.6.12",
     "ccstatusline": "ccstatusline@2.2.30",
     "cline": "cline@3.0.76",
     "codex": "@openai/codex@0.177.3",
@@ -65,7 +66,7 @@ def _from_conda(folder, program, package, advice):
 @_one_at_a_time
 def llama_server():
     advice = "put a build from https://github.com/ggml-org/llama.cpp on PATH"
-    package = "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp"
+    package = "llama.cpp=9222=cpu*" if sys.platform == "linux" else "llama.cpp=9222"
     return shutil.which("llama-server") or _from_conda("llama", "llama-server", package, advice)
 
 
@@ -98,12 +99,12 @@ def hybrid_model():
 
 
 @_one_at_a_time
-def _node():
+def node():
     return _from_conda("node", "node", "nodejs>=22.19,<23", "conda")
 
 
 def _from_npm(folder, package):
-    programs = _node().parent
+    programs = node().parent
     path = os.pathsep.join([str(programs), os.environ["PATH"]])
     install = [programs / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / folder, package]
     _run(folder, *install, env=os.environ | {"PATH": path})
@@ -125,7 +126,7 @@ def search_path(program):
     folder = CACHE / program / "node_modules" / ("cline/bin" if program == "cline" else ".bin")  # npm links no cline
     if not (folder / program.split("-")[-1]).exists():
         _from_npm(program, NPM_PACKAGES[program])
-    return os.pathsep.join([str(folder), str(_node().parent), os.environ["PATH"]])
+    return os.pathsep.join([str(folder), str(node().parent), os.environ["PATH"]])
 
 
 @_one_at_a_time
@@ -135,4 +136,4 @@ def mcp_server(name):
     path = CACHE / f"mcp-{name}" / "node_modules/.bin" / program
     if not path.exists():
         _from_npm(f"mcp-{name}", package)
-    return [str(_node()), str(path)]
+    return [str(node()), str(path)]

@@ -1,7 +1,6 @@
 """Real agents on stock settings, through `lcs run`, on a real llama-server."""
 
 import time
-from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
+from lab.long_runs import AGENTS, ENDINGS
 from lab.marks import slow_except
 from lab.product import LCS, status, totals
 from lab.scripted import Scripted
@@ -17,63 +17,6 @@ from lab.stand_in import StandIn
 pytestmark = pytest.mark.live
 
 
-def thoughts_of(window):
-    """Replies so long that dropping outputs is soon not enough."""
-    return "I should look at the next file before I change anything. " * (window // 400)
-
-
-def calls(tool, arguments):
-    return lambda n, path, window: Say(calls=[(f"call_{n:04}", tool, arguments(path))], thought=thoughts_of(window))
-
-
-def actions(n, path, window):
-    return Say(f"THOUGHT {n}: {thoughts_of(window)}\n\n```mswea_bash_command\nhead -170 {path}\n```")
-
-
-PI_READS = calls("read", lambda path: {"path": path, "limit": 60})
-OPENCODE_READS = calls("read", lambda path: {"filePath": path, "limit": 60})
-# These go on asking until they get such a reply.
-ENDINGS = {
-    "mini": Say("All done.\n\n```mswea_bash_command\necho COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n```"),
-    "cline": Say("All done.", [("call_last", "submit_and_exit", {"summary": "Read every module.", "verified": True})]),
-}
-TEXT_MODE = ["-c", "mini_textbased.yaml", "--model-class", "litellm_textbased"]
-
-# How it is set up and started, what it is told to do, the window, and how many files it reads.
-AGENTS = {
-    "pi": (homes.pi_environment, ["pi", "-p"], PI_READS, 8192, 12),
-    "pi on Responses": (partial(homes.pi_environment, api="openai-responses"), ["pi", "-p"], PI_READS, 8192, 12),
-    "opencode": (homes.opencode_environment, ["opencode", "run"], OPENCODE_READS, 16384, 10),
-    "opencode on Responses": (
-        partial(homes.opencode_environment, package="@ai-sdk/openai"),
-        ["opencode", "run"],
-        OPENCODE_READS,
-        16384,
-        10,
-    ),
-    "qwen": (
-        homes.qwen_environment,
-        ["qwen", "-p"],
-        calls("read_file", lambda path: {"file_path": path, "limit": 60}),
-        28672,
-        12,
-    ),
-    "codex": (
-        homes.codex_environment,
-        ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"],
-        calls("exec_command", lambda path: {"cmd": f"head -170 {path}"}),
-        16384,
-        24,
-    ),
-    "mini": (homes.mini_environment, ["mini", *TEXT_MODE, "-y", "--exit-immediately", "-t"], actions, 8192, 14),
-    "cline": (
-        homes.cline_environment,
-        ["cline"],
-        calls("read_files", lambda path: {"files": [{"path": path, "start_line": 1, "end_line": 100}]}),
-        12288,
-        24,
-    ),
-}
 IN_CI = ["pi", "codex"]
 THREE_WINDOWS = ["codex", "mini", "cline"]
 

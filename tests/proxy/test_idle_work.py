@@ -8,7 +8,7 @@ import pytest
 from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say, events_in
 from lab.llama import Llama
-from lab.product import Proxy, conversations, eventually, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from littlecoder_status.conversation import idle
@@ -186,6 +186,10 @@ def test_two_agents_whose_requests_overlap_both_keep_their_cache(keep):
 def test_a_read_ahead_that_the_server_refuses_is_logged(agent, proxy, server, kind):
     server.intercept = lambda handler, seen: seen.kind == kind and handler.send_json(400, {"error": {"message": "No."}})
     agent.system = filler(1500)
-    agent.ask("Go.")
+    finish_a_task(agent, server, 500, 500, 500)
+    if kind == "checkpoint":
+        ask_to_compact()
+        next_message(agent, server)
     proxy.finish_idle_work()
+    assert server.of_kind(kind)
     assert "Reading ahead failed: the server answered" in lcs("log").stdout

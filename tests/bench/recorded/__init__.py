@@ -1,4 +1,4 @@
-"""Recordings of real runs, replayed through `lcs serve`. The method is in docs/performance.md."""
+"""Recordings of real runs, replayed through `lcs serve`. The method is in tests/bench/README.md."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""What a real model still knows of its run after a compaction. The method is in docs/retention.md."""
+"""What a real model still knows of its run after a compaction. The method is in tests/bench/README.md."""
 
 import re
 import sys

@@ -1,0 +1,40 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.15"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      # The live tests install llama-server and Node with the runner's conda.
+      - name: Provide conda and tmux
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq -y tmux
+          mkdir "$RUNNER_TEMP/bin"
+          ln -s "$CONDA/bin/conda" "$RUNNER_TEMP/bin/conda"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      - run: .ci/run
+      - name: Run the slow tests
+        if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+        run: scripts/test -m slow

@@ -1,0 +1,106 @@
+"""The manual's blocks, pasted into the real programs."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from lab import homes, install, workload
+from lab.llama import Llama, free_port
+from lab.long_runs import AGENTS, ENDINGS
+from lab.marks import slow_except
+from lab.product import Served, eventually, lcs, status
+from lab.scripted import Scripted
+
+pytestmark = pytest.mark.live
+DOCS = Path(__file__).parents[2] / "docs"
+HEADINGS = {"pi": "pi", "opencode": "opencode", "qwen": "qwen-code", "codex": "codex", "cline": "cline"}
+HEADINGS["mini"] = "mini-swe-agent"
+# All else that the lab would set up is removed, so that the blocks have to be enough.
+NO_TELEMETRY = {
+    "settings.json": {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}},
+    "config.toml": "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n"
+    "features.plugins = false\n",
+}
+
+
+def section(heading, served):
+    text = (DOCS / "agents.md").read_text("utf-8").replace("http://127.0.0.1:8686", served.url)
+    return text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+
+
+def paste(text, home):
+    for path, block in re.findall(r"(?s)`~/([^`]+)`:\n\n```\w+\n(.*?)```", text):
+        extra = NO_TELEMETRY.get(Path(path).name, {})
+        (home / path).write_text(extra + block if path.endswith(".toml") else json.dumps(extra | json.loads(block)))
+
+
+def shell_block(text):
+    found = re.search(r"(?s)```sh\n(.*?)\n```", text)
+    return found and found[1]
+
+
+@pytest.mark.parametrize("name", slow_except(["pi"], HEADINGS))
+def test_with_its_block_an_agent_leaves_compacting_to_lcs(keep, tmp_path, project, name):
+    set_up, (program, *arguments), reply, window, files = AGENTS[name]
+    server = keep(Scripted(keep(Llama(window))))
+    paths = [str(project / file) for file in workload.modules(project, files)]
+    server.script.extend(reply(n, path, window) for n, path in enumerate(paths))
+    if name in ENDINGS:
+        server.script.append(ENDINGS[name])
+    if name == "mini":
+        server.scripted_kind = "plain"
+    served = keep(Served(server.url))
+    home, text = tmp_path / "home", section(HEADINGS[name], served)
+    environment = set_up(home, "http://127.0.0.1:0", window)
+    (home / ".cline/data/settings/providers.json").unlink(missing_ok=True)
+    (home / ".config/mini-swe-agent/.env").unlink(missing_ok=True)
+    paste(text, home)
+    command = f"{shell_block(text) or program} {shlex.join([*arguments, workload.TASK])}"
+
+    done = workload.run(["bash", "-ec", command], environment | {"MSWEA_CONFIGURED": "true"}, project)
+
+    assert "All done." in done.stdout, done.stdout + done.stderr
+    assert server.refused == []
+    assert not server.script
+    assert status()["compactions"] >= 1
+    assert "by itself" not in "".join(served.said)
+    context = json.loads(lcs("context", "--json").stdout)
+    smallest = int(re.search(r"smallest window is (\d+)k", text)[1]) * 1024
+    assert context["opening_tokens"] <= smallest / 3
+
+
+@pytest.mark.slow
+def test_with_its_block_aider_is_counted(keep, tmp_path, project):
+    server = keep(Scripted(keep(Llama(8192))))
+    served = keep(Served(server.url, LITTLE_CODER_NO_COMPACT_WATCHDOG="1"))
+    environment = homes.aider_environment(tmp_path / "home", "http://127.0.0.1:0", 8192)
+    command = shell_block(section("aider", served)) + " --yes-always --message Hello"
+    done = workload.run(["bash", "-ec", command], environment, project)
+    assert done.returncode == 0, done.stderr
+    assert (status()["model"], status()["input"]) == ("qwen3.6", server.totals()["input"])
+
+
+def test_the_servers_command_line_passes_the_doctor():
+    port = free_port()
+    line = shell_block((DOCS / "servers.md").read_text("utf-8"))
+    line = line.replace("qwen3.6.gguf", str(install.hybrid_model())).replace("8080", str(port))
+    path = f"{Path(install.llama_server()).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def is_up():
+        try:
+            return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    with subprocess.Popen(["bash", "-c", f"exec {line} -t 1 --offline"], env=os.environ | {"PATH": path}) as server:
+        try:
+            eventually(is_up)
+            assert "checkpoint" in lcs("doctor", "--upstream", f"127.0.0.1:{port}").stdout
+        finally:
+            server.kill()
