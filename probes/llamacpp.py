@@ -1,6 +1,6 @@
 """Probes a llama-server that has one model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from .api import Api, Json, number, objects
@@ -23,7 +23,11 @@ def _slot(state: Json) -> Slot:
     )
 
 
+@dataclass(frozen=True)
 class LlamaCpp(Server):
+    template: str = ""
+    """This is its chat template, which changes if the user loads another model under the same name."""
+
     source = "llama.cpp /props"
 
     @property
@@ -42,7 +46,10 @@ class LlamaCpp(Server):
         modalities = props.get("modalities")
         takes_attachments = any(modalities.values()) if isinstance(modalities, dict) else True
         slots = number(props, "total_slots") or 1
-        return replace(self, window=window_in(props), slots=slots, takes_attachments=takes_attachments)
+        template = str(props.get("chat_template") or "")
+        return replace(
+            self, window=window_in(props), slots=slots, takes_attachments=takes_attachments, template=template
+        )
 
     async def is_loaded(self) -> bool:
         props = await self.api.get_afresh(f"/props{self.query}")
@@ -60,6 +67,20 @@ class LlamaCpp(Server):
     async def render(self, chat_request: Json) -> str | None:
         prompt = (await self.api.post(f"{self.prefix}/apply-template", chat_request)).get("prompt")
         return prompt if isinstance(prompt, str) else None
+
+    async def prints_signatures(self) -> bool | None:
+        """llama.cpp lets a template option replace the printed tools, but does not promise to. So we try it."""
+        known = self.learnt.prints_signatures
+        if self.template not in known:
+            tool = {"name": "probe", "description": "DEFINITION", "parameters": {"type": "object", "properties": {}}}
+            request = {"model": self.model, "messages": [{"role": "user", "content": "."}]}
+            with_a_tool = request | {"tools": [{"type": "function", "function": tool}]}
+            if await self.render(with_a_tool) is None:
+                return None
+            options = {"tools": [{"type": "function", "function": "probe() SIGNATURE"}]}
+            prompt = await self.render(with_a_tool | {"chat_template_kwargs": options}) or ""
+            known[self.template] = "probe() SIGNATURE" in prompt and "DEFINITION" not in prompt
+        return known[self.template]
 
     async def count(self, chat_request: Json) -> int | None:
         if (prompt := await self.render(chat_request)) is None:

@@ -16,6 +16,8 @@ class Learnt:
     """The model is a hybrid one, or has a sliding window. It is None until the server has shown it."""
     counts_cache_twice: bool = False
     """On the Messages API, its input tokens include the cached ones."""
+    prints_signatures: dict[str, bool] = field(default_factory=dict)
+    """This has the answer of `Server.prints_signatures` for each chat template that was tried."""
 
 
 class Slot(NamedTuple):
@@ -86,6 +88,10 @@ class Server:
 
     async def render(self, chat_request: Json) -> str | None:
         return None
+
+    async def prints_signatures(self) -> bool | None:
+        """True if its template can show a line of text in the place of a tool. None if it could not be asked."""
+        return None if self.api.unanswered else False
 
     async def count(self, chat_request: Json) -> int | None:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..dialects.base import Dialect
-from ..dialects.tools import shrunk
+from ..dialects.tools import shrunk, with_signatures
 from ..dialects.values import Json
 from ..upstream import Route
 from ..watchdog.history.history import History
@@ -74,11 +74,12 @@ class Draft:
         """Shrink these tools. Call it on a draft whose tools are still the agent's."""
         if not forms:
             return self
-        tools, text, descriptions = shrunk(self.prompt.tools, forms)
+        tools, text, descriptions, signatures = shrunk(self.prompt.tools, forms)
+        body = self.body | {"tools": tools}
+        if signatures:
+            body = with_signatures(body, self.dialect.as_chat(body, [])["tools"], signatures)
         prompt = replace(self.prompt, tools=text, tools_source=tools)
-        return replace(
-            self, body=self.body | {"tools": tools}, prompt=prompt, tool_forms=forms, descriptions=descriptions
-        )
+        return replace(self, body=body, prompt=prompt, tool_forms=forms, descriptions=descriptions)
 
     def mended(self, view: list[Message]) -> list[Message]:
         return mend(view, self._mends)[0]

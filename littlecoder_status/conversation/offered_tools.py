@@ -37,11 +37,11 @@ def _tools_in(forwarded: str, whole: str, forms: ToolForms, only_functions: bool
     form_of = dict(forms)
     return tuple(
         OfferedTool(
-            name=stored_name(tool.name),
+            name=stored_name(original.name),
             namespace=tool.namespace and stored_name(tool.namespace),
             size=0 if only_functions and not tool.is_a_function else tool.size,
             saved=original.size - tool.size,
-            form=None if tool.namespace else form_of.get(tool.name),
+            form=None if tool.namespace else form_of.get(original.name),
             is_dropped=only_functions and not tool.is_a_function,
         )
         for tool, original in zip(_weighed(forwarded), _weighed(whole), strict=True)

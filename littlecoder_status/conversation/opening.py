@@ -23,7 +23,11 @@ async def steady_the_opening(attempt: Attempt) -> Attempt:
     steady = _held(attempt, stored)
     if turn.service.settings.no_slim_tools:
         forms: ToolForms = ()
-    elif stored and stored.model_and_tools in (None, steady.model_and_tools):
+    elif (
+        stored
+        and stored.model_and_tools in (None, steady.model_and_tools)
+        and await _still_work(attempt, stored.tool_forms)
+    ):
         forms = stored.tool_forms
     else:  # the conversation is new, or its cache is lost anyway
         forms = await _forms_for_now(attempt)
@@ -95,6 +99,7 @@ async def _forms_for_now(attempt: Attempt) -> ToolForms:
     if attempt.turn.service.settings.no_slim_tools or is_a_guess or size / FEWEST_BYTES_PER_TOKEN <= room:
         return ()
     definitions = definitions_in(draft.prompt.tools)
+    profile = attempt.turn.transcript.profile
     forms: ToolForms = ()
     for _ in range(MOST_COUNTS):  # prose has fewer tokens to the byte than schemas, so the first choice can fall short
         smaller = draft.with_tools(forms)
@@ -102,8 +107,23 @@ async def _forms_for_now(attempt: Attempt) -> ToolForms:
         if count <= room:
             break
         bytes_that_fit = smaller.prompt.preamble_size * room / count
-        forms = choose_forms(definitions, attempt.turn.transcript.profile, size - bytes_that_fit)
+        may_use_signatures = bool(await _takes_signatures(attempt))
+        forms = choose_forms(definitions, profile, size - bytes_that_fit, may_use_signatures=may_use_signatures)
     return forms
+
+
+async def _takes_signatures(attempt: Attempt) -> bool | None:
+    """The answer is None if the server could not be asked."""
+    options = attempt.turn.draft.body.get("chat_template_kwargs") or {}
+    if not isinstance(options, dict) or "tools" in options:
+        return False
+    return await attempt.server.prints_signatures()
+
+
+async def _still_work(attempt: Attempt, forms: ToolForms) -> bool:
+    """Another template, under the same model's name, may fail on a signature or print nothing for it."""
+    has_signatures = any(form == "signature" for _, form in forms)
+    return not has_signatures or await _takes_signatures(attempt) is not False
 
 
 async def _tokens_of_the_opening(attempt: Attempt, draft: Draft) -> int:

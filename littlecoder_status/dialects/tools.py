@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..watchdog.opening.schemas import Definition, full_description, in_the_form
 from ..watchdog.opening.shrink import ToolForms
+from ..watchdog.opening.signatures import signature_of
 from .values import Json
 
 
@@ -14,8 +15,10 @@ class Shrunk(NamedTuple):
 
     tools: list[Json]
     text: str
+    """This is their JSON, with each signature in the place of its tool."""
     descriptions: dict[str, str]
     """This is the full description of each slim tool."""
+    signatures: dict[str, str]
 
 
 def definitions_in(tools: str) -> list[Definition]:
@@ -29,14 +32,32 @@ def shrunk(tools: str, forms: ToolForms) -> Shrunk:
     form_of = dict(forms)
     written = []
     descriptions = {}
+    signatures = {}
     for tool in json.loads(tools):
         definition = _definition_of(tool)
-        if definition and definition.name in form_of:
-            tool = _with_definition(tool, in_the_form(definition, form_of[definition.name]))
-            if form_of[definition.name] == "slim":
+        if definition and (form := form_of.get(definition.name)):
+            tool = _with_definition(tool, in_the_form(definition, form))
+            if form != "lossless":
                 descriptions[definition.name] = full_description(definition)
+            if form == "signature" and (signature := signature_of(definition)):
+                signatures[definition.name] = signature
         written.append(tool)
-    return Shrunk(written, json.dumps(written, ensure_ascii=False), descriptions)
+    return Shrunk(written, json.dumps(_printed(written, signatures), ensure_ascii=False), descriptions, signatures)
+
+
+def with_signatures(body: Json, chat_tools: list[Json], signatures: dict[str, str]) -> Json:
+    """Have llama.cpp's template print these signatures. The grammar still comes from the body's own `tools`."""
+    options = body.get("chat_template_kwargs") or {}
+    return body | {"chat_template_kwargs": options | {"tools": _printed(chat_tools, signatures)}}
+
+
+def _printed(tools: list[Json], signatures: dict[str, str]) -> list[Json]:
+    printed = []
+    for tool in tools:
+        definition = _definition_of(tool)
+        signature = definition and signatures.get(definition.name)
+        printed.append({"type": "function", "function": signature} if signature else tool)
+    return printed
 
 
 def _definition_of(tool: Json) -> Definition | None:

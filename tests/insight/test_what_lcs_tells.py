@@ -158,6 +158,7 @@ def test_when_aiders_files_do_not_fit_they_are_named(keep, server):
 
 def test_a_heavy_start_names_the_largest_tools(proxy, server):
     server.engine.window = 4096
+    server.engine.prints_tools_as_json = False  # or a signature would make it light
     Agent(proxy.url, tools=[tool("read"), tool("browser", *map(str, range(80)))]).ask("Go.")
     assert re.search(r"The largest tools are browser \(1\.\dk\), read \(\d+\)\.\n", lcs("why").stdout)
 

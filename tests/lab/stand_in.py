@@ -25,6 +25,7 @@ class StandIn:
         self.routes = {"/props", "/apply-template", "/tokenize", *COUNTING_ROUTES}
         self.drops_old_reasoning = True
         self.allows_late_system = False
+        self.prints_tools_as_json = True
         self.slot = []
         """The turns of the last prompt."""
         self._lock = threading.Lock()
@@ -47,7 +48,9 @@ class StandIn:
         messages = chat["messages"]
         self._check(messages)
         query = max(i for i, message in enumerate(messages) if message["role"] == "user")
-        turns = [json.dumps(chat[key]) for key in ("chat_template_kwargs", "tools") if chat.get(key)]
+        options = dict(chat.get("chat_template_kwargs") or {})
+        tools = self._printed(options.pop("tools", chat.get("tools")))
+        turns = [json.dumps(part) for part in (options, tools) if part]
         for i, message in enumerate(messages):
             thought = message.get("reasoning_content", "") if i > query or not self.drops_old_reasoning else ""
             calls = [
@@ -55,6 +58,11 @@ class StandIn:
             ]
             turns.append(self.written(message["role"], thought, text_of(message.get("content")), calls))
         return [*turns, self.written("assistant", "\0", "", []).partition("\0")[0]]
+
+    def _printed(self, tools):
+        if not self.prints_tools_as_json and any(isinstance(tool.get("function"), str) for tool in tools or []):
+            raise Rejected("a tool without parameters")
+        return tools
 
     def render(self, chat):
         return "".join(self.turns(chat))
@@ -96,7 +104,10 @@ class StandIn:
         if path not in self.routes:
             return 404, {"error": {"message": "File Not Found", "type": "not_found_error", "code": 404}}
         if path == "/props":
-            return 200, {"default_generation_settings": {"n_ctx": self.window}}
+            return 200, {
+                "default_generation_settings": {"n_ctx": self.window},
+                "chat_template": f"JSON: {self.prints_tools_as_json}",
+            }
         if path == "/tokenize":
             return 200, {"tokens": [0] * len(self.tokenize(body["content"]))}
         try:

@@ -6,7 +6,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status
+from lab.product import Proxy, ask_to_compact, conversations, eventually, latest_id, lcs, status
 from littlecoder_status.conversation import idle
 from littlecoder_status.watchdog import prompts
 
@@ -142,7 +142,7 @@ def test_a_clone_gets_a_copy_of_the_pins_and_the_handover_of_the_point_where_it_
     assert extends(server.seen[-1], last)
     assert lcs("pin").stdout == "1. use Decimal\n"
     assert "fork of another conversation" in lcs("log").stdout
-    lcs("unpin", "1")
+    lcs("unpin", "--conversation", latest_id(), "1")
     assert "no pins" in lcs("pin").stdout
     early.ask("In the fork.")
     assert server.seen[-1].asked == early.body

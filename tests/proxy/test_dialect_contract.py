@@ -220,14 +220,14 @@ def test_a_result_in_parts_is_cut_too(agent, server):
     assert "[Only the first 30 lines" in server.seen[-1].text
 
 
-def test_a_lone_surrogate_survives_edits(agent, server, proxy):
+def test_a_lone_surrogate_is_mended_in_an_edited_history(agent, server, proxy):
     server.engine.routes = {"/props"}
     agent.add_user("half \ud83d").add_reads(5500).add_reads(1500).add_calls(
         ("read", {"path": "\ud83d"}, "\ud83d\n" * 30000)
     )
     answer = client().post(proxy.url + agent.api.path, content=json.dumps(agent.body))
     assert answer.status_code == 200
-    assert "half \ud83d" in server.seen[-1].text
+    assert "half \ufffd" in server.seen[-1].text
     assert status()["compactions"] == 1
     assert status()["trims"] == 1
     assert proxy.saying("failed") == []

@@ -137,7 +137,7 @@ def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
 
 
 def test_a_history_near_the_limit_gets_one_warning(agent, proxy, monkeypatch):
-    monkeypatch.setattr(limits, "LARGEST_BODY", 10_000)
+    monkeypatch.setattr(limits, "LARGEST_TEXT", 10_000)
     agent.add_user("Go.").read(2000)
     agent.read(10)
     [warning] = proxy.saying("near lcs's limits")

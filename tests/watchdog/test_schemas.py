@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from littlecoder_status.watchdog.opening.schemas import Definition, full_description, in_the_form
+from littlecoder_status.watchdog.opening.signatures import signature_of
 
 TEXT = {"type": "string"}
 
@@ -94,3 +95,23 @@ def around(pairs):
 def test_the_slim_form_loses_the_prose_at_every_depth_and_nothing_else(pair):
     with_prose, without = pair
     assert slim(with_prose).parameters == without
+
+
+@pytest.mark.parametrize(
+    ("schema", "written"),
+    [
+        ({"type": ["string", "null"]}, "string|null"),
+        ({"anyOf": [{"const": "größe"}, {"type": "integer"}]}, '"größe"|integer'),
+        ({"items": {"enum": [1, 2]}}, "(1|2)[]"),
+        ({"items": {"properties": {"a": {"type": "string"}, "b": {}}, "required": ["a"]}}, "{a: string, b?: any}[]"),
+        ({"type": "object", "additionalProperties": {"type": "number"}}, "{[key]: number}"),
+        ({"$ref": "#/$defs/page"}, None),
+        ({"allOf": [{"type": "string"}]}, None),
+        ({"properties": {"a": {}}, "oneOf": [{"required": ["a"]}]}, None),
+        ({"properties": {"a": {}}, "required": True}, None),
+        ("a string", None),
+    ],
+)
+def test_a_signature_names_every_parameter_or_there_is_none(schema, written):
+    definition = Definition("find", "Find it. Be quick.", {"properties": {"what": schema}, "required": ["what"]})
+    assert signature_of(definition) == (written and f"find(what: {written}) Find it.")

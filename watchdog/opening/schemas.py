@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Form = Literal["lossless", "slim"]
-"""The lossless form lacks only what says nothing. The slim form also lacks all prose but the first sentence."""
+Form = Literal["lossless", "slim", "signature"]
+"""The lossless form lacks only what says nothing. The slim form also lacks all prose but the first sentence. A tool in
+the signature form is slim in the request, but the model reads only its signature."""
 
 Schema = dict[str, Any]
 

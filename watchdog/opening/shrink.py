@@ -8,29 +8,38 @@ from ..history.history import History
 from ..messages import byte_length
 from ..profiles.profile import Profile
 from .schemas import Definition, Form, in_the_form
+from .signatures import signature_of
 
 CROWDED = 1 / 3
 """Tools are shrunk only while the opening takes more than this share of the window."""
-FORMS: tuple[Form, ...] = ("lossless", "slim")
 
 ToolForms = tuple[tuple[str, Form], ...]
 """This is the name and the form of each tool that is shrunk."""
 
 
-def choose_forms(definitions: Sequence[Definition], profile: Profile, excess_bytes: float) -> ToolForms:
+def choose_forms(
+    definitions: Sequence[Definition], profile: Profile, excess_bytes: float, *, may_use_signatures: bool = False
+) -> ToolForms:
     """Save that many bytes, as far as that can be done. The agent's own main tools, which have a role, stay whole."""
     names = [definition.name for definition in definitions]
     candidates = [one for one in definitions if profile.tool(one.name).role == "other" and names.count(one.name) == 1]
     sizes = {definition.name: _size_of(definition) for definition in candidates}
     forms: dict[str, Form] = {}
-    for form in FORMS:
+    steps: list[Form] = ["lossless", "slim", "signature"] if may_use_signatures else ["lossless", "slim"]
+    for form in steps:
         for definition in sorted(candidates, key=lambda one: -sizes[one.name]):
-            size = _size_of(in_the_form(definition, form))
+            size = _size_in_the_form(definition, form)
             if excess_bytes > 0 and size < sizes[definition.name]:
                 excess_bytes -= sizes[definition.name] - size
                 sizes[definition.name] = size
                 forms[definition.name] = form
     return tuple(sorted(forms.items()))
+
+
+def _size_in_the_form(definition: Definition, form: Form) -> int:
+    if form == "signature" and (signature := signature_of(definition)):
+        return byte_length(json.dumps(signature.removeprefix(definition.name), ensure_ascii=False))
+    return _size_of(in_the_form(definition, form))
 
 
 def _size_of(definition: Definition) -> int:

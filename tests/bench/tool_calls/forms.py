@@ -4,7 +4,9 @@ import json
 from dataclasses import asdict
 
 from lab.install import Missing
+from littlecoder_status.dialects.tools import with_signatures
 from littlecoder_status.watchdog.opening.schemas import Definition, in_the_form
+from littlecoder_status.watchdog.opening.signatures import signature_of
 
 
 def definitions_in(folder, names):
@@ -26,27 +28,8 @@ def slim(definitions):
 
 def signatures(definitions):
     """The template prints each signature where it would print the definition, and so as a JSON string."""
-    printed = [{"type": "function", "function": _signature(definition)} for definition in definitions]
-    return whole(definitions) | {"chat_template_kwargs": {"tools": printed}}
+    body = slim(definitions)
+    return with_signatures(body, body["tools"], {one.name: signature_of(one) for one in definitions})
 
 
 FORMS = {"whole": whole, "slim": slim, "signatures": signatures}
-
-
-def _signature(definition):
-    short = in_the_form(definition, "slim")
-    required = short.parameters.get("required", [])
-    parameters = [
-        f"{name}{'' if name in required else '?'}: {_type_of(schema)}"
-        for name, schema in short.parameters.get("properties", {}).items()
-    ]
-    return f"{short.name}({', '.join(parameters)}) {short.description}"
-
-
-def _type_of(schema):
-    if "enum" in schema:
-        return "|".join(json.dumps(member) for member in schema["enum"])
-    if "items" in schema:
-        inner = _type_of(schema["items"])
-        return f"({inner})[]" if "|" in inner else f"{inner}[]"
-    return schema.get("type", "any")

@@ -95,10 +95,10 @@ class MarkingAgent(Agent):
             if joins_reasoning and "reasoning_content" in message:  # as pi 0.68.1 does
                 message["content"] = message.pop("reasoning_content") + (message["content"] or "")
 
-    def switch_mcp_server(self):
+    def switch_mcp_server(self, count):
         """Add an MCP server whose tools would take over a third of the window, or remove it."""
         own = [tool for tool in self.options["tools"] if not tool["function"]["name"].startswith("mcp")]
-        added = mcp_tools("mcp", 8, DESCRIPTION_TOKENS) if own == self.options["tools"] else []
+        added = mcp_tools("mcp", count, DESCRIPTION_TOKENS) if own == self.options["tools"] else []
         self.options["tools"] = own + added
 
     def switch_thinking(self):

@@ -171,9 +171,9 @@ class Story:
         """Switch thinking off, or on again."""
         self._agent.switch_thinking()
 
-    def mcp_server(self):
-        """Add an MCP server, or remove it again."""
-        self._agent.switch_mcp_server()
+    def mcp_server(self, tools="8"):
+        """Add an MCP server, or remove it again. With 24 tools, the model reads signatures."""
+        self._agent.switch_mcp_server(int(tools))
 
     def agent_compacts(self, keeps):
         """The agent's own summary replaces its history. It keeps "nothing", or its "last_turn"."""

@@ -101,7 +101,7 @@ class Conversations(RuleBasedStateMachine):
     def change_the_setup(self, move):
         self._play(move)
 
-    @rule(move=one_of("mcp_server", "mcp_server; steps 3 small"))
+    @rule(move=one_of("mcp_server", "mcp_server; steps 3 small", "mcp_server 24", "mcp_server 24; steps 3 small"))
     def change_the_tools(self, move):
         self._play(move)
 

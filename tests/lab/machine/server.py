@@ -20,8 +20,9 @@ class Engine(StandIn):
     """As in Qwen3.5, the switch for thinking changes only the end of the prompt."""
 
     def turns(self, chat):
-        *turns, start_of_the_reply = super().turns(chat | {"chat_template_kwargs": None})
-        thinks = (chat.get("chat_template_kwargs") or {}).get("enable_thinking", True)
+        options = dict(chat.get("chat_template_kwargs") or {})
+        thinks = options.pop("enable_thinking", True)
+        *turns, start_of_the_reply = super().turns(chat | {"chat_template_kwargs": options})
         return [*turns, start_of_the_reply if thinks else f"{start_of_the_reply}</think>"]
 
 
