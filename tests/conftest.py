@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from lab.agent import Agent
 from lab.apis import APIS, CHAT
-from lab.install import Missing
+from lab.install import Missing, NotPackaged
 from lab.product import Proxy, users_variables
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
@@ -47,7 +47,7 @@ def pytest_runtest_call():
     try:
         return (yield)
     except Missing as reason:
-        if os.environ.get("CI"):
+        if os.environ.get("CI") and not isinstance(reason, NotPackaged):
             raise
         pytest.skip(str(reason))
 

@@ -33,7 +33,7 @@ def first_request(folder, llama, set_up, command, **settings):
 
 
 def tokens_of_the_tools(request, llama):
-    return request.prompt - workload.tokens_of(request.body | {"tools": None}, llama)
+    return request.prompt - workload.tokens_of(request.body | {"tools": None, "chat_template_kwargs": {}}, llama)
 
 
 def measure(folder):

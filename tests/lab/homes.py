@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 from . import install
 
@@ -32,6 +33,14 @@ def pi_environment(home, url, window, api="openai-completions", other=None, limi
     write_json(home / ".pi/agent/models.json", {"providers": others | {"local": provider}})
     write_json(home / ".pi/agent/settings.json", {"defaultProvider": "local", "defaultModel": "tiny", **settings})
     return throwaway(home, version) | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
+
+
+def little_coder_environment(home, url, window):
+    if not shutil.which("little-coder"):
+        raise install.NotPackaged("little-coder is not on PATH. Install it from github.com/itayinbarr/little-coder.")
+    (home / ".pi/agent").mkdir(parents=True)
+    quiet = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "LITTLE_CODER_NO_UPDATE_CHECK": "1"}
+    return throwaway(home, "pi") | quiet | {"LLAMACPP_BASE_URL": f"{url}/v1", "LLAMACPP_API_KEY": "x"}
 
 
 def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible", mcp=None):

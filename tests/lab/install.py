@@ -33,6 +33,10 @@ class Missing(Exception):
     """Something cannot be had here. The message says how to get it."""
 
 
+class NotPackaged(Missing):
+    """The lab cannot install this program, so a test that needs it may skip in CI too."""
+
+
 def _one_at_a_time(install):
     """Tests run in several processes, and none may find half an installation."""
 

@@ -38,7 +38,7 @@ AGENTS = {
         ["opencode", "run"],
         OPENCODE_READS,
         16384,
-        10,
+        12,
     ),
     "qwen": (
         homes.qwen_environment,

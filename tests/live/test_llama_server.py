@@ -71,7 +71,11 @@ def test_the_wait_for_a_long_prompt_shows_progress(keep):
     proxy = keep(Proxy(keep(Llama(32768, "-b", 512)).url, {}))
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(Agent(proxy.url, max_tokens=1).ask, filler(17000))
-        eventually(lambda: re.search(r"reading [1-9]\d% of \d\dk at [\d.]+k? tok/s, ~[\d.]+s left", lcs("status", "--tmux").stdout))
+        eventually(
+            lambda: re.search(
+                r"reading [1-9]\d% of \d\dk at [\d.]+k? tok/s, ~[\d.]+s left", lcs("status", "--tmux").stdout
+            )
+        )
     assert b"prompt_progress" not in answer.result().content
 
 

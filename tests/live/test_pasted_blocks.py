@@ -12,16 +12,22 @@ import pytest
 
 from lab import homes, install, workload
 from lab.llama import Llama, free_port
-from lab.long_runs import AGENTS, ENDINGS
+from lab.long_runs import AGENTS, ENDINGS, PI_READS
 from lab.marks import slow_except
 from lab.product import Served, eventually, lcs, status
 from lab.scripted import Scripted
 
 pytestmark = pytest.mark.live
 DOCS = Path(__file__).parents[2] / "docs"
-HEADINGS = {"pi": "pi", "opencode": "opencode", "qwen": "qwen-code", "codex": "codex", "cline": "cline"}
-HEADINGS["mini"] = "mini-swe-agent"
-# All else that the lab would set up is removed, so that the blocks have to be enough.
+RUNS = {
+    "pi": AGENTS["pi"],
+    "little-coder": (homes.little_coder_environment, ["little-coder", "-p"], PI_READS, 16384, 24),
+    "opencode": AGENTS["opencode"],
+    "qwen-code": AGENTS["qwen"],
+    "codex": AGENTS["codex"],
+    "cline": AGENTS["cline"],
+    "mini-swe-agent": AGENTS["mini"],
+}
 NO_TELEMETRY = {
     "settings.json": {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}},
     "config.toml": "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n"
@@ -45,18 +51,19 @@ def shell_block(text):
     return found and found[1]
 
 
-@pytest.mark.parametrize("name", slow_except(["pi"], HEADINGS))
+@pytest.mark.parametrize("name", slow_except(["pi"], RUNS))
 def test_with_its_block_an_agent_leaves_compacting_to_lcs(keep, tmp_path, project, name):
-    set_up, (program, *arguments), reply, window, files = AGENTS[name]
+    set_up, (program, *arguments), reply, window, files = RUNS[name]
     server = keep(Scripted(keep(Llama(window))))
     paths = [str(project / file) for file in workload.modules(project, files)]
     server.script.extend(reply(n, path, window) for n, path in enumerate(paths))
-    if name in ENDINGS:
-        server.script.append(ENDINGS[name])
-    if name == "mini":
+    if program in ENDINGS:
+        server.script.append(ENDINGS[program])
+    if program == "mini":
         server.scripted_kind = "plain"
     served = keep(Served(server.url))
-    home, text = tmp_path / "home", section(HEADINGS[name], served)
+    home, text = tmp_path / "home", section(name, served)
+    # The lab's own set-up leads nowhere, and its files are replaced or removed. So the blocks have to be enough.
     environment = set_up(home, "http://127.0.0.1:0", window)
     (home / ".cline/data/settings/providers.json").unlink(missing_ok=True)
     (home / ".config/mini-swe-agent/.env").unlink(missing_ok=True)

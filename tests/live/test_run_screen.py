@@ -109,7 +109,7 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
     before, compactions = len(server.seen), status()["compactions"]
 
     tmux.type("/compact")
-    tmux.wait_for("Go on with the user")
+    tmux.wait_for("The conversation goes on below")
     tmux.type("And now?")
     last = eventually(lambda: [seen for seen in server.seen if "And now?" in seen.text and seen.status])[0]
 

@@ -45,7 +45,7 @@ def test_opencode_calls_a_shrunken_tool_and_keeps_its_cache_through_two_compacti
     groups = {group["name"]: group for group in json.loads(lcs("context", "--json").stdout)["tool_groups"]}
     assert set(groups) == {None, "filesystem"}
     called = [tool for tool in groups["filesystem"]["tools"] if tool["called"]]
-    assert [(tool["name"], tool["form"]) for tool in called] == [(TOOL, "slim")]
+    assert [(tool["name"], tool["form"]) for tool in called] == [(TOOL, "signature")]
 
 
 def check_the_shrunken_tool(turns):

@@ -1,14 +1,12 @@
 """A person steers from inside real pi, in tmux."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
 from lab import homes, workload
 from lab.apis import Say
-from lab.install import Missing
 from lab.llama import Llama
 from lab.product import LCS, conversations, lcs, status
 from lab.scripted import Scripted
@@ -120,20 +118,13 @@ def test_requests_that_go_round_lcs_are_told_of(pi, server, project):
 
 @pytest.mark.slow
 def test_little_coder_goes_through_compactions(keep, tmp_path, project):
-    if not (program := shutil.which("little-coder")):
-        raise Missing("little-coder is not on PATH. Install it from github.com/itayinbarr/little-coder.")
     server = keep(Scripted(keep(Llama(16384, hybrid=True))))
     reads = workload.reads(workload.modules(project, 30))
     for n in range(5):
         server.script.extend([*reads[n * 6 : n * 6 + 6], Say(f"Answer {n}.")])
-    environment = homes.throwaway(tmp_path / "home", "pi") | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
-    environment |= {
-        "LITTLE_CODER_NO_UPDATE_CHECK": "1",
-        "LLAMACPP_BASE_URL": f"{server.url}/v1",
-        "LLAMACPP_API_KEY": "x",
-    }
+    environment = homes.little_coder_environment(tmp_path / "home", server.url, 16384)
     tasks = [f"Task {n}: read six more modules." for n in range(5)]
-    command = [LCS, "run", "--", program, "--model", "llamacpp/qwen3.6-35b-a3b", "-p", *tasks]
+    command = [LCS, "run", "--", "little-coder", "--model", "llamacpp/qwen3.6-35b-a3b", "-p", *tasks]
 
     done = workload.run(command, environment, project)
 
