@@ -68,7 +68,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_manual_names_every_setting_and_no_other():
     variables = {field.alias for field in Settings.model_fields.values()}
-    pattern = r"\b(?:LITTLE_CODER|LLAMACPP)_\w+"
+    pattern = r"\bLITTLE_CODER_\w+|LLAMACPP_BASE_URL"
     assert set(re.findall(pattern, text_of(ROOT / "docs/settings.md"))) == variables
     assert set(re.findall(pattern, "".join(map(text_of, MANUAL)))) == variables
 

@@ -26,9 +26,6 @@ conversation_option = click.option(
     "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: this run's, or this folder's latest."
 )
 json_object_option = click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
-upstream_option = click.option(
-    "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
-)
 
 
 @contextmanager

@@ -8,11 +8,12 @@ import click
 from .. import settings
 from ..insight.doctor import Check, check_server, check_settings, check_store, running_proxy
 from ..text import printable
-from .common import upstream_option
 
 
 @click.command()
-@upstream_option
+@click.option(
+    "--upstream", metavar="URL", help="The model server. Default: that of the running proxy, else as for serve."
+)
 @click.option("--model", help="The model to check, on a server that has several. It gets loaded.")
 @click.option("--api-key", help="The server's key, if it wants one.")
 def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None:

@@ -14,11 +14,13 @@ from ..conversation.service import Service
 from ..proxy.app import listening
 from ..settings import Settings
 from ..status import status_of
-from .common import line_for_stdout, port_in_use, upstream_option
+from .common import line_for_stdout, port_in_use
 
 
 @click.command()
-@upstream_option
+@click.option(
+    "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8686, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one.")
 def serve(upstream: str | None, host: str, port: int) -> None:

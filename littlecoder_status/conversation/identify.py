@@ -240,6 +240,8 @@ def _with_steady_clocks(turn: Turn) -> Turn:
     clocks = Clocks(turn.store.steady.clocks(turn.conversation_id), present)
     system = clocks.steady(turn.draft.prompt, turn.transcript)
     turn.store.steady.add_clocks(turn.conversation_id, clocks.learned)
+    if clocks.has_held_one:
+        turn.journal.log_once(EventKind.CLOCK, "Kept a clock in the prompt at the time that the model first read.")
     return replace(turn, draft=turn.draft.with_system(system))
 
 

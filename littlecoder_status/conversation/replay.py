@@ -6,7 +6,7 @@ from ..dialects.values import Json
 from ..store.events import EventKind
 from ..store.revisions import Revision, RevisionKind
 from ..watchdog.cache.system_prompt import SteadyPrompt
-from ..watchdog.handover.handover import basis_of, is_outdated, rewritten, with_only_the_pins
+from ..watchdog.handover.handover import basis_of, cleared_but_for_the_pins, is_outdated, rewritten, with_only_the_pins
 from ..watchdog.history.history import History
 from ..watchdog.opening.shrink import with_descriptions
 from ..watchdog.recall.recall import with_recalls
@@ -83,7 +83,9 @@ def _cleared(attempt: Attempt) -> Attempt:
     turn = attempt.turn
     rearmed = "" if attempt.conversation.watchdog == "off" else ", and rearmed automatic compaction"
     event = turn.journal.event(EventKind.CLEAR, f"Cleared the history before your last message{rearmed}.")
-    attempt = commit(attempt, new_revision(attempt, RevisionKind.CLEAR), event, attempt.history.cleared())
+    attempt = commit(
+        attempt, new_revision(attempt, RevisionKind.CLEAR), event, cleared_but_for_the_pins(attempt.history)
+    )
     turn.store.command_done(turn.conversation_id, "clear")
     turn.journal.say(event.text)
     return attempt

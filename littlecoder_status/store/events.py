@@ -20,6 +20,7 @@ class EventKind(StrEnum):
     MEND = "mend"
     HANDOVER = "handover"
     SYSTEM_PROMPT = "system prompt"
+    CLOCK = "clock"
     TOOLS = "tools"
     PIN = "pin"
 

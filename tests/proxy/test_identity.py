@@ -31,6 +31,7 @@ def test_a_clock_in_the_first_message_costs_neither_summaries_nor_the_cache(agen
     turns = server.of_kind("turn")
     assert len(server.of_kind("summary")) == 2
     assert sum(turn.cached < before.prompt for before, turn in pairwise(turns)) == 2
+    assert lcs("log").stdout.count("Kept a clock in the prompt") == 1
     assert len(conversations()) == 1
     assert totals() == server.totals()
 

@@ -59,6 +59,20 @@ def test_clear_does_not_bring_back_what_a_compaction_dropped(agent, server):
     assert "f1 1 " not in server.seen[-1].text
 
 
+@pytest.mark.every_api
+def test_the_model_reads_the_pins_after_a_clear_and_after_the_next_compaction(agent, server):
+    agent.ask("The old task.")
+    lcs("pin", "Never touch prod.")
+    lcs("clear")
+    agent.ask("The new task.")
+    first = server.seen[-1].messages[1]["content"]
+    assert first.index("Never touch prod.") < first.index("The new task.")
+    while not server.of_kind("summary"):
+        agent.explain(1500)
+    assert server.seen[-1].text.count("Never touch prod.") == 1
+    assert not any("The old task." in seen.text for seen in server.seen[1:])
+
+
 def test_the_agents_own_clear_is_a_new_armed_conversation(proxy, server, api):
     crowded(proxy, api)
     Agent(proxy.url, api).ask("Afresh.")

@@ -85,6 +85,15 @@ def with_only_the_pins(history: History) -> History:
     return history.with_handover(handover)
 
 
+def cleared_but_for_the_pins(history: History) -> History:
+    """A clear loses the cache too, so the pins go before the user's last message."""
+    cleared = history.cleared()
+    if cleared is history or not cleared.handover:
+        return history
+    text = SEPARATOR.join(filter(None, [_only_the_pins(history), cleared.handover.text]))
+    return replace(cleared, handover=replace(cleared.handover, text=text))
+
+
 def for_another_conversation(history: History, summary: str, room: int) -> str:
     """Give the whole history as a text to start from. The agent's standing rules come with any new session anyway."""
     hidden = _summarised_before(history, len(history.messages), summary)

@@ -53,14 +53,20 @@ class Clocks:
         self._known = known
         self._present = tuple(present)
         self.learned: dict[str, str] = {}
+        self.has_held_one = False
+        """This is true once a time has been put back."""
 
     def steady(self, prompt: Prompt, transcript: Transcript) -> str:
         """Restore the first times in the transcript's words and rules. Return the system prompt, restored likewise."""
         for at, message in enumerate(transcript.messages):
             if message.role in ("user", "system") and _HINT.search(message.text) and transcript.kind(at) != "output":
                 is_new = at > transcript.newest_reply
-                transcript.rewrite(at, self._as_first_seen(message.text, transcript.place(at), is_new=is_new))
-        return self._as_first_seen(prompt.system, ("system",), is_new=False)
+                text = self._as_first_seen(message.text, transcript.place(at), is_new=is_new)
+                self.has_held_one |= text != message.text
+                transcript.rewrite(at, text)
+        system = self._as_first_seen(prompt.system, ("system",), is_new=False)
+        self.has_held_one |= system != prompt.system
+        return system
 
     def _as_first_seen(self, text: str, place: tuple[object, ...], *, is_new: bool) -> str:
         times = _TIME.findall(text) if _may_have_a_clock(text) else []

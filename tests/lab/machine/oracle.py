@@ -213,6 +213,7 @@ class Oracle:
             prompt.carries_out_a_clear = True
             self.leave_the_branch()
             self.knows_every_compaction = True
+            self.expected = replace(self.expected, in_view=self.expected.in_view | self.pins)
             may_go, self.must_stay_cleared = prompt.before_the_last_message()
             self.may_be_cleared |= may_go
         elif self._has_left_the_branch(prompt):
