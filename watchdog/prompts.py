@@ -123,6 +123,7 @@ IMAGE_OF_A_RESULT = "[This attachment is from a result above, and not from the u
 IMAGE_LEFT_OUT = "[This result has an attachment, which cannot be shown to you.]"
 ATTACHMENT_REFUSED = "[An attachment is left out here, as the server cannot take it. You have not seen it.]"
 TEXT_REFUSED = "[This text is left out, as the server refused every request that had it.]"
+QUOTE_REFUSED = "[Its output is not quoted.]"
 USER_THEN_WROTE = "[That is the end of the result. The user then wrote:]"
 REPLY_STARTS_AGAIN = "[lcs: the context window ran out. Room was made, and the reply starts again.]"
 

@@ -9,7 +9,7 @@ from ..probes.overflow import Overflow, read_overflow
 from ..status import describe_answer
 from ..store.events import EventKind
 from ..text import tokens
-from ..watchdog.history.refused import Refused, mends_to_try
+from ..watchdog.history.refused import ExtraMend, Refused, is_another_refusal, mends_to_try
 from ..watchdog.messages import size_of
 from .agent import Answer
 from .counting import looks_truncated
@@ -133,12 +133,21 @@ def _further_mending(attempt: Attempt, status: int, error: str) -> Setback | Non
     refused = Refused(status, error, is_repeated=error == memory.last_error)
     memory.last_error = error
     view = attempt.history.view()
-    in_use = attempt.conversation.extra_mends
-    sent = [replace(attempt.draft, extra_mends=mends).with_view(view) for mends in (in_use, *attempt.tried_mends)]
+    tried = (attempt.conversation.extra_mends, *attempt.tried_mends)
+    sent = [replace(attempt.draft, extra_mends=mends).with_view(view) for mends in tried]
+    in_use = _mends_that_helped(attempt, error)
     for more in mends_to_try(view, memory.last_read, refused):
         if replace(attempt.draft, extra_mends=in_use | more).with_view(view) not in sent:
             return Setback(extra_mends=in_use | more, error=error)
     return None
+
+
+def _mends_that_helped(attempt: Attempt, error: str) -> frozenset[ExtraMend]:
+    """A history can have several things that the server refuses, so further mends build on these."""
+    for setback in reversed(attempt.setbacks):
+        if setback.extra_mends and is_another_refusal(error, setback.error):
+            return setback.extra_mends
+    return attempt.conversation.extra_mends
 
 
 def _ran_into_the_window(attempt: Attempt, reader: Reader) -> bool:

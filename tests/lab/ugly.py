@@ -42,7 +42,7 @@ def spoil(agent, chance):
     last = agent.messages[-1]
     number = next(_NUMBERS)
     luck = chance.random()
-    if last["role"] == "system":
+    if last["role"] not in ("user", "tool") or not isinstance(last["content"], str):
         return
     if luck < 0.15:
         last["content"] = with_an_image(last["content"], f"IMAGE{number}")

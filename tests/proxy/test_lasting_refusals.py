@@ -125,6 +125,35 @@ def test_a_text_that_the_server_cannot_take_is_left_out_and_no_other(agent, prox
     assert len(server.seen) == before + 1
 
 
+@pytest.mark.parametrize("found_first", ["base64", "<__media__>"])
+def test_two_causes_at_once_are_both_mended(agent, server, found_first):
+    errors = {"base64": (500, NO_VISION), "<__media__>": (400, "Failed to tokenize prompt")}
+
+    def intercept(handler, seen):
+        for sign in [found_first, *errors]:
+            if sign.encode() in seen.raw:
+                code, message = errors[sign]
+                return handler.send_json(code, {"error": {"message": f"{message} (request {len(server.seen)})"}})
+        return False
+
+    server.intercept = intercept
+    agent.add_user("Go.").read(20)
+    agent.add_calls(("read", {"path": "a"}, "Harmless."), ("read", {"path": "b"}, "It has <__media__> in it."))
+    add_an_image(agent, "a tool").send()
+    assert all(text in server.seen[-1].text for text in ["Harmless.", "An image.", "f1 1 ", prompts.TEXT_REFUSED])
+
+
+def test_a_handover_that_quotes_a_refused_output_loses_only_its_quotes(agent, server):
+    refusing(server, "<__media__>", 400, "Failed to tokenize prompt")
+    agent.as_("pi").ask("Never push.")
+    agent.add_calls(("bash", {"command": "make check"}, "error: found <__media__>")).send()
+    agent.explain(1500)
+    ask_to_compact()
+    agent.explain(1500)
+    handover = server.seen[-1].messages[1]["content"]
+    assert all(text in handover for text in ["Never push.", "make check", prompts.QUOTE_REFUSED, "SCRIPTED SUMMARY"])
+
+
 def test_an_old_output_that_another_server_cannot_take_is_left_out(agent, server):
     agent.add_user("Go.").add_calls(("read", {}, "A \0 byte.")).read(20)
     refusing(server, "\\u0000", 400, "Bad character")

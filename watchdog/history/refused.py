@@ -21,9 +21,13 @@ NO_ATTACHMENTS = "no attachments"
 NO_ATTACHMENTS_IN_RESULTS = "name images"
 """Only conversations of format 3 have this one."""
 
+NO_QUOTES = "text of outputs in the handover"
+
 MOST_SUSPECTS = 4
 _ATTACHMENT = "attachment "
 _TEXT = "text "
+_QUOTE_OF_A_STEP = re.compile(r'(?m)^(- .*?: )".*"$')
+_NUMBER_OR_ID = re.compile(r"[\w-]*\d[\w-]*")
 _ABOUT_THE_PROMPT = re.compile(r"(?i)jinja|template|role|content|image|audio|video|modal|vision|utf-?8|invalid string")
 _ABOUT_ITS_SIZE = re.compile(r"(?i)tokens|length|context|memory|too (?:long|large|big)")
 
@@ -51,6 +55,11 @@ class Refused(NamedTuple):
         return is_lasting and self.status != 413 and not _ABOUT_ITS_SIZE.search(self.error)
 
 
+def is_another_refusal(error: str, earlier: str) -> bool:
+    """Then the mend between the two has cured one cause, and there is a second. Positions and ids may differ anyway."""
+    return _NUMBER_OR_ID.sub("", error) != _NUMBER_OR_ID.sub("", earlier)
+
+
 def mends_to_try(view: list[Message], accepted: list[Message] | None, refused: Refused) -> Iterator[set[ExtraMend]]:
     """`accepted` is the view that the server took last, if that is known."""
     if not refused.may_be_the_historys_fault:
@@ -71,7 +80,8 @@ def _single_mends(view: list[Message], accepted: list[Message] | None, refused: 
     newer = {name for message in view[newest_reply:] for name in _names_of_attachments(message)}
     yield from (older, newer, older | newer)
 
-    if replies and refused.may_be_a_texts_fault:
+    if (replies or any(map(_is_a_handover, view[:1]))) and refused.may_be_a_texts_fault:
+        yield {NO_QUOTES}  # a handover can bring back a line of an output that the server has refused
         known = set(map(_name_of_the_text, view[:newest_reply] if accepted is None else accepted))
         suspects = [message for message in view if _name_of_the_text(message) not in known]
         suspects.sort(key=lambda message: message.role != "tool")
@@ -95,6 +105,8 @@ def without_what_is_refused(message: Message, mends: Set[ExtraMend]) -> Message:
     if leaves_out_a_text(mends) and _name_of_the_text(message) in mends:
         calls = tuple(call._replace(arguments="{}") for call in message.calls)
         message = replace(message, text=prompts.TEXT_REFUSED, reasoning="", calls=calls, edited=True)
+    if NO_QUOTES in mends and _is_a_handover(message):
+        message = replace(message, text=_QUOTE_OF_A_STEP.sub(rf"\1{prompts.QUOTE_REFUSED}", message.text))
     if not message.media:
         return message
     is_a_result = message.role == "tool"
@@ -104,6 +116,10 @@ def without_what_is_refused(message: Message, mends: Set[ExtraMend]) -> Message:
         return message
     note = prompts.IMAGE_LEFT_OUT if is_a_result else prompts.ATTACHMENT_REFUSED
     return replace(message, text=f"{message.text}\n{note}".strip(), media=kept, edited=True)
+
+
+def _is_a_handover(message: Message) -> bool:
+    return message.source is None and message.text.startswith(prompts.COMPACTED_BEGINS)
 
 
 @once_per_message

@@ -54,6 +54,6 @@ def described(figures):
         f"in view: {figures['answers in view']} of {figures['answers']} last answers, "
         f"{figures['edits in view']} of {figures['edits']} edits; "
         f"text added to {figures['messages added to']} of {figures['messages']} user messages; "
-        f"{figures['false lines']} suspect lines; "
+        f"{figures['suspect lines']} suspect lines; "
         f"{figures['taken for done']} of {figures['failed calls']} failed calls done"
     )

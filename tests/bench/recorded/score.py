@@ -24,7 +24,7 @@ class Score:
         self._engine = engine
         self._last_prompt = []
         self._last_length = 0
-        self._false_lines = set()
+        self._suspect_lines = set()
 
     def take(self, history, reply, requests):
         """One turn, with the requests that it caused. Says whether it was a compaction."""
@@ -67,8 +67,8 @@ class Score:
         for answer in answers[-3:]:
             self.figures["answers"] += 1
             self.figures["answers in view"] += is_in_view(answer, shown)
-        self._false_lines |= false_lines(sent.text)
-        self.figures["false lines"] = len(self._false_lines)
+        self._suspect_lines |= suspect_lines(sent.text)
+        self.figures["suspect lines"] = len(self._suspect_lines)
 
 
 def shown_in(messages):
@@ -93,6 +93,6 @@ def old_texts(reply):
             yield arguments.get("old_string") or arguments.get("oldText") or ""
 
 
-def false_lines(prompt):
+def suspect_lines(prompt):
     listed = [name for lines, line in FILE_LISTS.findall(prompt) for name in [*lines.splitlines(), *line.split(", ")]]
     return {*filter(OK_WITH_A_FAILURE.search, prompt.splitlines()), *filter(SED_SCRIPT.fullmatch, listed)}

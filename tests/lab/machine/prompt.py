@@ -51,6 +51,7 @@ class Prompt:
         self.system = agent.system
         self.latest_message = agent.latest_message
         self.history_markers = markers_in(self.history, *HISTORY)
+        self.answered_calls = {message["tool_call_id"] for message in self.history if message["role"] == "tool"}
         self.own_markers = {*self.history_markers, *agent.forgotten}
         self.seen = None
         """What the server got, once it has."""
@@ -70,7 +71,8 @@ class Prompt:
 
     def continues(self, earlier):
         """True if the agent has only added to the earlier history, or has changed nothing but its form."""
-        return self.history_markers[: len(earlier.history_markers)] == earlier.history_markers
+        has_every_result = earlier.answered_calls <= self.answered_calls  # those of a loop share one marker
+        return has_every_result and self.history_markers[: len(earlier.history_markers)] == earlier.history_markers
 
     def tokens_added_since(self, earlier):
         return tokens_in(as_text(self.history[len(earlier.history) :]))

@@ -138,6 +138,7 @@ class Stage:
             self.server.release()
             self._wait_for(work.futures)
             self.release()
+            self.observe(session)  # nobody has judged a request that was given up
             session.oracle.queued(prompt)
         self._run(work)
         if earlier:
