@@ -98,7 +98,7 @@ def copy_in_memory(path: Path) -> sqlite3.Connection | None:
     # Even a reader needs the write-ahead log's index. Where that cannot be made, the file is read without its log.
     for way in ("mode=ro", "immutable=1"):
         memory = connect(":memory:")
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?{way}", 0, uri=True)) as file:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?{way}", timeout=0, uri=True)) as file:
             file.execute("BEGIN")  # the next line takes the lock, for which a backup would wait for ever
             if _version(file) <= VERSION:
                 file.backup(memory)
