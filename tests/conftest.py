@@ -35,7 +35,9 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("api", APIS, ids=lambda api: api.name)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if "slow" not in config.option.markexpr:
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
     gc.freeze()  # what is loaded by now need not be searched for garbage again and again
     for item in items:
         if item.get_closest_marker("live"):

@@ -24,7 +24,9 @@ def scenes(shown, *narrations):
     return [shown[start:end] for start, end in pairwise([*starts, len(shown)])]
 
 
-@pytest.mark.parametrize("real", [pytest.param(True, marks=pytest.mark.live), False])
+@pytest.mark.parametrize(
+    "real", [pytest.param(True, marks=pytest.mark.live), pytest.param(False, marks=pytest.mark.slow)]
+)
 def test_the_demo_shows_the_main_job(tmp_path, real):
     if real:
         install.llama_server(), install.model()

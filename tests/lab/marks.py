@@ -1,4 +1,4 @@
-"""Which of a live test's cases CI runs."""
+"""Says which of a test's cases run at every commit."""
 
 import pytest
 

@@ -294,9 +294,10 @@ def test_a_client_that_leaves_in_mid_stream_is_charged_only_what_was_reported(ag
 def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, keeps_recent_turns):
     session = {"x-session-id": "a"}
     agent = Agent(proxy.url, api, headers=session).add_user("Fix the parser.")
-    for _ in range(20):
+    for _ in range(12):
         agent.explain(700)
     before, compactions = len(server.seen), status()["compactions"]
+    assert compactions
 
     asking = Agent(proxy.url, api, OPENCODES_PROMPT, session, tools=None)
     answer = asking.ask(f"Summarise this:\n{agent.messages}")

@@ -8,6 +8,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
+from lab.marks import slow_except
 from lab.product import Proxy, Served, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from lab.stories import on_the_brink, stay_at_work
@@ -141,7 +142,7 @@ def test_the_same_request_twice_at_once_gets_one_summary(agent, server):
     assert totals() == server.totals()
 
 
-@pytest.mark.parametrize("proxies", [1, 2])
+@pytest.mark.parametrize("proxies", slow_except([2], [1, 2]))
 def test_eight_conversations_share_proxies_and_one_store(keep, server, api, proxies):
     urls = [keep(Served(server.url)).url for _ in range(proxies)]
 
