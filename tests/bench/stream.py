@@ -48,7 +48,8 @@ def bare_relay(upstream):
 
 
 def measure(_):
-    with closing(InstantServer()) as server, closing(Served(server.url)) as served:
+    # Idle work would repeat a request's headers, and so take chunks that were released for another stream.
+    with closing(InstantServer()) as server, closing(Served(server.url, LITTLE_CODER_NO_IDLE_WORK="1")) as served:
         urls = served.url, bare_relay(server.url), server.url
         for mode, target in [("burst", 0.1), ("lockstep", None)]:
             rounds = [[per_chunk(server, url, mode) for url in urls] for _ in range(7)]

@@ -201,8 +201,13 @@ def _end_of(path: str, length: int) -> str:
 def shortest_names(paths: Iterable[str]) -> dict[str, str]:
     """One file may be named both by its whole path and from the project's folder. Give one name for each path."""
     names = {path: path for path in paths}
+    # A long task names thousands of files, so only those with the same folder and name are compared.
+    whole_paths: dict[tuple[str, ...], list[str]] = {}
+    for path in filter(posixpath.isabs, names):
+        whole_paths.setdefault(tuple(path.split("/")[-2:]), []).append(path)
     for relative in [path for path in names if "/" in path and not posixpath.isabs(path)]:
-        whole = [path for path in names if posixpath.isabs(path) and path.endswith(f"/{relative}")]
+        alike = whole_paths.get(tuple(relative.split("/")[-2:]), [])
+        whole = [path for path in alike if path.endswith(f"/{relative}")]
         if len(whole) == 1:  # with several, they may be in different worktrees
             names[whole[0]] = relative
     return names
