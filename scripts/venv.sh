@@ -8,7 +8,8 @@ if [ ! -x .venv/bin/python ]; then
 fi
 if ! cat pyproject.toml scripts/constraints.txt | cmp -s - ".venv/installed-$extra"; then
     echo "Installing the project and its '$extra' dependencies in .venv ..." >&2
-    .venv/bin/python -m pip install --quiet --constraint scripts/constraints.txt --editable ".[$extra]"
+    # Most of what is installed is never imported, so it is compiled on first use.
+    .venv/bin/python -m pip install --quiet --no-compile --constraint scripts/constraints.txt --editable ".[$extra]"
     cat pyproject.toml scripts/constraints.txt > ".venv/installed-$extra"
 fi
 unset PYTHONDONTWRITEBYTECODE  # or each of the tests' many processes would compile the project anew
