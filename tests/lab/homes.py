@@ -6,6 +6,13 @@ import shutil
 
 from . import install
 
+QWEN_CALLS_NOBODY = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+CODEX_CALLS_NOBODY = """check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+"""
+
 
 def write_json(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +69,7 @@ def opencode_environment(home, url, window, package="@ai-sdk/openai-compatible",
 
 def qwen_environment(home, url, window):
     entry = {"id": "tiny", "envKey": "KEY", "baseUrl": f"{url}/v1", "generationConfig": {"contextWindowSize": window}}
-    settings = {"$version": 4, "general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+    settings = {"$version": 4} | QWEN_CALLS_NOBODY
     settings |= {"security": {"auth": {"selectedType": "openai"}}, "model": {"name": "tiny"}}
     write_json(home / ".qwen/settings.json", settings | {"modelProviders": {"openai": [entry]}})
     return throwaway(home, "qwen") | {"KEY": "none", "QWEN_USAGE_STATISTICS_ENABLED": "0"}
@@ -78,8 +85,7 @@ def aider_environment(home, url, window):
 
 def codex_environment(home, url, window):
     (home / ".codex").mkdir(parents=True)
-    lines = ['model = "tiny"', 'model_provider = "llama.cpp"', "check_for_update_on_startup = false"]
-    lines += ["analytics.enabled = false", "feedback.enabled = false", "features.plugins = false"]
+    lines = ['model = "tiny"', 'model_provider = "llama.cpp"', *CODEX_CALLS_NOBODY.splitlines()]
     lines += ['[model_providers."llama.cpp"]', 'name = "local"', f'base_url = "{url}/v1"']
     (home / ".codex/config.toml").write_text("\n".join(lines))
     return throwaway(home, "codex")

@@ -25,6 +25,13 @@ def has_flag(flag):
     return flag in subprocess.run([install.llama_server(), "--help"], capture_output=True, text=True).stdout
 
 
+def is_healthy(url):
+    try:
+        return httpx.get(f"{url}/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
 class Llama:
     def __init__(self, window, *flags, hybrid=False):
         self.is_hybrid = hybrid
@@ -44,11 +51,8 @@ class Llama:
             for _ in range(600):
                 if self._process.poll() is not None:
                     break
-                try:
-                    if self._client.get(f"{self.url}/health").is_success:
-                        return
-                except httpx.TransportError:
-                    pass
+                if is_healthy(self.url):
+                    return
                 time.sleep(0.1)
             self.close()
             log.seek(0)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import homes
+from . import homes, workload
 from .apis import Say
 
 
@@ -63,3 +63,13 @@ AGENTS = {
         24,
     ),
 }
+
+
+def script_the_run(server, project, program, reply, window, files):
+    """Write the files into the project, and have the model read each of them and then finish."""
+    paths = [str(project / file) for file in workload.modules(project, files)]
+    server.script.extend(reply(n, path, window) for n, path in enumerate(paths))
+    if program in ENDINGS:
+        server.script.append(ENDINGS[program])
+    if program == "mini":
+        server.scripted_kind = "plain"

@@ -7,12 +7,11 @@ import shlex
 import subprocess
 from pathlib import Path
 
-import httpx
 import pytest
 
 from lab import homes, install, workload
-from lab.llama import Llama, free_port
-from lab.long_runs import AGENTS, ENDINGS, PI_READS
+from lab.llama import Llama, free_port, is_healthy
+from lab.long_runs import AGENTS, PI_READS, script_the_run
 from lab.marks import slow_except
 from lab.product import Served, eventually, lcs, status
 from lab.scripted import Scripted
@@ -28,11 +27,7 @@ RUNS = {
     "cline": AGENTS["cline"],
     "mini-swe-agent": AGENTS["mini"],
 }
-NO_TELEMETRY = {
-    "settings.json": {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}},
-    "config.toml": "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n"
-    "features.plugins = false\n",
-}
+NO_TELEMETRY = {"settings.json": homes.QWEN_CALLS_NOBODY, "config.toml": homes.CODEX_CALLS_NOBODY}
 
 
 def section(heading, served):
@@ -55,12 +50,7 @@ def shell_block(text):
 def test_with_its_block_an_agent_leaves_compacting_to_lcs(keep, tmp_path, project, name):
     set_up, (program, *arguments), reply, window, files = RUNS[name]
     server = keep(Scripted(keep(Llama(window))))
-    paths = [str(project / file) for file in workload.modules(project, files)]
-    server.script.extend(reply(n, path, window) for n, path in enumerate(paths))
-    if program in ENDINGS:
-        server.script.append(ENDINGS[program])
-    if program == "mini":
-        server.scripted_kind = "plain"
+    script_the_run(server, project, program, reply, window, files)
     served = keep(Served(server.url))
     home, text = tmp_path / "home", section(name, served)
     # The lab's own set-up leads nowhere, and its files are replaced or removed. So the blocks have to be enough.
@@ -99,15 +89,9 @@ def test_the_servers_command_line_passes_the_doctor():
     line = line.replace("qwen3.6.gguf", str(install.hybrid_model())).replace("8080", str(port))
     path = f"{Path(install.llama_server()).parent}{os.pathsep}{os.environ['PATH']}"
 
-    def is_up():
-        try:
-            return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
     with subprocess.Popen(["bash", "-c", f"exec {line} -t 1 --offline"], env=os.environ | {"PATH": path}) as server:
         try:
-            eventually(is_up)
+            eventually(lambda: is_healthy(f"http://127.0.0.1:{port}"))
             assert "checkpoint" in lcs("doctor", "--upstream", f"127.0.0.1:{port}").stdout
         finally:
             server.kill()

@@ -8,7 +8,7 @@ import pytest
 from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
-from lab.long_runs import AGENTS, ENDINGS
+from lab.long_runs import AGENTS, script_the_run
 from lab.marks import slow_except
 from lab.product import LCS, status, totals
 from lab.scripted import Scripted
@@ -25,13 +25,7 @@ THREE_WINDOWS = ["codex", "mini", "cline"]
 def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     set_up, command, reply, window, files = AGENTS[name]
     server = keep(Scripted(keep(Llama(window))))
-    server.script.extend(
-        reply(n, str(project / file), window) for n, file in enumerate(workload.modules(project, files))
-    )
-    if name == "mini":
-        server.scripted_kind = "plain"
-    if name in ENDINGS:
-        server.script.append(ENDINGS[name])
+    script_the_run(server, project, command[0], reply, window, files)
     environment = set_up(tmp_path / "home", server.url, window)
     before = {path: path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()}
 
