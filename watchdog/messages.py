@@ -83,6 +83,8 @@ class Message:
     source: Any = None
     """This is the dialect's own form of the message. It is None if we made the message."""
     edited: bool = False
+    is_record: bool = False
+    """Whether it is a handover of ours that records hidden turns."""
     size: int = field(init=False)
     """This is its size in bytes, and so an upper bound on its tokens, media aside."""
     memo: dict[object, Any] = field(init=False, compare=False, repr=False)

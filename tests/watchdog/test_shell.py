@@ -108,7 +108,7 @@ def test_a_read_of_unknown_files_is_named_by_its_command():
 
 def test_qwen_counts_its_offset_from_zero():
     read = step("qwen-code", "read_file", {"file_path": "f", "offset": 10, "limit": 5}, "x")
-    assert read.line() == "read_file f, lines 11-15"
+    assert read.line() == "- read_file f, lines 11-15"
 
 
 @pytest.mark.parametrize("command", ["echo $(git push)", "X=`rm f` ls", "for f in a; do rm $f; done", "(ls) > f"])

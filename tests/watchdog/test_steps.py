@@ -101,7 +101,7 @@ def test_a_refused_edit(profile, result):
 def test_an_edit_that_was_made_shows_where_its_texts_differ():
     texts = {"oldText": "// stats is a counter\nlimit = 3", "newText": "// stats is a counter\nlimit = 5"}
     [step] = steps("pi", ("edit", {"path": "./a.py", "edits": [texts]}, "Successfully replaced 1 block(s) in a.py."))
-    assert step.line() == "edit a.py (limit = 3 => limit = 5): done"
+    assert step.line() == "- edit a.py (limit = 3 => limit = 5): done"
     assert step.files == [("a.py", "changed", "")]
 
 
@@ -130,7 +130,7 @@ def test_an_edit_that_was_made_shows_where_its_texts_differ():
     ],
 )
 def test_how_a_command_ended(profile, result, ending):
-    assert run(profile, "make", result).line() == f"make: {ending}"
+    assert run(profile, "make", result).line() == f"- make: {ending}"
 
 
 @pytest.mark.parametrize("output", ["FAIL", "ok"])
@@ -140,7 +140,7 @@ def test_an_exit_code_after_a_pipe_gives_no_verdict(output):
 
 
 def test_a_command_that_only_reads_is_a_read():
-    assert run("codex", "sed -n '1,260p' a.go", codex("exited with code 0", "}")).line() == "read a.go, lines 1-260"
+    assert run("codex", "sed -n '1,260p' a.go", codex("exited with code 0", "}")).line() == "- read a.go, lines 1-260"
     assert run("opencode", "cat a.go", "cat: a.go: No such file or directory").files == []
 
 

@@ -34,7 +34,7 @@ def calls_of_the_task_in_hand(steps: list[Step]) -> Keep:
     for rank, most_files, most_lines in _IN_HAND:
         earlier = listed[:-most_lines]
         actions = [step for step in earlier if step.is_an_action][-most_lines:]
-        lines = [f"- {step.line()}" for step in [*actions, *listed[-most_lines:]]]
+        lines = [step.line() for step in [*actions, *listed[-most_lines:]]]
         note = [prompts.EARLIER_CALLS] if len(earlier) > len(actions) else []
         text = "\n".join([prompts.STEPS.format(count=len(steps)), *_files(steps, most_files), *note, *lines])
         forms.append(Form(rank, text))

@@ -74,8 +74,13 @@ class Handover:
     """The summary stands for the turns before this place. Format 3 did not store it."""
 
     @property
+    def is_record(self) -> bool:
+        """Whether it records hidden turns. Any other holds only pins, or the user's last message before a clear."""
+        return bool(self.summary) or self.head is not None
+
+    @property
     def is_clear(self) -> bool:
-        return self.origin is not None and not self.summary and self.head is None
+        return self.origin is not None and not self.is_record
 
 
 @dataclass(frozen=True)
@@ -241,7 +246,7 @@ class History:
     def view(self, end: int | None = None) -> list[Message]:
         """Give all that the model reads after the system prompt, up to the index `end`."""
         if self.handover and self.handover.text:
-            return [Message("user", self.handover.text), *self.tail(end)]
+            return [Message("user", self.handover.text, is_record=self.handover.is_record), *self.tail(end)]
         return self.tail(end)
 
     def cleared(self) -> "History":

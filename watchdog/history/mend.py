@@ -7,27 +7,30 @@ import json
 import re
 from collections.abc import Set
 from dataclasses import replace
+from enum import StrEnum
 from itertools import groupby
-from typing import Literal
 
 from ..messages import Call, Message, once_per_message
 from ..prompts import IMAGE_FOLLOWS, IMAGE_OF_A_RESULT, NO_OPENING, NO_RESULT, STRAY_RESULT, USER_THEN_WROTE
 from .refused import JOIN_WORDS, MOVE_IMAGES, PLAIN_FORM, ExtraMend, without_what_is_refused
 
-Fault = Literal[
-    "turns of one role in a row",
-    "a system message that is not first",
-    "arguments that are not JSON",
-    "a call without a result",
-    "a result without a call",
-    "no opening user turn",
-    "an image in a result",
-    "a user turn straight after a result",
-    "half of a character",
-    "fields that the server does not know",
-    "an attachment",
-    "a text",
-]
+
+class Fault(StrEnum):
+    """What was wrong with a view. The value is how the log names it."""
+
+    REPEATED_ROLE = "turns of one role in a row"
+    LATE_SYSTEM_MESSAGE = "a system message that is not first"
+    INVALID_ARGUMENTS = "arguments that are not JSON"
+    MISSING_RESULT = "a call without a result"
+    STRAY_RESULT = "a result without a call"
+    NO_FIRST_USER_TURN = "no opening user turn"
+    IMAGE_IN_RESULT = "an image in a result"
+    USER_TURN_AFTER_RESULT = "a user turn straight after a result"
+    HALF_A_CHARACTER = "half of a character"
+    UNKNOWN_FIELDS = "fields that the server does not know"
+    REFUSED_ATTACHMENT = "an attachment"
+    REFUSED_TEXT = "a text"
+
 
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -42,7 +45,7 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
     view = _with_results_after_their_calls(view, faults)
     view = [_as_user_turn(message, faults) if message.role == "system" else message for message in view]
     if not view or view[0].role != "user":
-        faults.add("no opening user turn")
+        faults.add(Fault.NO_FIRST_USER_TURN)
         view.insert(0, Message("user", NO_OPENING))
     if MOVE_IMAGES in extra:
         view = _with_images_after_the_results(view, faults)
@@ -55,9 +58,9 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
 def _as_the_server_takes_it(message: Message, extra: Set[ExtraMend], faults: set[Fault]) -> Message:
     taken = without_what_is_refused(message, extra)
     if taken is not message:
-        faults.add("an attachment" if len(taken.media) < len(message.media) else "a text")
+        faults.add(Fault.REFUSED_ATTACHMENT if len(taken.media) < len(message.media) else Fault.REFUSED_TEXT)
     if PLAIN_FORM in extra:
-        faults.add("fields that the server does not know")
+        faults.add(Fault.UNKNOWN_FIELDS)
         return replace(taken, source=None, edited=True)
     return taken
 
@@ -80,7 +83,7 @@ def _unescaped_arguments(call: Call) -> str:
 
 
 def _with_whole_characters(message: Message, faults: set[Fault]) -> Message:
-    faults.add("half of a character")
+    faults.add(Fault.HALF_A_CHARACTER)
     calls = tuple(call._replace(arguments=with_whole_characters(_unescaped_arguments(call))) for call in message.calls)
     text = with_whole_characters(message.text)
     return replace(message, text=text, reasoning=with_whole_characters(message.reasoning), calls=calls, edited=True)
@@ -92,7 +95,7 @@ def _with_images_after_the_results(view: list[Message], faults: set[Fault]) -> l
         moved: list[Message] = []
         for message in run:
             if is_a_result and message.media:
-                faults.add("an image in a result")
+                faults.add(Fault.IMAGE_IN_RESULT)
                 moved.append(Message("user", IMAGE_OF_A_RESULT, media=message.media))
                 message = replace(message, text=f"{message.text}\n{IMAGE_FOLLOWS}".strip(), media=(), edited=True)
             ordered.append(message)
@@ -105,7 +108,7 @@ def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> li
     joined: list[Message] = []
     for message in view:
         if message.role == "user" and joined and joined[-1].role == "tool":
-            faults.add("a user turn straight after a result")
+            faults.add(Fault.USER_TURN_AFTER_RESULT)
             result = joined.pop()
             text = f"{result.text}\n\n{USER_THEN_WROTE}\n{message.text}"
             joined.append(replace(result, text=text, media=result.media + message.media, edited=True))
@@ -118,7 +121,7 @@ def _with_valid_arguments(reply: Message, faults: set[Fault]) -> Message:
     calls = _valid_calls(reply)
     if calls == reply.calls:
         return reply
-    faults.add("arguments that are not JSON")
+    faults.add(Fault.INVALID_ARGUMENTS)
     return replace(reply, calls=calls, edited=True)
 
 
@@ -144,7 +147,7 @@ def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> 
 
     def close_the_exchange() -> None:
         if unanswered:
-            faults.add("a call without a result")
+            faults.add(Fault.MISSING_RESULT)
         ordered.extend(Message("tool", NO_RESULT, call_id=call_id) for call_id in unanswered)
         ordered.extend(waiting)
         waiting.clear()
@@ -158,18 +161,18 @@ def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> 
             waiting.append(message)
         elif message.call_id in unanswered:
             if waiting:
-                faults.add("a call without a result")
+                faults.add(Fault.MISSING_RESULT)
             unanswered.remove(message.call_id)
             ordered.append(message)
         else:
-            faults.add("a result without a call")
+            faults.add(Fault.STRAY_RESULT)
             waiting.append(Message("user", STRAY_RESULT + message.text, media=message.media))
     close_the_exchange()
     return ordered
 
 
 def _as_user_turn(message: Message, faults: set[Fault]) -> Message:
-    faults.add("a system message that is not first")
+    faults.add(Fault.LATE_SYSTEM_MESSAGE)
     return Message("user", message.text, media=message.media)
 
 
@@ -181,7 +184,7 @@ def _with_runs_joined(view: list[Message], faults: set[Fault]) -> list[Message]:
         else:
             runs.append([message])
     if len(runs) < len(view):
-        faults.add("turns of one role in a row")
+        faults.add(Fault.REPEATED_ROLE)
     return [run[0] if len(run) == 1 else _joined(run) for run in runs]
 
 

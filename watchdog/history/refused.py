@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .. import prompts
 from ..messages import Message, digest, once_per_message
+from .steps import without_quotes
 
 ExtraMend = str
 """This is one of the names below, or the name of an attachment or a text to leave out. The names are stored."""
@@ -26,7 +27,6 @@ NO_QUOTES = "text of outputs in the handover"
 MOST_SUSPECTS = 4
 _ATTACHMENT = "attachment "
 _TEXT = "text "
-_QUOTE_OF_A_STEP = re.compile(r'(?m)^(- .*?: )".*"$')
 _NUMBER_OR_ID = re.compile(r"[\w-]*\d[\w-]*")
 _ABOUT_THE_PROMPT = re.compile(r"(?i)jinja|template|role|content|image|audio|video|modal|vision|utf-?8|invalid string")
 _ABOUT_ITS_SIZE = re.compile(r"(?i)tokens|length|context|memory|too (?:long|large|big)")
@@ -80,7 +80,7 @@ def _single_mends(view: list[Message], accepted: list[Message] | None, refused: 
     newer = {name for message in view[newest_reply:] for name in _names_of_attachments(message)}
     yield from (older, newer, older | newer)
 
-    if (replies or any(map(_is_a_handover, view[:1]))) and refused.may_be_a_texts_fault:
+    if (replies or any(message.is_record for message in view[:1])) and refused.may_be_a_texts_fault:
         yield {NO_QUOTES}  # a handover can bring back a line of an output that the server has refused
         known = set(map(_name_of_the_text, view[:newest_reply] if accepted is None else accepted))
         suspects = [message for message in view if _name_of_the_text(message) not in known]
@@ -105,8 +105,8 @@ def without_what_is_refused(message: Message, mends: Set[ExtraMend]) -> Message:
     if leaves_out_a_text(mends) and _name_of_the_text(message) in mends:
         calls = tuple(call._replace(arguments="{}") for call in message.calls)
         message = replace(message, text=prompts.TEXT_REFUSED, reasoning="", calls=calls, edited=True)
-    if NO_QUOTES in mends and _is_a_handover(message):
-        message = replace(message, text=_QUOTE_OF_A_STEP.sub(rf"\1{prompts.QUOTE_REFUSED}", message.text))
+    if NO_QUOTES in mends and message.is_record:
+        message = replace(message, text=without_quotes(message.text))
     if not message.media:
         return message
     is_a_result = message.role == "tool"
@@ -116,10 +116,6 @@ def without_what_is_refused(message: Message, mends: Set[ExtraMend]) -> Message:
         return message
     note = prompts.IMAGE_LEFT_OUT if is_a_result else prompts.ATTACHMENT_REFUSED
     return replace(message, text=f"{message.text}\n{note}".strip(), media=kept, edited=True)
-
-
-def _is_a_handover(message: Message) -> bool:
-    return message.source is None and message.text.startswith(prompts.COMPACTED_BEGINS)
 
 
 @once_per_message

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ..messages import Call, Message, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
+from ..prompts import QUOTE_REFUSED
 from ..transcript.calls import action_of, command_line_of, file_uses, label, one_line, role_of
 from ..transcript.effects import name_only_looks
 from ..transcript.outputs import failing_line, last_line, readable
@@ -21,6 +22,10 @@ Verdict = Literal["failed", "running", "done", "unknown"]
 
 LONGEST_QUOTE = 90
 LONGEST_ERROR = 300
+# The marks in a step's line. `Step.line` writes them and `without_quotes` reads them, in stored handovers too.
+_BULLET = "- "
+_COLON = ": "
+_QUOTE = '"'
 # No verdict rests on this. It only keeps us from listing the file.
 _SOUNDS_LIKE_A_FAILURE = re.compile(
     r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
@@ -154,8 +159,8 @@ class Step:
 
     def line(self) -> str:
         """Describe the step in one line: the call, what it changed, and how it ended."""
-        ending = self.ending()
-        return f"{label(self.waits_for or self.call, self.profile)}{self._change()}{': ' if ending else ''}{ending}"
+        call = label(self.waits_for or self.call, self.profile) + self._change()
+        return _BULLET + _COLON.join(filter(None, [call, self.ending()]))
 
     def _change(self) -> str:
         """Show where an edit's two texts differ, so that the model can tell it from an edit that is still to make."""
@@ -189,8 +194,8 @@ class Step:
             known.append(f"exit code {self.exit_code}")
         if self.verdict != "failed" and self._command and self._command.only_lists and self.output.count("\n") > 2:
             return ", ".join(known) or "a listing"  # no single line of a listing tells how it went
-        quote = f'"{one_line(self.telling_line, LONGEST_QUOTE)}"' if self.telling_line else ""
-        return ": ".join(filter(None, [", ".join(known), quote])) or "no output"
+        quote = _QUOTE + one_line(self.telling_line, LONGEST_QUOTE) + _QUOTE if self.telling_line else ""
+        return _COLON.join(filter(None, [", ".join(known), quote])) or "no output"
 
     @cached_property
     def telling_line(self) -> str:
@@ -201,6 +206,19 @@ class Step:
             reason = self._text[failure.start() :].strip()  # such as a timeout, which only the framing tells of
             return next((line for line in reason.splitlines() if not line.startswith("<")), reason)
         return failing_line(self.output) or last_line(self.output)
+
+
+def without_quotes(record: str) -> str:
+    """Return a handover's text with a note in place of the quote that ends each `Step.line`.
+
+    It reads the text and not the history, because the agent may since have pruned the outputs that were quoted.
+    """
+    lines = []
+    for line in record.split("\n"):
+        before, _, quoted = line.partition(_COLON + _QUOTE)
+        has_a_quote = before.startswith(_BULLET) and quoted.endswith(_QUOTE)
+        lines.append(before + _COLON + QUOTE_REFUSED if has_a_quote else line)
+    return "\n".join(lines)
 
 
 def call_behind(transcript: Transcript, at: int) -> Call | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
+from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..handover.handover import handed_over, keeps_all_that_was_said, without_a_new_summary
 from ..history.cuts import SHORTEST_TEXT, halving
 from ..history.history import History
@@ -14,7 +15,7 @@ from ..window import Window
 from .drop import without_old_reasoning
 from .fold import folds
 from .need import Need, Offer
-from .summary import MOST_BYTES_PER_TOKEN, SMALLEST_SUMMARY, Instruction, instruction, request_to_count, summarise
+from .summary import SMALLEST_SUMMARY, Instruction, instruction, request_to_count, summarise
 
 
 @dataclass(frozen=True)

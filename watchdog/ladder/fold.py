@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
+from ..bytes_per_token import CODE_BYTES_PER_TOKEN
 from ..handover.handover import folded, has_the_pins
 from ..history.history import History
 from ..model import Model
@@ -10,8 +11,6 @@ from ..transcript.tasks import possible_starts, start_of_the_task_in_hand
 from ..window import Window
 from .drop import with_old_steps_dropped, without_old_reasoning
 from .need import Method, Need, Offer
-
-BYTES_PER_TOKEN = 3
 
 
 async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
@@ -37,7 +36,7 @@ def _ever_smaller(history: History, window: Window) -> Iterator[History]:
     history = without_old_reasoning(history)
     yield history
     with_a_fold = {}
-    for spared in (window.tail * BYTES_PER_TOKEN, 0):
+    for spared in (window.tail * CODE_BYTES_PER_TOKEN, 0):
         start = _start_after_a_fold(history, spared)
         with_a_fold[spared] = folded(history, start, window.handover_bytes) if start > history.start else history
         if start > history.start:

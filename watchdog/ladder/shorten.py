@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 
+from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..handover.handover import handed_over, rewritten, without_a_new_summary
 from ..history.cuts import SHORTEST_TEXT, halving, shortened
 from ..history.history import History
@@ -9,7 +10,6 @@ from ..model import Model, last_passing
 from ..prompts import REPLY_SHORTENED, TELL_THE_USER
 from ..window import Window
 from .need import Need, Offer
-from .summary import MOST_BYTES_PER_TOKEN
 
 
 async def shorten_what_is_old(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:

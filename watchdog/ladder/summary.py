@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from .. import prompts
+from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..history.cuts import SHORTEST_TEXT, shortened
 from ..history.history import History
 from ..messages import Message, first_bytes, shared_length
@@ -12,8 +13,6 @@ from ..prompts import SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
 from ..window import Window
 
 SMALLEST_SUMMARY = 256
-# Only narrows searches: text with more bytes to a token gets a shorter tail or smaller pieces.
-MOST_BYTES_PER_TOKEN = 8
 LONGEST_PREAMBLE = 200
 MOST_SENTENCES = 15
 TOKENS_PER_SENTENCE = 64  # ample, since a summary that runs over its limit is lost
