@@ -1,26 +1,29 @@
 """A conversation that an earlier release stored goes on as it would have there. See the record_format scripts."""
 
+import hashlib
 import json
 import re
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from lab.agent import client
+from lab.agent import Agent, client
 from lab.apis import APIS
 from lab.product import Proxy, lcs, status, totals
 from lab.scripted import Seen
 from lab.steering import edit_summary
 
 HERE = Path(__file__).parent
+DAY_SECONDS = 86400
 SAVED = [f"{path.parent.name}/{path.stem}" for path in sorted(HERE.glob("format-*/*.json"))]
 
 
 @pytest.fixture(params=SAVED)
 def saved(request, state, server):
-    """Puts a saved store into the state folder, and gives all that was recorded with it."""
+    """Put a saved store into the state folder, and return all that was recorded with it."""
     path = HERE / f"{request.param}.json"
     saved = json.loads(path.read_bytes())
     saved["story"] = Path(request.param).stem.partition("-")[0]
@@ -29,23 +32,36 @@ def saved(request, state, server):
     state.mkdir()
     with closing(sqlite3.connect(state / "lcs.sqlite3")) as store:
         store.executescript("\n".join([*saved["store"], f"PRAGMA user_version = {version};"]))
+        if "server" in saved:
+            server.engine.routes = set(saved["server"]["routes"])
+            names = [name_of_a_window(url) for url in (server.url, saved["server"]["url"])]
+            with store:
+                [(latest,)] = store.execute("SELECT max(active) FROM conversations")
+                store.execute("UPDATE conversations SET active = active + ?", [time.time() - DAY_SECONDS - latest])
+                # A proved window is for one address, and lasts a week.
+                store.execute("UPDATE windows SET at = ?, name = ? WHERE name = ?", [time.time(), *names])
     server.engine.window = 4096
     server.engine.allows_late_system = True
     return saved
 
 
-def stories(*names):
-    """Runs a test on these stories of format 3 alone."""
-    return pytest.mark.parametrize("saved", [f"format-3/{name}-chat" for name in names], indirect=True)
+def name_of_a_window(url):
+    return hashlib.blake2b(f"{url}\0tiny".encode(), digest_size=12).hexdigest()
+
+
+def stories(*names, formats=(3, 4)):
+    """Run a test on these stories alone."""
+    chosen = [f"format-{number}/{name}-chat" for number in formats for name in names]
+    return pytest.mark.parametrize("saved", chosen, indirect=True)
 
 
 def send_next(saved, proxy):
-    answer = client().post(proxy.url + saved["path"], json=saved["next"][0]["sent"], headers=saved["headers"])
-    assert answer.status_code == 200, answer.text
+    response = client().post(proxy.url + saved["path"], json=saved["next"][0]["sent"], headers=saved["headers"])
+    assert response.status_code == 200, response.text
 
 
 def what_was_compacted(printed):
-    """Gives the lines of the handover and of the dropped outputs in what an earlier `lcs context` printed."""
+    """Return the lines of the handover and of the dropped outputs in what an earlier `lcs context` printed."""
     sections = re.split(r"^.*In the place of .*, the model got.*:$", printed, flags=re.MULTILINE)[1:]
     return [line for section in sections for line in section.splitlines() if line]
 
@@ -56,9 +72,11 @@ def test_the_commands_show_the_same(keep, saved, server):
     if "commands" in saved:
         for pin in re.findall(r"^\d+\. (.*)", saved["commands"]["pin"], re.MULTILINE):
             assert pin in lcs("pin").stdout
-        context = lcs("context").stdout
+        context, log = lcs("context").stdout, lcs("log").stdout
         for line in what_was_compacted(saved["commands"]["context"]):
             assert line in context
+        for line in saved["commands"].get("log", "").splitlines():
+            assert line.partition(" turn ")[2] in log  # the time before it is local
     if "context" in saved:
         context = json.loads(lcs("context", "--json").stdout)
         for key in ("context_tokens", "n_ctx", "handover", "profile"):
@@ -69,13 +87,11 @@ def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
     for request in saved["next"]:
         url = keep(Proxy(server.url)).url
         client().post(url + saved["path"], json=request["sent"], headers=saved["headers"])
-    forwarded = [request["forwarded"] for request in saved["next"]]
+    forwarded = [Seen(server.seen[0].api, json.loads(request["forwarded"]), b"", {}) for request in saved["next"]]
     if saved["story"] == "untidy":  # the first release did not mend, so only the texts are the same
-        api = server.seen[0].api
-        texts = [Seen(api, json.loads(raw), raw, {}).text for raw in forwarded]
-        assert [seen.text.split() for seen in server.seen] == [text.split() for text in texts]
+        assert [seen.text.split() for seen in server.seen] == [seen.text.split() for seen in forwarded]
     else:
-        assert [json.dumps(seen.asked) for seen in server.seen] == [json.dumps(json.loads(raw)) for raw in forwarded]
+        assert [json.dumps(seen.asked) for seen in server.seen] == [json.dumps(seen.asked) for seen in forwarded]
     assert totals() == {key: saved["status"][key] + added for key, added in server.totals().items()}
     for key in ("watchdog", "compactions", "trims"):
         assert status()[key] == saved["status"][key]
@@ -91,7 +107,9 @@ def test_a_stored_summary_can_be_read_and_corrected(saved, proxy, server, tmp_pa
     assert "The port is 80." not in server.seen[-1].text
 
 
-@stories("corrected", "everything")
+@pytest.mark.parametrize(
+    "saved", ["format-3/corrected-chat", "format-3/everything-chat", "format-4/corrected-chat"], indirect=True
+)
 def test_a_stored_correction_is_the_summary(saved):
     assert lcs("summary").stdout == "The port is 8443.\n"
 
@@ -113,3 +131,14 @@ def test_taking_back_the_last_stored_compaction_leaves_the_one_before(saved, pro
     assert "The port is 80." in server.seen[-1].text
     assert "f1 1 " not in server.seen[-1].text
     assert "f2 1 " in server.seen[-1].text
+
+
+@stories("cleared", "compacted_by_the_agent", formats=[4])
+def test_an_undo_stops_at_a_stored_clear_and_at_the_agents_own_compaction(saved, proxy):
+    lcs("compact", "--undo", expect=1)
+
+
+@stories("window_proved", formats=[4])
+def test_a_proved_window_holds_for_a_new_conversation(saved, proxy):
+    Agent(proxy.url).ask("Another day.")
+    assert (status()["n_ctx"], status()["n_ctx_source"]) == (4096, "the server's overflow error")
