@@ -1,5 +1,6 @@
 """The entry point of `lcs`."""
 
+import gc
 import io
 import sys
 
@@ -13,8 +14,11 @@ def main() -> None:
 
         render.main()
     else:
+        gc.disable()  # imports make no garbage, and looking for it would slow down `lcs status`
         from .cli import lcs
 
+        gc.freeze()
+        gc.enable()
         lcs(prog_name="lcs")
 
 

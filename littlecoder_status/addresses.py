@@ -1,6 +1,8 @@
-"""Hosts and servers' addresses."""
+"""Host names and server addresses."""
 
 import ipaddress
+
+import httpx
 
 
 def ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
@@ -22,9 +24,7 @@ def is_on_own_network(host: str) -> bool:
 
 
 def server_root(address: str) -> str:
-    """One spelling for a server: with a scheme, without /v1 or a trailing slash. Raises ValueError."""
-    import httpx  # slow to load, and `lcs status` needs no server
-
+    """Return the address with a scheme, and without /v1 or a trailing slash. Raise ValueError if it is unusable."""
     address = address.strip()
     try:
         url = httpx.URL(address if "://" in address else f"http://{address}")

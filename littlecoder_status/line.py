@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from .text import AMBER, PLAIN, RED, clip, context_colour, fixed, paint, printable, tokens, width
 
 ASSUMED = "assumed"
 ASSUMED_WINDOW = 32768
 GAP = 2
-_WATCHDOG = {
+WatchdogState = Literal["armed", "compacting", "paused", "stopped", "off"]
+_WATCHDOG_LABELS: dict[WatchdogState, str] = {
     "armed": " (auto)",
     "compacting": " (compacting)",
     "paused": " (paused)",
@@ -19,10 +21,10 @@ _WATCHDOG = {
 
 @dataclass(frozen=True)
 class Status:
-    """What the line shows. None is unknown."""
+    """The values that the line shows. None means unknown."""
 
     n_ctx: int | None
-    watchdog: str
+    watchdog: WatchdogState
     n_ctx_source: str | None = None
     input: int | None = 0
     output: int | None = 0
@@ -34,7 +36,7 @@ class Status:
     model: str | None = None
     thinking: str | None = None
     note: str | None = None
-    """What is going on, for lines that are kept up to date."""
+    """What is happening now, such as a loop or a pending compaction."""
 
     @property
     def context_percent(self) -> float | None:
@@ -42,7 +44,7 @@ class Status:
 
 
 def render(status: Status, columns: int | None = None, *, colour: bool = False) -> str:
-    """Fill `columns` exactly if the line has a right side; without `columns`, take the room it needs."""
+    """Return the line. With `columns`, it is clipped to that width and its right side is right-aligned."""
     left, right = sides(status)
     if columns is None:
         rest = " " * GAP + right if right else ""
@@ -53,32 +55,33 @@ def render(status: Status, columns: int | None = None, *, colour: bool = False) 
         rest = " " * (columns - width(left) - width(right)) + right
     else:
         rest = ""
-    return (_tinted(left, status) if colour else left) + rest
+    return (_with_coloured_context(left, status) if colour else left) + rest
 
 
 def sides(status: Status, *, colour: bool = False) -> tuple[str, str]:
+    """Return the left side (counters, context and note) and the right side (the model)."""
     left = _counters(status) + _context(status)
     if status.note:
         left += f" · {printable(status.note)}"
     if colour:
-        left = _tinted(left, status)
+        left = _with_coloured_context(left, status)
     return left, _model(status)
 
 
 def for_tmux(status: Status, *, colour: bool) -> str:
-    line = re.sub(r"(#+)(\[?)", _escaped_for_tmux, render(status, colour=colour))
+    line = re.sub(r"(#+)(\[?)", _escape_hashes, render(status, colour=colour))
     for code, name in [(AMBER, "yellow"), (RED, "red"), (PLAIN, "default")]:
         line = line.replace(f"\x1b[{code}m", f"#[fg={name}]")
     return line
 
 
-def _escaped_for_tmux(found: re.Match[str]) -> str:
-    """tmux halves a run of # twice, in expanding and in drawing; before a [, only in drawing."""
+def _escape_hashes(found: re.Match[str]) -> str:
+    """Escape a run of #. tmux halves it twice, in expanding and in drawing; before a [, only in drawing."""
     hashes, bracket = found.groups()
     return hashes * 2 + bracket if bracket else hashes * 4
 
 
-def _tinted(left: str, status: Status) -> str:
+def _with_coloured_context(left: str, status: Status) -> str:
     start = len(_counters(status))
     end = start + len(_context(status))
     return left[:start] + paint(left[start:end], context_colour(status.context_percent)) + left[end:]
@@ -104,7 +107,7 @@ def _context(status: Status) -> str:
     window = tokens(status.n_ctx) if status.n_ctx else "?"
     if status.n_ctx and status.n_ctx_source == ASSUMED:
         window = f"~{window}"
-    return f"{used}/{window}{_WATCHDOG[status.watchdog]}"
+    return f"{used}/{window}{_WATCHDOG_LABELS[status.watchdog]}"
 
 
 def _model(status: Status) -> str:

@@ -1,4 +1,4 @@
-"""Where lcs and its files are. `lcs status` needs no other setting, and this is far quicker to load than they are."""
+"""The locations of lcs and its files. They are apart from the settings, which are too slow to load for `lcs status`."""
 
 import os
 import sys
@@ -8,20 +8,20 @@ STORE_NAME = "lcs.sqlite3"
 
 
 class SettingError(Exception):
-    """Its message is for the user."""
+    """A setting that cannot be used. The message is for the user."""
 
 
 def expanded(path: Path | str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises for an unknown ~user)
 
 
-def variable(name: str) -> str:
-    """As the settings read one: its name may be in any letter case, and a blank value is an unset one."""
+def environment_variable(name: str) -> str:
+    """Return an environment variable as the settings read it: in any letter case, and stripped."""
     return {given.upper(): value for given, value in os.environ.items()}.get(name, "").strip()
 
 
 def state_dir() -> Path:
-    if given := variable("LITTLE_CODER_STATE_DIR"):
+    if given := environment_variable("LITTLE_CODER_STATE_DIR"):
         return expanded(given).absolute()
     import platformdirs
 
@@ -33,7 +33,7 @@ def store_path() -> Path:
 
 
 def own_command() -> list[str]:
-    """How another program can call this lcs, whatever its PATH."""
+    """Return the command by which another program can run this lcs, whatever its PATH."""
     script = Path(sys.argv[0]).absolute()
     if script.stem in ("lcs", "littlecoder-status") and script.exists():
         return [script.as_posix()]

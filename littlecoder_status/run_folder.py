@@ -1,4 +1,4 @@
-"""The private folder of one `lcs run`. Through it, a command inside the agent finds that run's conversation.
+"""The private folder of one `lcs run`, through which a command inside the agent finds that run's conversation.
 
 run         the proxy's id
 line.json   the line, for an agent that draws it itself, and the images that it need not send again
@@ -28,7 +28,7 @@ class RunFolder:
 
     @classmethod
     def own(cls) -> "RunFolder | None":
-        """Of the run that this process is inside."""
+        """Return the folder of the run that this process is inside, if there is one."""
         given = os.environ.get(VARIABLE)
         return cls(Path(given)) if given and Path(given, "run").exists() else None
 
@@ -40,7 +40,7 @@ class RunFolder:
         return self._read("run")
 
     def conversation(self, store: Store) -> Conversation | None:
-        """None until its first request. With a named session, it follows /new and /resume at once."""
+        """Return the run's conversation, or None before its first request. A named session follows /new and /resume."""
         session = self._read("session")
         return store.with_header(digest(session)) if session else store.latest(self.run)
 
@@ -64,14 +64,14 @@ class RunFolder:
         self._write("pins.json", json.dumps(pins))
 
     def take_waiting_pins(self) -> tuple[str, ...]:
-        """For the conversation's next request, which also shows where a rewind went."""
+        """Return the waiting pins, and delete the files that a new request makes obsolete."""
         pins = self.waiting_pins
         for name in ("pins.json", "rewound", "unsent.json"):
             (self.path / name).unlink(missing_ok=True)
         return pins
 
     def take_the_unsent_request(self) -> str:
-        """The result is empty if there is none. It does not stay in the folder, since it holds the agent's key."""
+        """Return the unsent request, or "". Its file is deleted, since it holds the agent's key."""
         if text := self._read("unsent.json"):
             (self.path / "unsent.json").unlink(missing_ok=True)
         return text
@@ -83,7 +83,7 @@ class RunFolder:
             return ""
 
     def _write(self, name: str, text: str) -> None:
-        """So that no reader finds half of it."""
-        part = self.path / f"{name}.{os.getpid()}.part"
-        part.write_text(text, encoding="utf-8")
-        part.replace(self.path / name)
+        """Write a file atomically, so that no reader finds half of it."""
+        temporary = self.path / f"{name}.{os.getpid()}.part"
+        temporary.write_text(text, encoding="utf-8")
+        temporary.replace(self.path / name)

@@ -1,4 +1,4 @@
-"""Settings: a flag, then the environment, then the default. Only the commands that talk to a server load them."""
+"""Settings, from a flag, else the environment, else the default. Only commands that talk to a server load them."""
 
 import difflib
 import math
@@ -16,12 +16,12 @@ from .paths import SettingError
 
 DEFAULT_PERCENT = 80.0
 _PREFIX = "LITTLE_CODER_"
-_ADDRESS = "an address such as http://127.0.0.1:8080, with no password or query in it"
-_SWITCH = "1 to switch it off, or 0"
+_ADDRESS_REMEDY = "an address such as http://127.0.0.1:8080, with no password or query in it"
+_SWITCH_REMEDY = "1 to switch it off, or 0"
 
 
-def _percent(text: str) -> float:
-    """As in little-coder, a threshold that cannot be used is no reason to stop."""
+def _parse_percent(text: str) -> float:
+    """Parse the threshold. As in little-coder, a bad value gives a warning and the default."""
     try:
         percent = float(text.removesuffix("%"))
     except ValueError:
@@ -35,24 +35,24 @@ def _percent(text: str) -> float:
 
 
 class Settings(BaseSettings):
-    """A field's alias is its variable, and its description is the remedy for a value that cannot be used."""
+    """The settings. A field's alias is its variable, and its description is the remedy for a bad value."""
 
     model_config = SettingsConfigDict(frozen=True, validate_default=False)
 
-    percent: Annotated[float, BeforeValidator(_percent)] = Field(
+    percent: Annotated[float, BeforeValidator(_parse_percent)] = Field(
         DEFAULT_PERCENT, alias="LITTLE_CODER_COMPACT_AT_PERCENT"
     )
     compact_with: Annotated[Literal["auto", "summary"], BeforeValidator(str.lower)] = Field(
         "auto", alias="LITTLE_CODER_COMPACT_WITH", description="auto or summary"
     )
-    no_watchdog: bool = Field(False, alias="LITTLE_CODER_NO_COMPACT_WATCHDOG", description=_SWITCH)
-    no_read_guard: bool = Field(False, alias="LITTLE_CODER_NO_READ_GUARD", description=_SWITCH)
-    no_idle_work: bool = Field(False, alias="LITTLE_CODER_NO_IDLE_WORK", description=_SWITCH)
-    no_steady_prompt: bool = Field(False, alias="LITTLE_CODER_NO_STEADY_PROMPT", description=_SWITCH)
-    no_slim_tools: bool = Field(False, alias="LITTLE_CODER_NO_SLIM_TOOLS", description=_SWITCH)
-    no_loop_alarm: bool = Field(False, alias="LITTLE_CODER_NO_LOOP_ALARM", description=_SWITCH)
+    no_watchdog: bool = Field(False, alias="LITTLE_CODER_NO_COMPACT_WATCHDOG", description=_SWITCH_REMEDY)
+    no_read_guard: bool = Field(False, alias="LITTLE_CODER_NO_READ_GUARD", description=_SWITCH_REMEDY)
+    no_idle_work: bool = Field(False, alias="LITTLE_CODER_NO_IDLE_WORK", description=_SWITCH_REMEDY)
+    no_steady_prompt: bool = Field(False, alias="LITTLE_CODER_NO_STEADY_PROMPT", description=_SWITCH_REMEDY)
+    no_slim_tools: bool = Field(False, alias="LITTLE_CODER_NO_SLIM_TOOLS", description=_SWITCH_REMEDY)
+    no_loop_alarm: bool = Field(False, alias="LITTLE_CODER_NO_LOOP_ALARM", description=_SWITCH_REMEDY)
     upstream: Annotated[str, AfterValidator(server_root)] = Field(
-        "http://127.0.0.1:8080", alias="LLAMACPP_BASE_URL", description=_ADDRESS
+        "http://127.0.0.1:8080", alias="LLAMACPP_BASE_URL", description=_ADDRESS_REMEDY
     )
     context_window: Annotated[int | None, Field(ge=512, le=2**31), BeforeValidator(lambda text: float(text))] = Field(
         None, alias="LITTLE_CODER_CONTEXT_WINDOW", description="a whole number of tokens, at least 512, such as 32768"
@@ -68,7 +68,7 @@ class Settings(BaseSettings):
 
     @property
     def compact_at(self) -> float | None:
-        """None when the watchdog is off."""
+        """The threshold in percent, or None if the watchdog is off."""
         return self.percent if 0 < self.percent < 100 and not self.no_watchdog else None
 
     @property
@@ -85,7 +85,7 @@ class Settings(BaseSettings):
 
 
 def _warn_of_misspelt_variables() -> None:
-    """little-coder has variables of its own under the same prefix, so only a near miss is remarked on."""
+    """Warn of near misses only, since little-coder has its own variables under the same prefix."""
     names = [str(field.alias) for field in Settings.model_fields.values()]
     known = [name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX)]
     for variable in os.environ:
@@ -102,10 +102,11 @@ def load(upstream: str | None = None) -> Settings:
     try:
         flags: dict[str, Any] = {} if upstream is None else {"LLAMACPP_BASE_URL": server_root(upstream)}
     except ValueError:
-        raise SettingError(f"--upstream={upstream!r} cannot be used. Set {_ADDRESS}.") from None
+        raise SettingError(f"--upstream={upstream!r} cannot be used. Set {_ADDRESS_REMEDY}.") from None
     try:
         return Settings(**flags)
     except ValidationError as error:
         name = error.errors()[0]["loc"][0]
         field = next(field for field in Settings.model_fields.values() if field.alias == name)
-        raise SettingError(f"{name}={paths.variable(str(name))!r} cannot be used. Set {field.description}.") from None
+        value = paths.environment_variable(str(name))
+        raise SettingError(f"{name}={value!r} cannot be used. Set {field.description}.") from None

@@ -1,19 +1,17 @@
-"""A stored conversation as its status."""
+"""The status of a stored conversation, and the phrases that describe it."""
 
 import time
 from typing import Any
 
-from .line import Status, render
+from .line import Status, WatchdogState, render
 from .store.records import Conversation
 from .text import about, fixed, tokens
 from .watchdog.meter import Progress, Speed
 from .watchdog.model import Reply
-from .watchdog.profiles import profile_named
 
 COMPACTING = "compacting"
 READING_AHEAD = "reading"
 IDLE_WORK = "idle work"
-STOPPED = "stopped"
 KEEP_CHECKPOINTS = (
     "llama-server does not tell how many it keeps. They last from one compaction to the next with "
     "--ctx-checkpoints 128, and nearly as well, in no more memory, with --checkpoint-min-step 1024."
@@ -23,6 +21,8 @@ PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the s
 
 
 def advice_on_own_compaction(conversation: Conversation) -> str:
+    from .watchdog.profiles import profile_named  # slow to load, and `lcs status` needs no profile
+
     profile = profile_named(conversation.visit.profile)
     agent = profile.name if profile.own_compaction else "the agent"
     remedy = f"set {profile.own_compaction}" if profile.own_compaction else "switch that off in its settings"
@@ -37,22 +37,22 @@ def describe_progress(progress: Progress | None) -> str | None:
     if not progress or progress.done >= progress.total:
         return None
     left = "" if progress.seconds_left is None else f", {about(progress.seconds_left)} left"
-    speed = f" at {per_second(progress.done / progress.seconds)}" if progress.done and progress.seconds else ""
+    speed = f" at {_per_second(progress.done / progress.seconds)}" if progress.done and progress.seconds else ""
     return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{speed}{left}"
 
 
 def describe_answer(progress: Progress | None, speed: Speed, reply: Reply) -> str | None:
-    """Say what the server is doing about a request, and how fast."""
+    """Describe what the server is doing with a request, and how fast."""
     if speed.writing or reply.text or reply.reasoning or reply.calls:
-        return f"writing {per_second(speed.writing)}, read {per_second(speed.reading)}"
+        return f"writing {_per_second(speed.writing)}, read {_per_second(speed.reading)}"
     return describe_progress(progress)
 
 
 def describe_speed(speed: Speed) -> str:
-    return f"reading {per_second(speed.reading)}, writing {per_second(speed.writing)}"
+    return f"reading {_per_second(speed.reading)}, writing {_per_second(speed.writing)}"
 
 
-def per_second(count: float | None) -> str:
+def _per_second(count: float | None) -> str:
     if count is None:
         return "? tok/s"
     return f"{fixed(count, 1) if count < 10 else tokens(round(count))} tok/s"
@@ -64,26 +64,26 @@ def is_in_a_loop(conversation: Conversation) -> bool:
 
 def _note(conversation: Conversation, *, live: bool) -> str | None:
     loop = f"loop: same result {conversation.repeats} times" if is_in_a_loop(conversation) else None
-    return " · ".join(filter(None, [loop, _what_goes_on(conversation, live=live)])) or None
+    return " · ".join(filter(None, [loop, _activity_note(conversation, live=live)])) or None
 
 
-def _what_goes_on(conversation: Conversation, *, live: bool) -> str | None:
-    """The way out of a pause is shown only on a line that is kept up to date: `lcs status` has a sentence for it."""
+def _activity_note(conversation: Conversation, *, live: bool) -> str | None:
+    """Return what is happening now. Only a live line has the remedy for a pause, which `lcs status` prints below it."""
     if activity := activity_of(conversation):
         return None if activity == COMPACTING else activity
     if conversation.pending == "compact":
         return "compaction pending"
     if conversation.refusal:
         return f"{conversation.refusal}; see lcs why"
-    return "/new, lcs clear or a larger window" if live and _watchdog(conversation) == "paused" else None
+    return "/new, lcs clear or a larger window" if live and _watchdog_state(conversation) == "paused" else None
 
 
-def _watchdog(conversation: Conversation) -> str:
-    """The stored state is that of the latest request. The proxy may have ended since, or have other settings."""
+def _watchdog_state(conversation: Conversation) -> WatchdogState:
+    """Return the watchdog's state now. The proxy may have ended or changed its settings since the latest request."""
     if conversation.proxy_watches is None:
-        return STOPPED
+        return "stopped"
     if activity_of(conversation) == COMPACTING:
-        return COMPACTING
+        return "compacting"
     if conversation.visit.metered_only or not conversation.proxy_watches:
         return "off"
     return "paused" if conversation.watchdog == "paused" else "armed"
@@ -96,7 +96,7 @@ def status_of(conversation: Conversation, *, live: bool = False) -> Status:
     return Status(
         n_ctx=conversation.serving.n_ctx,
         n_ctx_source=conversation.serving.n_ctx_source,
-        watchdog=_watchdog(conversation),
+        watchdog=_watchdog_state(conversation),
         input=total(conversation.totals.input),
         output=total(conversation.totals.output),
         cache_read=total(conversation.totals.cache_read),
@@ -125,8 +125,8 @@ def as_json(conversation: Conversation, speed: Speed) -> dict[str, Any]:
         "context_percent": status.context_percent,
         "model": status.model,
         "thinking": status.thinking,
-        "watchdog": "off" if status.watchdog == STOPPED else status.watchdog,
-        "proxy_running": status.watchdog != STOPPED,
+        "watchdog": "off" if status.watchdog == "stopped" else status.watchdog,
+        "proxy_running": status.watchdog != "stopped",
         "compactions": conversation.totals.compactions,
         "trims": conversation.totals.trims,
         "reading_tokens_per_second": speed.reading,

@@ -2,14 +2,17 @@
 
 import bisect
 import os
-import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
 
 AMBER, RED, PLAIN = "33", "31", "39"
+# Control characters, line separators, changes of direction and lone surrogates.
+_UNSAFE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000)]
+_UNSAFE_TO_SPACE = dict.fromkeys(_UNSAFE, " ")
+_KEEPING_LINES = _UNSAFE_TO_SPACE | {ord("\n"): "\n", ord("\t"): "\t"}
 
 
 def fixed(value: float, places: int = 0) -> str:
-    """Round as JavaScript does, the exact double half up, so that figures match pi's."""
+    """Format a number as JavaScript's toFixed does, rounding half up, so that figures match pi's."""
     return str(Decimal(value).quantize(Decimal(10) ** -places, ROUND_HALF_UP))
 
 
@@ -39,18 +42,13 @@ def paint(text: str, colour: str | None) -> str:
 
 
 def printable(text: str) -> str:
-    """Keep others' text from steering the terminal: no controls, line breaks or changes of direction."""
-    return "".join(" " if _steers(character) else character for character in text)
+    """Return the text with a space for each character that could control the terminal or break the line."""
+    return text.translate(_UNSAFE_TO_SPACE)
 
 
 def printable_lines(text: str) -> str:
-    """The same for a text of several lines, which keeps its tabs."""
-    return "".join(" " if _steers(character) and character not in "\n\t" else character for character in text)
-
-
-def _steers(character: str) -> bool:
-    controls = unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
-    return controls or "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
+    """Return the text as `printable` does, but with its newlines and tabs."""
+    return text.translate(_KEEPING_LINES)
 
 
 def excerpt(text: str, length: int) -> str:
@@ -63,14 +61,14 @@ def counted(count: int, thing: str) -> str:
 
 
 def width(text: str) -> int:
-    """In a terminal's columns."""
+    """Return the number of terminal columns that the text takes."""
     from wcwidth import wcswidth  # slow to load, and a line for a pipe needs no width
 
     return wcswidth(printable(text))
 
 
 def clip(text: str, columns: int) -> str:
-    """The longest start of the text that fits."""
+    """Return the longest prefix of the text that fits in `columns`."""
     length = bisect.bisect_right(range(1, len(text) + 1), columns, key=lambda end: width(text[:end]))
     return text[:length]
 

@@ -17,11 +17,11 @@ class Aider(Recipe):
         return [Path.home(), project_folders()[0], Path.cwd()]
 
     def _variables(self) -> dict[str, str]:
-        """Its .env files beat the environment."""
+        """Return the variables that aider sees. Its .env files override the environment."""
         return {**self.environment, **read_env_files(folder / ".env" for folder in self._folders())}
 
     def _setting(self, flag: str) -> str | None:
-        """From the command line, else a variable, else its files."""
+        """Return a setting from the command line, else from a variable, else from aider's files."""
         name = flag.removeprefix("--")
         files = [self.option("-c", "--config") or folder / ".aider.conf.yml" for folder in self._folders()]
         variable = self._variables().get(f"AIDER_{name.upper().replace('-', '_')}")
@@ -29,12 +29,12 @@ class Aider(Recipe):
 
     def servers(self) -> Servers:
         variables = self._variables()
-        by_rank = [
+        by_precedence = [
             variables.get("OPENAI_BASE_URL"),
             self._setting("--openai-api-base"),
             variables.get("OPENAI_API_BASE"),
         ]
-        return {"openai": next(filter(None, by_rank), None)}
+        return {"openai": next(filter(None, by_precedence), None)}
 
     def model(self) -> str | None:
         name = self._setting("--model") or ""

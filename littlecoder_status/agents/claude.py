@@ -1,4 +1,4 @@
-"""Claude Code on a local server. Its settings' `env` beats the environment, so ours go in by --settings."""
+"""Claude Code on a local server. The `env` of its settings overrides the environment, so lcs passes --settings."""
 
 from ..claude_statusline.install import line_setting, settings_path
 from ..claude_statusline.render import LINE_VARIABLE

@@ -33,10 +33,10 @@ class Cline(Recipe):
     def launch(self, wrapping: Wrapping) -> Launch:
         if self.arguments and self.arguments[0] in _SUBCOMMANDS:
             return Launch(self.arguments)
-        pointed = {name: {"settings": {"baseUrl": wrapping.like(url)}} for name, url in wrapping.redirected.items()}
+        to_lcs = {name: {"settings": {"baseUrl": wrapping.url_like(url)}} for name, url in wrapping.redirected.items()}
         providers = table(self._settings(), "providers")
-        needed = {name: providers[name] for name in providers if name in pointed or name == self._selected()}
-        path = wrapping.write("cline.json", self._settings() | {"providers": merged(needed, pointed)})
+        needed = {name: providers[name] for name in providers if name in to_lcs or name == self._selected()}
+        path = wrapping.write("cline.json", self._settings() | {"providers": merged(needed, to_lcs)})
         # A session in its background hub would read the user's own file.
         environment = {_SETTINGS: path, "CLINE_SESSION_BACKEND_MODE": "local"}
         speaks_our_apis = self._selected() != "ollama"

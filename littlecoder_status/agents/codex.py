@@ -6,7 +6,7 @@ import tomllib
 from .config import Json, merged, read_text, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping
 
-# These cannot be overridden by -c, only by a variable.
+# The URLs of built-in providers can be overridden only by a variable, not by -c.
 _BUILT_IN = {"ollama": "http://localhost:11434/v1", "lmstudio": "http://localhost:1234/v1"}
 _BUILT_IN_URL = "CODEX_OSS_BASE_URL"
 
@@ -19,7 +19,8 @@ class Codex(Recipe):
     def _config(self) -> Json:
         home = self.folder("CODEX_HOME", "~/.codex")
         files = [home / "config.toml", *(home / f"{name}.config.toml" for name in self.options("-p", "--profile"))]
-        return merged(*(_toml(read_text(file)) for file in files), *map(_override, self.options("-c", "--config")))
+        overrides = map(_parse_override, self.options("-c", "--config"))
+        return merged(*(_parse_toml(read_text(file)) for file in files), *overrides)
 
     def _selected(self) -> str | None:
         if "--oss" in self.arguments:
@@ -27,7 +28,7 @@ class Codex(Recipe):
         return text(self._config(), "model_provider")
 
     def servers(self) -> Servers:
-        """Only the selected one: it cannot be changed in mid-run."""
+        """Return only the selected provider, since codex cannot change it during a run."""
         selected = self._selected() or ""
         if selected in _BUILT_IN:
             return {_BUILT_IN_URL: self.environment.get(_BUILT_IN_URL) or _BUILT_IN[selected]}
@@ -37,12 +38,8 @@ class Codex(Recipe):
     def launch(self, wrapping: Wrapping) -> Launch:
         added = []
         if wrapping.watching:
-            added += [
-                "-c",
-                f"model_context_window={HUGE_WINDOW}",
-                "-c",
-                f"model_auto_compact_token_limit={HUGE_WINDOW}",
-            ]
+            added += ["-c", f"model_context_window={HUGE_WINDOW}"]
+            added += ["-c", f"model_auto_compact_token_limit={HUGE_WINDOW}"]
         if _BUILT_IN_URL in wrapping.redirected:
             return Launch(self.arguments_with(*added), {_BUILT_IN_URL: wrapping.v1})
         # An inline table, since a dotted key cannot name a provider such as "llama.cpp".
@@ -50,13 +47,13 @@ class Codex(Recipe):
         return Launch(self.arguments_with(*added, "-c", f"model_providers={{{provider}}}"))
 
 
-def _override(pair: str) -> Json:
-    """codex takes a value that is not TOML as a string."""
+def _parse_override(pair: str) -> Json:
+    """Parse one `-c key=value`. As in codex, a value that is not TOML is a string."""
     key, _, value = pair.partition("=")
-    return _toml(pair) or _toml(f"{key}={json.dumps(value)}")
+    return _parse_toml(pair) or _parse_toml(f"{key}={json.dumps(value)}")
 
 
-def _toml(source: str) -> Json:
+def _parse_toml(source: str) -> Json:
     try:
         return tomllib.loads(source)
     except tomllib.TOMLDecodeError:

@@ -1,16 +1,19 @@
-"""Reading agents' own configuration. A file that cannot be read counts as absent: the agent will say what is wrong."""
+"""Readers of agents' own configuration. An unreadable file counts as absent: the agent will say what is wrong."""
 
 import io
 import json
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
-from dotenv.parser import parse_stream
+from dotenv import dotenv_values
 
 Json = dict[str, Any]
+
+logging.getLogger("dotenv").setLevel(logging.ERROR)  # a bad line is for the agent to warn of
 
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -39,7 +42,7 @@ def read_yaml(path: Path | str) -> Json:
 
 
 def read_layers(paths: Iterable[Path | str]) -> Json:
-    """JSON files, comments allowed, merged so that later ones win."""
+    """Read JSON files that may have comments, and merge them. Later files win."""
     return merged(*(parse_jsonc(read_text(path)) for path in paths))
 
 
@@ -51,29 +54,29 @@ def merged(*layers: Json) -> Json:
     return result
 
 
-def _dig(value: Any, keys: Iterable[str]) -> Any:
+def _lookup(value: Any, keys: Iterable[str]) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def table(value: Any, *keys: str) -> Json:
-    found = _dig(value, keys)
+    found = _lookup(value, keys)
     return found if isinstance(found, dict) else {}
 
 
 def tables(value: Any, *keys: str) -> list[Json]:
-    found = _dig(value, keys)
+    found = _lookup(value, keys)
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def text(value: Any, *keys: str) -> str | None:
-    found = _dig(value, keys)
+    found = _lookup(value, keys)
     return found if isinstance(found, str) and found else None
 
 
 def project_folders() -> list[Path]:
-    """From the repository's root, if there is one, down to the working folder."""
+    """Return the folders from the repository's root, or else the file system's, down to the working folder."""
     folders: list[Path] = []
     for folder in [Path.cwd(), *Path.cwd().parents]:
         folders.insert(0, folder)
@@ -83,6 +86,6 @@ def project_folders() -> list[Path]:
 
 
 def read_env_files(paths: Iterable[Path]) -> dict[str, str]:
-    """Later files win."""
-    bindings = [binding for path in paths for binding in parse_stream(io.StringIO(read_text(path)))]
-    return {binding.key: binding.value for binding in bindings if binding.key and binding.value}
+    """Return the variables that these .env files set. Later files win."""
+    files = [dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) for path in paths]
+    return {name: value for variables in files for name, value in variables.items() if value}

@@ -31,13 +31,13 @@ class MiniSweAgent(Recipe):
 
     def launch(self, wrapping: Wrapping) -> Launch:
         if _KEY not in wrapping.redirected:
-            return Launch(self.arguments, {name: wrapping.like(url) for name, url in wrapping.redirected.items()})
-        default = [] if self.options("-c", "--config") else ["-c", self._default_config()]  # any -c displaces it
-        return Launch(self.arguments_with(*default, "-c", f"{_KEY}={wrapping.like(wrapping.redirected[_KEY])}"))
+            return Launch(self.arguments, {name: wrapping.url_like(url) for name, url in wrapping.redirected.items()})
+        default = [] if self.options("-c", "--config") else ["-c", self._default_config()]  # any -c replaces it
+        return Launch(self.arguments_with(*default, "-c", f"{_KEY}={wrapping.url_like(wrapping.redirected[_KEY])}"))
 
 
 def _api_base(given: str, folder: Path) -> str | None:
-    """`given` is a key with its value, or a file."""
+    """Return the base URL that one -c argument sets. The argument is a `key=value` or a file's name."""
     key, equals, value = given.partition("=")
     if equals:
         return value.strip('"') if key == _KEY else None

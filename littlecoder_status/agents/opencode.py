@@ -31,7 +31,7 @@ class OpenCode(Recipe):
         return merged(read_layers([*files, *(folder / name for folder in later for name in names)]), self._inline())
 
     def _selected(self) -> str:
-        """The provider of the model that it starts with, as far as its files show."""
+        """Return the provider of the model that opencode starts with, as far as its files show."""
         recent = read_layers([self.folder("XDG_STATE_HOME", "~/.local/state") / "opencode/model.json"])
         last_used = next((text(model, "providerID") for model in tables(recent, "recent")), None)
         model = self.option("-m", "--model") or text(self._config(), "model") or last_used or ""
@@ -48,19 +48,19 @@ class OpenCode(Recipe):
 
     def launch(self, wrapping: Wrapping) -> Launch:
         providers = table(self._config(), "provider")
-        ours: Json = {"provider": {name: {"options": {"baseURL": wrapping.v1}} for name in wrapping.redirected}}
+        overrides: Json = {"provider": {name: {"options": {"baseURL": wrapping.v1}} for name in wrapping.redirected}}
         watched = [name for name in wrapping.redirected if text(providers, name, "npm") in _PACKAGES_THAT_WE_COMPACT]
         if wrapping.watching:
             for name in watched:
-                ours["provider"][name]["models"] = _without_a_window(table(providers, name, "models"))
-            # These switches hold for every model, so they are left alone if the user could choose one of another's.
+                overrides["provider"][name]["models"] = _with_huge_window(table(providers, name, "models"))
+            # These switches apply to every model, so they are left alone if the user could pick an unwatched provider.
             logins = read_layers([self.folder("XDG_DATA_HOME", "~/.local/share") / "opencode/auth.json"])
             if {*providers, *logins, self._selected()} <= {*watched, ""}:
-                ours["compaction"] = {"auto": False, "prune": False}
-        return Launch(self.arguments, {_INLINE: json.dumps(merged(self._inline(), ours))})
+                overrides["compaction"] = {"auto": False, "prune": False}
+        return Launch(self.arguments, {_INLINE: json.dumps(merged(self._inline(), overrides))})
 
 
-def _without_a_window(models: Json) -> Json:
+def _with_huge_window(models: Json) -> Json:
     huge = {"context": HUGE_WINDOW, "input": HUGE_WINDOW}
     return {
         name: {"limit": {"output": _USUAL_OUTPUT_LIMIT} | table(model, "limit") | huge}

@@ -1,4 +1,4 @@
-"""qwen-code, whose system settings file beats the user's."""
+"""qwen-code, whose system settings file overrides the user's."""
 
 import sys
 from pathlib import Path
@@ -35,55 +35,55 @@ class QwenCode(Recipe):
         return {name: str(value) for layer in layers for name, value in layer.items() if value}
 
     def _protocols(self) -> dict[str, str]:
-        """For each of its providers that speaks one of our APIs."""
+        """Return the protocol of each provider that speaks an API that lcs knows."""
         settings = self._settings()
         protocols = {
             name: text(settings, "providerProtocol", name) or name for name in table(settings, "modelProviders")
         }
         return {name: protocol for name, protocol in protocols.items() if protocol.startswith(("openai", "anthropic"))}
 
-    def _plain_variable(self) -> str:
-        """It names the server of a model that has no entry of its own."""
+    def _default_url_variable(self) -> str:
+        """Return the variable that names the server of a model without an entry of its own."""
         auth_type = self.option("--auth-type") or text(self._settings(), "security", "auth", "selectedType")
         return _ANTHROPIC if auth_type == "anthropic" else _OPENAI
 
     def servers(self) -> Servers:
-        settings, variables, plain = self._settings(), self._variables(), self._plain_variable()
+        settings, variables, default = self._settings(), self._variables(), self._default_url_variable()
         entries = [entry for name in self._protocols() for entry in tables(settings, "modelProviders", name)]
         model = self.option("-m", "--model") or text(settings, "model", "name") or variables.get("OPENAI_MODEL")
         selected = next((text(entry, "baseUrl") for entry in entries if entry.get("id") == model), None)
         urls = filter(None, (text(entry, "baseUrl") for entry in entries))
         servers: Servers = {url: Template(url).safe_substitute(variables) for url in urls}
-        servers[plain] = self.option(_FLAG) or variables.get(plain) or text(settings, "security", "auth", "baseUrl")
-        return selected_first(servers, selected or plain)
+        servers[default] = self.option(_FLAG) or variables.get(default) or text(settings, "security", "auth", "baseUrl")
+        return selected_first(servers, selected or default)
 
     def launch(self, wrapping: Wrapping) -> Launch:
         defaults, system = self._system_files()
         window: Json = {"generationConfig": {"contextWindowSize": HUGE_WINDOW}} if wrapping.watching else {}
-        ours: Json = {"$version": 4}  # without it, it rewrites the file
+        overrides: Json = {"$version": 4}  # without a version, qwen-code rewrites the file
         environment, arguments = {_DEFAULTS: str(defaults)}, self.arguments
         if providers := self._providers(wrapping, window):
-            ours |= {"modelProviders": providers, "model": {"baseUrl": ""}}  # it warns of a URL that no entry has
-        if (plain := self._plain_variable()) in wrapping.redirected:
-            ours = merged(ours, {"model": window})
-            environment[plain] = wrapping.proxy if plain == _ANTHROPIC else wrapping.v1
+            overrides |= {"modelProviders": providers, "model": {"baseUrl": ""}}  # it warns of a URL that no entry has
+        if (default := self._default_url_variable()) in wrapping.redirected:
+            overrides = merged(overrides, {"model": window})
+            environment[default] = wrapping.proxy if default == _ANTHROPIC else wrapping.v1
             arguments = self.arguments_with(replacing=(_FLAG,))
         if wrapping.watching and next(iter(self.servers())) in wrapping.redirected:
             never = {"toolResultsThresholdMinutes": -1, "toolResultsTotalCharsThreshold": -1}
-            ours["context"] = {"clearContextOnIdle": never}
+            overrides["context"] = {"clearContextOnIdle": never}
             environment["QWEN_COMPACT_SCREENSHOT_TRIGGER"] = "0"
         # A summary and a reply in one stream may take longer than the 15 minutes that it allows.
         environment[_LIFETIME] = self._variables().get(_LIFETIME, "0")
-        environment[_SYSTEM] = wrapping.write("qwen.json", merged(read_layers([system]), ours))
+        environment[_SYSTEM] = wrapping.write("qwen.json", merged(read_layers([system]), overrides))
         return Launch(arguments, environment)
 
     def _providers(self, wrapping: Wrapping, window: Json) -> Json:
-        """All of them, as ours take the place of the user's."""
+        """Return all providers, with the redirected ones pointed at lcs. The result replaces the user's whole list."""
         providers = table(self._settings(), "modelProviders")
         for name, protocol in self._protocols().items():
-            pointed = window | {"baseUrl": wrapping.proxy if protocol == "anthropic" else wrapping.v1}
+            redirect = window | {"baseUrl": wrapping.proxy if protocol == "anthropic" else wrapping.v1}
             providers[name] = [
-                merged(entry, pointed) if text(entry, "baseUrl") in wrapping.redirected else entry
+                merged(entry, redirect) if text(entry, "baseUrl") in wrapping.redirected else entry
                 for entry in tables(providers, name)
             ]
         return providers

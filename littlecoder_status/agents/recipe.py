@@ -16,12 +16,14 @@ Servers = dict[str, str | None]
 
 @dataclass(frozen=True)
 class Wrapping:
+    """The proxy and the run that an agent is to be pointed at."""
+
     proxy: str
-    """Our URL, without /v1."""
+    """The proxy's URL, without /v1."""
     redirected: Servers
-    """Those of the agent's servers whose requests are to come to us."""
+    """The agent's servers whose requests go to the proxy."""
     watching: bool
-    """Our watchdog is on, so the agent's own must go."""
+    """Whether the watchdog is on, so that the agent's own compaction must be switched off."""
     scratch: Path
     """A private folder that lasts as long as the run."""
     window: int | None = None
@@ -30,8 +32,8 @@ class Wrapping:
     def v1(self) -> str:
         return f"{self.proxy}/v1"
 
-    def like(self, url: str | None) -> str:
-        """Our URL, with /v1 only if the agent's own has it."""
+    def url_like(self, url: str | None) -> str:
+        """Return the proxy's URL, with /v1 only if the agent's own `url` has it."""
         return self.v1 if (url or "/v1").rstrip("/").lower().endswith("/v1") else self.proxy
 
     def write(self, name: str, value: Any) -> str:
@@ -45,7 +47,7 @@ class Launch:
     arguments: list[str]
     environment: dict[str, str] = field(default_factory=dict)
     shows_line: bool = False
-    """The agent draws our line itself, so it gets no bottom row."""
+    """Whether the agent draws the status line itself, and so gets no bottom row."""
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,22 @@ class Recipe:
     environment: Mapping[str, str]
 
     metered_only: ClassVar[bool] = False
-    """It writes its whole prompt anew on every turn. It keeps its own compaction, and a run is one conversation."""
+    """Whether the agent rewrites its prompt every turn. Then it compacts by itself, and a run is one conversation."""
     headless_arguments: ClassVar[tuple[str, ...]] = ()
-    """With one of these it does its task and ends."""
+    """The arguments with which the agent does its task and ends."""
     resume_arguments: ClassVar[tuple[str, ...]] = ("--continue", "--resume")
-    """With one of these it goes on with an earlier conversation."""
+    """The arguments with which the agent resumes an earlier conversation."""
     what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
 
     def servers(self) -> Servers:
-        """The base URLs that the agent is set up for, by name, the selected one first. None is a vacant setting."""
+        """Return the agent's base URLs by name, the selected one first. None is a setting that is not set."""
         return {"openai": self.environment.get("OPENAI_BASE_URL")}
 
     def launch(self, wrapping: Wrapping) -> Launch:
         return Launch(self.arguments, {"OPENAI_BASE_URL": wrapping.v1, "LLAMACPP_BASE_URL": wrapping.v1})
 
     def model(self) -> str | None:
-        """The model's name on the server, for an agent that has to be told its window."""
+        """Return the model's name on the server, for an agent that has to be told its window."""
         return None
 
     def is_headless(self) -> bool:
@@ -85,14 +87,14 @@ class Recipe:
         return expanded(self.environment.get(variable) or default)
 
     def option(self, *names: str) -> str | None:
-        """The value of a command-line option, given as `--name value` or `--name=value`."""
+        """Return the last value of a command-line option, given as `--name value` or `--name=value`."""
         return next(reversed(self.options(*names)), None)
 
     def options(self, *names: str) -> list[str]:
-        return [value for _, value in self._find(names)]
+        return [value for _, value in self._find_options(names)]
 
     def arguments_with(self, *added: str, replacing: tuple[str, ...] = ()) -> list[str]:
-        dropped = {index for indexes, _ in self._find(replacing) for index in indexes}
+        dropped = {index for indexes, _ in self._find_options(replacing) for index in indexes}
         kept = [argument for index, argument in enumerate(self._before_dashes) if index not in dropped]
         return [*kept, *added, *self.arguments[len(self._before_dashes) :]]
 
@@ -100,7 +102,8 @@ class Recipe:
     def _before_dashes(self) -> list[str]:
         return self.arguments[: self.arguments.index("--")] if "--" in self.arguments else self.arguments
 
-    def _find(self, names: tuple[str, ...]) -> list[tuple[list[int], str]]:
+    def _find_options(self, names: tuple[str, ...]) -> list[tuple[list[int], str]]:
+        """Return each use of these options, as its positions in the arguments and its value."""
         arguments, found = self._before_dashes, []
         for index, argument in enumerate(arguments):
             name, equals, value = argument.partition("=")

@@ -1,4 +1,4 @@
-"""Which server we stand in front of, and which of the agent's providers come to us."""
+"""The choice of the upstream server, and of the agent's providers that go through lcs."""
 
 from contextlib import suppress
 
@@ -13,35 +13,35 @@ PROBE_SECONDS = 1.5
 
 
 def own_server(servers: Servers) -> str | None:
-    """The first of the agent's that is local."""
+    """Return the first local server that the agent is set up for."""
     return next((str(root) for root in _roots(servers).values() if _is_local(root)), None)
 
 
 def is_only_hosted(servers: Servers) -> bool:
-    """The agent is set up for no local server, and has no vacant setting that could name one."""
+    """Return whether the agent has no local server, and no unset setting that could name one."""
     return own_server(servers) is None and (any(servers.values()) or not servers)
 
 
 def usual_server() -> str | None:
-    """The first model server on one of the usual loopback ports."""
+    """Return the first model server on one of the usual loopback ports."""
     for port in USUAL_PORTS:
         root = f"http://127.0.0.1:{port}"
         with suppress(httpx.HTTPError, ValueError):
-            answer = httpx.get(f"{root}/v1/models", timeout=PROBE_SECONDS, trust_env=False)
-            listed = answer.json()  # a server that is loading, or wants a key, answers with an error in JSON
-            if isinstance(listed, dict) and ("data" in listed or answer.status_code in (401, 503)):
+            response = httpx.get(f"{root}/v1/models", timeout=PROBE_SECONDS, trust_env=False)
+            listed = response.json()  # a server that is loading, or wants a key, sends an error in JSON
+            if isinstance(listed, dict) and ("data" in listed or response.status_code in (401, 503)):
                 return root
     return None
 
 
 def redirected(servers: Servers, upstream: str) -> Servers:
-    """Those that are that server. If none is, it stands in for the agent's own, but never for a hosted one."""
+    """Return the servers that are the upstream. If none is, return the first local or unset one, never a hosted one."""
     roots = _roots(servers)
-    chosen = [name for name, root in roots.items() if _place(root) == _place(httpx.URL(upstream))]
+    matching = [name for name, root in roots.items() if _comparable(root) == _comparable(httpx.URL(upstream))]
     replaceable = [
         name for name, address in servers.items() if not address or (name in roots and _is_local(roots[name]))
     ]
-    return {name: servers[name] for name in chosen or replaceable[:1]}
+    return {name: servers[name] for name in matching or replaceable[:1]}
 
 
 def _roots(servers: Servers) -> dict[str, httpx.URL]:
@@ -56,5 +56,5 @@ def _is_local(root: httpx.URL) -> bool:
     return root.scheme == "http" or is_loopback(root.host)
 
 
-def _place(root: httpx.URL) -> tuple[object, ...]:
+def _comparable(root: httpx.URL) -> tuple[object, ...]:
     return root.scheme, is_loopback(root.host) or root.host, root.port, root.path

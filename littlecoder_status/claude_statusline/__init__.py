@@ -1,1 +1,1 @@
-"""Makes `lcs statusline`, which serves Claude Code alone. Every other agent gets its line from `lcs run`."""
+"""`lcs statusline`, which is for Claude Code alone. Every other agent gets its line from `lcs run`."""

@@ -1,4 +1,4 @@
-"""Sets or removes `statusLine` in Claude Code's settings, leaving every other byte as it was."""
+"""Installing and removing `statusLine` in Claude Code's settings, with every other byte left as it was."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from ..paths import SettingError, expanded, own_command
 
 KEY = "statusLine"
-_OURS = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
-_BETWEEN = re.compile(r"[\s,:]*")
+_OUR_COMMAND = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
+_SEPARATORS = re.compile(r"[\s,:]*")
 
 
 class Member(NamedTuple):
@@ -34,24 +34,24 @@ def line_setting() -> dict[str, Any]:
 
 def install(refresh_interval: int | None, *, force: bool) -> str:
     path = settings_path()
-    text = _read(path)
-    current = _current(path, text, force=force)
+    text = _read_settings(path)
+    current = _installed_line(path, text, force=force)
     line = (current if _is_ours(current) else {}) | line_setting()
     line |= {"refreshInterval": refresh_interval} if refresh_interval else {}
     if line == current:
         return f"It is already installed in {path}."
-    return f"Installed in {path}.{_replace(path, _with(text, line))}"
+    return f"Installed in {path}.{_replace_file(path, _with_status_line(text, line))}"
 
 
 def uninstall(*, force: bool) -> str:
     path = settings_path()
-    text = _read(path)
-    if _current(path, text, force=force) is None:
+    text = _read_settings(path)
+    if _installed_line(path, text, force=force) is None:
         return f"{path} has no status line."
-    return f"Removed from {path}.{_replace(path, _without(text))}"
+    return f"Removed from {path}.{_replace_file(path, _without_status_line(text))}"
 
 
-def _read(path: Path) -> str:
+def _read_settings(path: Path) -> str:
     try:
         text = path.read_bytes().decode() if path.exists() else ""
         text = text if text.strip("\ufeff \t\r\n") else "{}\n"
@@ -63,7 +63,8 @@ def _read(path: Path) -> str:
     raise SettingError(f"Left {path} alone, as it cannot be read ({cause}). Mend it, and try again.")
 
 
-def _current(path: Path, text: str, *, force: bool) -> Any:
+def _installed_line(path: Path, text: str, *, force: bool) -> Any:
+    """Return the installed status line. Refuse another tool's, unless `force` is set."""
     current = {member.key: member.value for member in _members(text)}.get(KEY)
     if current is not None and not _is_ours(current) and not force:
         raise SettingError(f"{path} has another tool's status line, {json.dumps(current)}. Add --force to drop it.")
@@ -71,14 +72,14 @@ def _current(path: Path, text: str, *, force: bool) -> Any:
 
 
 def _is_ours(line: Any) -> bool:
-    return isinstance(line, dict) and bool(_OURS.search(str(line.get("command"))))
+    return isinstance(line, dict) and bool(_OUR_COMMAND.search(str(line.get("command"))))
 
 
 def _members(text: str) -> list[Member]:
-    """The top-level members of a valid JSON object, and where each stands."""
+    """Return the top-level members of a valid JSON object, with their positions in the text."""
 
     def next_token(position: int) -> int:
-        return found.end() if (found := _BETWEEN.match(text, position)) else position
+        return found.end() if (found := _SEPARATORS.match(text, position)) else position
 
     members, decode, end = [], json.JSONDecoder().raw_decode, text.index("{") + 1
     while text[start := next_token(end)] != "}":
@@ -88,7 +89,7 @@ def _members(text: str) -> list[Member]:
     return members
 
 
-def _without(text: str) -> str:
+def _without_status_line(text: str) -> str:
     members = _members(text)
     index = next((i for i, member in enumerate(members) if member.key == KEY), None)
     if index is None:
@@ -97,11 +98,11 @@ def _without(text: str) -> str:
         start, end = members[index - 1].end, members[index].end
     else:
         start, end = (members[0].start, members[1].start) if members[1:] else (text.index("{") + 1, text.rindex("}"))
-    return _without(text[:start] + text[end:])
+    return _without_status_line(text[:start] + text[end:])
 
 
-def _with(text: str, line: dict[str, Any]) -> str:
-    text, entry = _without(text), f'"{KEY}": {json.dumps(line)}'
+def _with_status_line(text: str, line: dict[str, Any]) -> str:
+    text, entry = _without_status_line(text), f'"{KEY}": {json.dumps(line)}'
     inside = text.index("{") + 1
     if members := _members(text):
         indent = text[inside : members[0].start]
@@ -109,8 +110,8 @@ def _with(text: str, line: dict[str, Any]) -> str:
     return f"{text[:inside]}\n  {entry}\n{text[text.rindex('}') :]}"
 
 
-def _replace(path: Path, text: str) -> str:
-    """Atomically, and through a symbolic link. Returns a sentence on the backup."""
+def _replace_file(path: Path, text: str) -> str:
+    """Replace the file atomically, following a symbolic link. Return a sentence that names the backup."""
     target, note = path.resolve(), ""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

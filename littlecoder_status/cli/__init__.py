@@ -37,7 +37,7 @@ GROUPS = {
     "Steer": ("compact", "clear", "pin", "unpin", "summary", "handover"),
     "Maintain": ("doctor", "forget"),
 }
-"""Only the model runs `recall`, and `lcs doctor` names `fetch-tokenizer` where it is needed. So neither is listed."""
+"""The sections of --help. Only the model runs `recall`, and `lcs doctor` names `fetch-tokenizer` when it is needed."""
 
 
 class Commands(click.Group):
@@ -45,7 +45,7 @@ class Commands(click.Group):
         return [name for names in GROUPS.values() for name in names]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Click's own list would cut a description off at the end of the line."""
+        """List the commands by section. Click's own list would cut a description off at the end of the line."""
         widest = max(map(len, self.list_commands(ctx)))
         for group, names in GROUPS.items():
             with formatter.section(group):

@@ -1,4 +1,4 @@
-"""What several commands share."""
+"""Helpers that several commands share, mostly for finding the conversation that the user means."""
 
 import shutil
 import sys
@@ -20,12 +20,13 @@ from ..text import colour_allowed, printable
 NOTHING_YET = "Nothing is recorded yet. Start an agent with `lcs run -- AGENT`, or point one at `lcs serve`."
 NO_REQUEST_YET = "lcs has seen no request of this session yet. Send a message first, or name a conversation."
 ACTIVE_SECONDS = 30 * 60
+POLL_SECONDS = 0.25
 
 conversation_argument = click.argument("name", metavar="[CONVERSATION]", required=False)
 conversation_option = click.option(
     "--conversation", "name", metavar="ID", help="An id from `lcs usage`. Default: this run's, or this folder's latest."
 )
-json_object_option = click.option("--json", "as_object", is_flag=True, help="Print one JSON object; unknown is null.")
+json_object_option = click.option("--json", "json_output", is_flag=True, help="Print one JSON object; unknown is null.")
 
 
 @contextmanager
@@ -38,63 +39,63 @@ def working_folder() -> str:
     return printable(str(Path.cwd()))
 
 
-def in_short(folder: str) -> str:
+def abbreviate_home(folder: str) -> str:
     path, home = Path(folder), expanded("~")
     return str(Path("~", path.relative_to(home))) if path.is_relative_to(home) else folder
 
 
-def current(store: Store) -> Conversation | None:
-    """Inside a run, its own. Elsewhere the latest, but one from this folder comes before those from others."""
+def current_conversation(store: Store) -> Conversation | None:
+    """Return this run's conversation. Outside a run, return the latest, preferring this folder to other folders."""
     if folder := RunFolder.own():
         return folder.conversation(store)
-    if not (nearby := store.latest_in(_folders_around())):
+    if not (nearby := store.latest_in(_enclosing_folders())):
         return store.latest()
     served = store.latest_of_no_folder()
     return served if served and served.visit.active > nearby.visit.active else nearby
 
 
-def _folders_around() -> list[str]:
-    """Give the working folder, and those above it that lie under the home folder or beside it."""
+def _enclosing_folders() -> list[str]:
+    """Return the working folder and its parents, except the home folder and those above it."""
     here = Path(working_folder())
     home = expanded("~")
     return [str(here), *(str(parent) for parent in here.parents if not home.is_relative_to(parent))]
 
 
 def agent_of(conversation: Conversation) -> str | None:
-    """Under `lcs serve`, the agent is known only by its tools."""
+    """Return the agent's name. Under `lcs serve`, that is the name of the profile that its tools chose."""
     visit = conversation.visit
     return visit.agent or (None if visit.profile == "cautious" else visit.profile)
 
 
-def to_steer(store: Store, name: str | None) -> Conversation:
-    """It is like `chosen`, for a command that changes something, and so must not guess."""
-    if not name and not RunFolder.own() and len(candidates := _active_here(store)) > 1:
-        listed = [f'  {one.id}  {agent_of(one) or "?"}  "{one.title}"' for one in candidates[:8]]
+def conversation_to_change(store: Store, name: str | None) -> Conversation:
+    """Return the conversation for a command that changes it. Without a name, refuse to guess among several."""
+    if not name and not RunFolder.own() and len(candidates := _active_conversations(store)) > 1:
+        listed = [f'  {other.id}  {agent_of(other) or "?"}  "{other.title}"' for other in candidates[:8]]
         question = "Several conversations are active. Give the id of the one that you mean, as --help shows:"
         raise click.ClickException("\n".join([question, *listed]))
-    return chosen(store, name)
+    return find_conversation(store, name)
 
 
-def _active_here(store: Store) -> list[Conversation]:
-    """Each `lcs run` has only one at a time. Those of other folders count only if this folder has none."""
+def _active_conversations(store: Store) -> list[Conversation]:
+    """Return the active conversations, one for each `lcs run`. Other folders count only if this one has none."""
     latest: dict[str, Conversation] = {}
-    for one in store.active_since(time.time() - ACTIVE_SECONDS):
-        if one.proxy_watches is not None and not one.visit.nested:
-            latest.setdefault(one.visit.run if one.visit.agent else one.id, one)
-    around = _folders_around()
-    if store.latest_in(around):
-        return [one for one in latest.values() if one.visit.folder in (None, *around)]
+    for other in store.active_since(time.time() - ACTIVE_SECONDS):
+        if other.proxy_watches is not None and not other.visit.nested:
+            latest.setdefault(other.visit.run if other.visit.agent else other.id, other)
+    folders = _enclosing_folders()
+    if store.latest_in(folders):
+        return [other for other in latest.values() if other.visit.folder in (None, *folders)]
     return list(latest.values())
 
 
-def chosen(store: Store, name: str | None, *, quiet: bool = False) -> Conversation:
-    """By its id or the start of it. Without a name it is the current one, and standard error says which that is."""
+def find_conversation(store: Store, name: str | None, *, quiet: bool = False) -> Conversation:
+    """Return the conversation whose id starts with `name`, or else the current one, named on standard error."""
     if not name:
         is_in_a_run = RunFolder.own() is not None
-        if not (conversation := current(store)):
+        if not (conversation := current_conversation(store)):
             raise click.ClickException(NO_REQUEST_YET if is_in_a_run else NOTHING_YET)
         if not (quiet or is_in_a_run):
-            place = f" in {in_short(conversation.visit.folder)}" if conversation.visit.folder else ""
+            place = f" in {abbreviate_home(conversation.visit.folder)}" if conversation.visit.folder else ""
             click.echo(f'Conversation {conversation.id}{place}: "{conversation.title}"', err=True)
         return conversation
     found = with_prefix(store, name)
@@ -106,8 +107,18 @@ def chosen(store: Store, name: str | None, *, quiet: bool = False) -> Conversati
     return found[0]
 
 
+def poll_conversation(store: Store, name: str | None) -> Iterator[Conversation]:
+    """Yield the named conversation, or else whichever is current, a few times a second and without end."""
+    if not store.latest():
+        click.echo(NOTHING_YET, err=True)
+    while True:
+        if conversation := find_conversation(store, name) if name else current_conversation(store):
+            yield conversation
+        time.sleep(POLL_SECONDS)
+
+
 def is_rewound(name: str | None) -> bool:
-    """Then what is stored as the conversation's latest is of a branch that the user has left."""
+    """Return whether the user has rewound the agent, so that the store's latest turn is on an abandoned branch."""
     folder = RunFolder.own()
     return not name and folder is not None and folder.is_rewound
 

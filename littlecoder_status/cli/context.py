@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 import click
 
-from ..insight.opening import ToolGroup, opening_tokens, tool_groups, window_that_would_serve
-from ..insight.opening_text import lines_about
+from ..insight.opening import opening_tokens, suggested_window, tool_groups
+from ..insight.opening_text import describe_groups
 from ..insight.parts import PARTS
 from ..line import ASSUMED
 from ..store.records import Contents, Conversation
 from ..text import counted, fixed, printable_lines, tokens
 from ..watchdog.history.history import Handover
-from .common import chosen, conversation_argument, json_object_option, opened_store
+from .common import conversation_argument, find_conversation, json_object_option, opened_store
 
 BAR_WIDTH = 60
 
@@ -20,7 +20,7 @@ BAR_WIDTH = 60
 @click.command()
 @conversation_argument
 @json_object_option
-def context(name: str | None, as_object: bool) -> None:
+def context(name: str | None, json_output: bool) -> None:
     """Show what fills the window, and what was compacted.
 
     \b
@@ -28,12 +28,12 @@ def context(name: str | None, as_object: bool) -> None:
     lcs context --json 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name, quiet=True)
+        conversation = find_conversation(store, name, quiet=True)
         contents = store.contents(conversation)
         handover = store.edits.handover(conversation.id) if contents and contents.parts.get("handover") else None
         dropped = store.edits.dropped_texts(conversation.id, contents.dropped) if contents else []
     groups = tool_groups(contents, conversation.visit.profile) if contents else None
-    if as_object:
+    if json_output:
         shown = {
             "context_tokens": conversation.last_turn.context_tokens,
             "n_ctx": conversation.serving.n_ctx,
@@ -43,8 +43,8 @@ def context(name: str | None, as_object: bool) -> None:
             "handover": handover and handover.text,
             "profile": conversation.visit.profile,
             "opening_tokens": contents and opening_tokens(contents),
-            "tool_groups": None if groups is None else [_as_object(group) for group in groups],
-            "suggested_n_ctx": contents and window_that_would_serve(contents, conversation.serving.n_ctx),
+            "tool_groups": None if groups is None else [asdict(group) for group in groups],
+            "suggested_n_ctx": contents and suggested_window(contents, conversation.serving.n_ctx),
         }
         click.echo(json.dumps(shown))
         return
@@ -60,25 +60,20 @@ def context(name: str | None, as_object: bool) -> None:
         click.echo(f"{'~' + tokens(item.tokens):>8}  {item.part:<7} {item.label}")
     if groups:
         click.echo("\nThe tools, by MCP server or prefix:")
-        click.echo("\n".join(lines_about(groups)))
-    _print_any_larger_window(conversation, contents)
-    _print_what_was_compacted(handover, dropped)
+        click.echo("\n".join(describe_groups(groups)))
+    _suggest_larger_window(conversation, contents)
+    _print_compacted(handover, dropped)
 
 
-def _as_object(group: ToolGroup) -> dict[str, object]:
-    tools = [asdict(tool) for tool in group.tools]
-    return {"name": group.name, "tokens": group.tokens, "saved_tokens": group.saved_tokens, "tools": tools}
-
-
-def _print_any_larger_window(conversation: Conversation, contents: Contents) -> None:
-    if larger := window_that_would_serve(contents, conversation.serving.n_ctx):
+def _suggest_larger_window(conversation: Conversation, contents: Contents) -> None:
+    if larger := suggested_window(contents, conversation.serving.n_ctx):
         window = "the assumed window" if conversation.serving.n_ctx_source == ASSUMED else "the window"
         size = tokens(opening_tokens(contents))
         click.echo(f"\nThe system prompt and the tools take ~{size} tokens, which is over a third of {window}.")
         click.echo(f"A window of {larger} would serve: for llama-server that is `-c {larger}`, with one slot.")
 
 
-def _print_what_was_compacted(handover: Handover | None, dropped: list[str]) -> None:
+def _print_compacted(handover: Handover | None, dropped: list[str]) -> None:
     if handover:
         made = "" if handover.summary or handover.is_clear else "Finished tasks were folded, with no summary. "
         click.echo(f"\n{made}In the place of the earlier turns, the model got this handover:\n")

@@ -10,14 +10,14 @@ from ..text import printable
 from .common import (
     conversation_argument,
     conversation_option,
+    conversation_to_change,
     is_rewound,
     opened_store,
     refuse_if_cleared,
-    to_steer,
     with_prefix,
 )
-from .ordering import ordered
-from .undo import undo_the_compaction
+from .ordering import order_and_wait
+from .undo import undo_compaction
 
 
 @click.command()
@@ -41,22 +41,23 @@ def compact(words: tuple[str, ...], name: str | None, undo: bool) -> None:
             name, words = words[0], words[1:]
         if undo and words:
             raise click.UsageError("--undo takes no focus. Name a conversation by its id from `lcs usage`.")
-        conversation = to_steer(store, name)
+        conversation = conversation_to_change(store, name)
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Compact it in the agent.')
         if undo:
-            click.echo(undo_the_compaction(store, conversation, name))
+            click.echo(undo_compaction(store, conversation, name))
         else:
-            click.echo(_compacted(store, conversation, printable(" ".join(words)).strip(), name))
+            click.echo(_request_compaction(store, conversation, printable(" ".join(words)).strip(), name))
 
 
-def _compacted(store: Store, conversation: Conversation, focus: str, name: str | None) -> str:
+def _request_compaction(store: Store, conversation: Conversation, focus: str, name: str | None) -> str:
+    """Have the conversation compacted, now or at its next request, and return the message for the user."""
     refuse_if_cleared(conversation)
     store.ask_to_compact(conversation, focus)
     with_focus = f", with the focus on: {focus}" if focus else "."
     why_later = "lcs has not seen this branch yet"
     if not is_rewound(name):
-        order = ordered(store, conversation, "compact", "Compacting")
+        order = order_and_wait(store, conversation, "compact", "Compacting")
         if order.state == "done":
             return f'Compacted "{conversation.title}" {order.answer}{with_focus}'
         if order.state == "failed":
@@ -68,7 +69,7 @@ def _compacted(store: Store, conversation: Conversation, focus: str, name: str |
 
 
 def _is_an_id(store: Store, word: str) -> bool:
-    """A word such as "add" is a focus, although an id could start with it."""
+    """Return whether the word names a conversation. A short word such as "add" is a focus, even if it starts an id."""
     if re.fullmatch("[0-9a-f]{8}", word.strip().lower()):
         return True
     return bool(with_prefix(store, word)) and (len(word) >= 4 or not word.isalpha())
@@ -84,7 +85,7 @@ def clear(name: str | None) -> None:
     lcs clear 3fa8
     """
     with opened_store() as store:
-        conversation = to_steer(store, name)
+        conversation = conversation_to_change(store, name)
         store.ask_to_clear(conversation)
     if conversation.visit.metered_only:
         click.echo(

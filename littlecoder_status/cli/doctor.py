@@ -25,20 +25,20 @@ def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None
     """
     if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
         raise click.BadParameter("a key is plain ASCII on one line.", param_hint="--api-key")
-    own = settings.load(upstream)
-    proxy = running_proxy(own, upstream_flag=upstream is not None)
-    chosen = own.model_copy(update=proxy.settings) if proxy else own
+    from_shell = settings.load(upstream)
+    proxy = running_proxy(from_shell, upstream_flag=upstream is not None)
+    effective = from_shell.model_copy(update=proxy.settings) if proxy else from_shell
     verdicts = set()
 
     def show(check: Check) -> None:
         verdicts.add(check.verdict)
         click.echo(f"{check.verdict:5}{check.subject:10}{printable(check.finding)}")
 
-    async def ask_the_server() -> None:
-        async for check in check_server(chosen, model and printable(model), api_key and api_key.strip()):
+    async def show_server_checks() -> None:
+        async for check in check_server(effective, model and printable(model), api_key and api_key.strip()):
             show(check)
 
-    for check in [*check_settings(own, proxy, upstream_flag=upstream is not None), check_store(chosen)]:
+    for check in [*check_settings(from_shell, proxy, upstream_flag=upstream is not None), check_store(effective)]:
         show(check)
-    asyncio.run(ask_the_server())
+    asyncio.run(show_server_checks())
     sys.exit(int("FAIL" in verdicts))

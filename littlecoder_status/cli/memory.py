@@ -11,7 +11,7 @@ from ..store.records import Conversation
 from ..text import excerpt, printable
 from ..watchdog.messages import byte_length
 from ..watchdog.window import Window
-from .common import chosen, conversation_option, opened_store, to_steer
+from .common import conversation_option, conversation_to_change, find_conversation, opened_store
 
 
 @click.command()
@@ -30,10 +30,10 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
     if words and not text:
         raise click.UsageError("The text is empty. Give what to keep, or nothing to list the pins.")
     with opened_store() as store:
-        conversation, folder, pins = _pins(store, name, to_steer if text else chosen)
-        place = _named(conversation)
+        conversation, folder, pins = _find_pins(store, name, conversation_to_change if text else find_conversation)
+        place = _name_for_user(conversation)
         if not text:
-            click.echo(_listed(pins) or f"{place} has no pins. Add one with `lcs pin TEXT`.")
+            click.echo(_numbered_list(pins) or f"{place} has no pins. Add one with `lcs pin TEXT`.")
             return
         if conversation and conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}", so a pin would never be shown.')
@@ -51,14 +51,14 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
     click.echo(f"Pinned in {place}. The model gets it with every compaction, from the next one on.")
 
 
-def _named(conversation: Conversation | None) -> str:
+def _name_for_user(conversation: Conversation | None) -> str:
     return f'"{conversation.title}"' if conversation else "This run's next conversation"
 
 
-def _pins(
+def _find_pins(
     store: Store, name: str | None, choose: Callable[[Store, str | None], Conversation]
 ) -> tuple[Conversation | None, RunFolder | None, tuple[str, ...]]:
-    """Inside a run, they may wait in its folder for a conversation that has yet to begin."""
+    """Return the conversation, the run's folder, and the pins of both. Pins wait there until a conversation begins."""
     folder = None if name else RunFolder.own()
     conversation = folder.conversation(store) if folder else choose(store, name)
     stored = store.pins.of(conversation.id) if conversation else ()
@@ -76,20 +76,21 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
     lcs unpin staging
     """
     with opened_store() as store:
-        conversation, folder, pins = _pins(store, name, to_steer)
+        conversation, folder, pins = _find_pins(store, name, conversation_to_change)
         if not pins:
-            raise click.ClickException(f"{_named(conversation)} has no pins.")
-        meant = _meant(pins, " ".join(words).strip())
-        if len(meant) != 1:
-            raise click.ClickException(f"That does not name one pin. Give its number:\n{_listed(pins)}")
+            raise click.ClickException(f"{_name_for_user(conversation)} has no pins.")
+        matches = _matching_pins(pins, " ".join(words).strip())
+        if len(matches) != 1:
+            raise click.ClickException(f"That does not name one pin. Give its number:\n{_numbered_list(pins)}")
         if conversation:
-            store.pins.remove(conversation.id, meant[0])
+            store.pins.remove(conversation.id, matches[0])
         if folder:
-            folder.set_waiting_pins([text for text in folder.waiting_pins if text != meant[0]])
-    click.echo(f'Unpinned "{excerpt(meant[0], 60)}". The next compaction will not have it.')
+            folder.set_waiting_pins([text for text in folder.waiting_pins if text != matches[0]])
+    click.echo(f'Unpinned "{excerpt(matches[0], 60)}". The next compaction will not have it.')
 
 
-def _meant(pins: tuple[str, ...], given: str) -> list[str]:
+def _matching_pins(pins: tuple[str, ...], given: str) -> list[str]:
+    """Return the pins that `given` could mean: by number, by the whole text, or by a part of it."""
     numbered = {str(number): text for number, text in enumerate(pins, 1)}
     if given in numbered:
         return [numbered[given]]
@@ -98,7 +99,7 @@ def _meant(pins: tuple[str, ...], given: str) -> list[str]:
     return [] if given.isdigit() else [text for text in pins if given.casefold() in text.casefold()]
 
 
-def _listed(pins: tuple[str, ...]) -> str:
+def _numbered_list(pins: tuple[str, ...]) -> str:
     return "\n".join(f"{number}. {printable(text)}" for number, text in enumerate(pins, 1))
 
 

@@ -16,7 +16,7 @@ from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
 from ..conversation import resumed, warm_start
 from ..conversation.service import Service, Wrapped
-from ..insight.actions import in_short
+from ..insight.actions import count_actions
 from ..insight.balance import balance
 from ..line import Status, render
 from ..proxy.app import listening
@@ -30,7 +30,7 @@ from ..upstream import Unreachable
 from .common import port_in_use, working_folder
 
 NOT_FOUND, CANNOT_START = 127, 126
-MOST_PROBLEMS = 3
+MAX_PROBLEMS_SHOWN = 3
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -52,17 +52,17 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
         click.echo(f"Error: {command[0]!r} was not found. Install it, or give its full path.", err=True)
         sys.exit(NOT_FOUND)
     recipe = recipe_for(command[0])(list(command[1:]), os.environ)
-    chosen = settings.load(upstream)
+    effective = settings.load(upstream)
     servers = recipe.servers()
-    address = chosen.upstream if "upstream" in chosen.model_fields_set else _find_the_server(servers)
+    address = effective.upstream if "upstream" in effective.model_fields_set else _find_server(servers)
     redirected = routing.redirected(servers, address) if address else {}
     try:
         if not (address and redirected):
             _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
             sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
         with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
-            chosen = chosen.model_copy(update={"upstream": address})
-            sys.exit(asyncio.run(_wrap(program, recipe, chosen, redirected, port, Path(scratch))))
+            effective = effective.model_copy(update={"upstream": address})
+            sys.exit(asyncio.run(_run_behind_proxy(program, recipe, effective, redirected, port, Path(scratch))))
     except Unreachable as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
@@ -76,7 +76,7 @@ def _say(text: str) -> None:
     click.echo(f"lcs: {text}", err=True)
 
 
-def _find_the_server(servers: Servers) -> str | None:
+def _find_server(servers: Servers) -> str | None:
     if routing.is_only_hosted(servers):
         return None
     if own := routing.own_server(servers):
@@ -89,18 +89,21 @@ def _find_the_server(servers: Servers) -> str | None:
     raise click.ClickException(f"No model server answers on 127.0.0.1 (ports {ports}). Start one, or give --upstream.")
 
 
-async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Servers, port: int, scratch: Path) -> int:
+async def _run_behind_proxy(
+    program: str, recipe: Recipe, effective: Settings, redirected: Servers, port: int, scratch: Path
+) -> int:
+    """Start the proxy, run the agent behind it, and return the agent's exit code."""
     notices, started = Notices(), time.time()
     headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
     folder = RunFolder(scratch)
     wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless, working_folder(), folder)
-    service = Service(chosen, notices.say, warn=notices.warn, wrapped=wrapped)
+    service = Service(effective, notices.say, warn=notices.warn, wrapped=wrapped)
     folder.open_for(service.run)
-    await service.upstream.check()  # before we listen, or with the same port we would answer ourselves
-    async with listening(service, "127.0.0.1", port) as bound:
-        watching = chosen.compact_at is not None and not recipe.metered_only
-        window = chosen.context_window or (await service.upstream.probe({}, recipe.model())).window
-        launch = recipe.launch(Wrapping(f"http://127.0.0.1:{bound}", redirected, watching, scratch, window))
+    await service.upstream.check()  # before listening: on the server's own port, lcs would reach itself
+    async with listening(service, "127.0.0.1", port) as bound_port:
+        watching = effective.compact_at is not None and not recipe.metered_only
+        window = effective.context_window or (await service.upstream.probe({}, recipe.model())).window
+        launch = recipe.launch(Wrapping(f"http://127.0.0.1:{bound_port}", redirected, watching, scratch, window))
         idle = Status(window, "armed" if watching else "off", context_tokens=None)
         display = Display(service, notices, folder, idle)
         service.detach(display.publish())
@@ -109,23 +112,23 @@ async def _wrap(program: str, recipe: Recipe, chosen: Settings, redirected: Serv
             warm_start.begin(service)
         environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
-        _sum_up(service, started, headless=headless)
-    for problem in list(notices.problems)[-MOST_PROBLEMS:]:
+        _print_recap(service, started, headless=headless)
+    for problem in list(notices.problems)[-MAX_PROBLEMS_SHOWN:]:
         _say(problem)
     if not service.requests:
-        _say(f"No request came through lcs to {chosen.upstream}. {recipe.what_to_check}")
+        _say(f"No request came through lcs to {effective.upstream}. {recipe.what_to_check}")
     return code
 
 
-def _sum_up(service: Service, started: float, *, headless: bool) -> None:
-    """After a headless run, in which nobody saw the line, it also gives the line and its notices."""
+def _print_recap(service: Service, started: float, *, headless: bool) -> None:
+    """Print what lcs did and what it cost. After a headless run, also print the line, which nobody saw."""
     conversation = service.store.latest(service.run)
     if conversation is None:
         return
     if headless:
         _say(render(status_of(conversation)))
         events = [event for event in service.store.events(conversation.id) if event.at >= started]
-        actions = in_short(events)
+        actions = count_actions(events)
         _say(
             f"{actions}. See `lcs log {conversation.id}`." if actions else "Nothing had to be compacted, cut or mended."
         )

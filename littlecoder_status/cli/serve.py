@@ -30,23 +30,23 @@ def serve(upstream: str | None, host: str, port: int) -> None:
     lcs serve
     lcs serve --upstream gpu-box:8080 --port 9000
     """
-    chosen = settings.load(upstream)
-    target = httpx.URL(chosen.upstream)
+    effective = settings.load(upstream)
+    target = httpx.URL(effective.upstream)
     if target.port == port and (is_loopback(target.host) or target.host == host):
-        raise click.ClickException(f"{chosen.upstream} is lcs's own address. Give --upstream the model server's.")
+        raise click.ClickException(f"{effective.upstream} is lcs's own address. Give --upstream the model server's.")
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(chosen, host, port))
+        asyncio.run(_serve(effective, host, port))
 
 
-async def _serve(chosen: Settings, host: str, port: int) -> None:
+async def _serve(effective: Settings, host: str, port: int) -> None:
     stop = asyncio.Event()
     with suppress(NotImplementedError):  # Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    service = Service(chosen, _say, show=lambda conversation: _say(line_for_stdout(status_of(conversation))))
+    service = Service(effective, _say, show=lambda conversation: _say(line_for_stdout(status_of(conversation))))
     try:
-        async with listening(service, host, port) as bound:
+        async with listening(service, host, port) as bound_port:
             name = f"[{host}]" if ":" in host else host
-            _say(f"Point your agent at http://{name}:{bound}/v1 (forwarding to {chosen.upstream}).")
+            _say(f"Point your agent at http://{name}:{bound_port}/v1 (forwarding to {effective.upstream}).")
             await stop.wait()
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:

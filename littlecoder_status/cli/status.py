@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,16 +14,14 @@ from ..store import Store
 from ..store.records import Conversation
 from ..text import colour_allowed
 from .common import (
-    NOTHING_YET,
-    chosen,
     conversation_argument,
-    current,
+    current_conversation,
+    find_conversation,
     json_object_option,
     line_for_stdout,
     opened_store,
+    poll_conversation,
 )
-
-WATCH_SECONDS = 0.25
 
 
 @click.command()
@@ -32,7 +29,7 @@ WATCH_SECONDS = 0.25
 @json_object_option
 @click.option("--tmux", is_flag=True, help="Print it for a tmux status bar: #(lcs status --tmux).")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
-def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
+def status(name: str | None, json_output: bool, tmux: bool, watch: bool) -> None:
     """Print the status line.
 
     \b
@@ -40,35 +37,35 @@ def status(name: str | None, as_object: bool, tmux: bool, watch: bool) -> None:
     lcs status --watch
     lcs status --json 3fa8
     """
-    if as_object and tmux:
+    if json_output and tmux:
         raise click.UsageError("Choose --json or --tmux, not both.")
 
     def describe(conversation: Conversation) -> str:
-        if as_object:
+        if json_output:
             return json.dumps(as_json(conversation, store.speed(conversation.id)))
         if tmux:
             return for_tmux(status_of(conversation, live=True), colour=colour_allowed())
         return line_for_stdout(status_of(conversation, live=watch))
 
-    plain = not (as_object or tmux)
+    plain = not (json_output or tmux)
     with opened_store() as store:
         if watch:
             with suppress(KeyboardInterrupt):
                 _watch(store, name, describe, in_place=plain and sys.stdout.isatty())
-        elif tmux and not name:  # its bar is in no folder and no run
+        elif tmux and not name:  # tmux's bar belongs to no folder and no run
             latest = store.latest()
             click.echo(describe(latest) if latest else "lcs: nothing yet; start with `lcs run`")
-        elif plain and not name and (folder := RunFolder.own()) and not current(store):
+        elif plain and not name and (folder := RunFolder.own()) and not current_conversation(store):
             click.echo(line_for_stdout(folder.status))
         else:
-            conversation = chosen(store, name, quiet=not plain)
+            conversation = find_conversation(store, name, quiet=not plain)
             click.echo(describe(conversation))
             if plain:
-                _explain(conversation)
+                _print_notes(conversation)
 
 
-def _explain(conversation: Conversation) -> None:
-    """On standard error, so that standard output is the line alone."""
+def _print_notes(conversation: Conversation) -> None:
+    """Print notes on the window and the watchdog to standard error, so that standard output is the line alone."""
     if conversation.serving.n_ctx_source == ASSUMED:
         click.echo("The window is assumed: the server gave none. Set LITTLE_CODER_CONTEXT_WINDOW.", err=True)
     elif conversation.serving.n_ctx:
@@ -82,15 +79,12 @@ def _explain(conversation: Conversation) -> None:
 
 
 def _watch(store: Store, name: str | None, describe: Callable[[Conversation], str], *, in_place: bool) -> None:
-    if not store.latest():
-        click.echo(NOTHING_YET, err=True)
     shown = None
     try:
-        while True:
-            if (name or current(store)) and (text := describe(chosen(store, name, quiet=True))) != shown:
+        for conversation in poll_conversation(store, name):
+            if (text := describe(conversation)) != shown:
                 shown = text
                 click.echo(f"\r\x1b[K{text}" if in_place else text, nl=not in_place)
-            time.sleep(WATCH_SECONDS)
     finally:
         if in_place:
             click.echo()

@@ -10,14 +10,21 @@ from ..store.events import Event, EventKind
 from ..store.records import Conversation
 from ..store.revisions import Revision, RevisionKind, Superseded
 from ..text import printable_lines
+from ..watchdog.bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..watchdog.handover.handover import corrected, from_what_is_stored
 from ..watchdog.history.history import Handover
-from ..watchdog.ladder.summary import MOST_BYTES_PER_TOKEN
 from ..watchdog.messages import byte_length
 from ..watchdog.transcript.transcript import FIRST_MESSAGE
 from ..watchdog.window import Window
-from .common import chosen, conversation_argument, opened_store, refuse_if_cleared, refuse_if_rewound, to_steer
-from .ordering import ordered
+from .common import (
+    conversation_argument,
+    conversation_to_change,
+    find_conversation,
+    opened_store,
+    refuse_if_cleared,
+    refuse_if_rewound,
+)
+from .ordering import order_and_wait
 
 _UNCHANGED = "The summary is as it was."
 
@@ -33,21 +40,22 @@ def summary(name: str | None, edit: bool) -> None:
     lcs summary --edit 3fa8
     """
     with opened_store() as store:
-        conversation = to_steer(store, name) if edit else chosen(store, name)
+        conversation = conversation_to_change(store, name) if edit else find_conversation(store, name)
         refuse_if_rewound(name)
         refuse_if_cleared(conversation)
         handover = store.edits.handover(conversation.id)
-        none = f'"{conversation.title}" has no summary. `lcs compact` has one written.'
+        no_summary = f'"{conversation.title}" has no summary. `lcs compact` has one written.'
         if handover and handover.summary:
-            click.echo(_corrected(store, conversation, handover) if edit else printable_lines(handover.summary))
+            click.echo(_edit_summary(store, conversation, handover) if edit else printable_lines(handover.summary))
         elif handover and handover.head and handover.start != FIRST_MESSAGE and not edit:
-            click.echo(f"{none} The model gets this record in the place of its finished tasks.", err=True)
+            click.echo(f"{no_summary} The model gets this record in the place of its finished tasks.", err=True)
             click.echo(printable_lines(handover.text))
         else:
-            raise click.ClickException(none)
+            raise click.ClickException(no_summary)
 
 
-def _corrected(store: Store, conversation: Conversation, handover: Handover) -> str:
+def _edit_summary(store: Store, conversation: Conversation, handover: Handover) -> str:
+    """Let the user edit the summary, store the result, and return the message for the user."""
     shown = printable_lines(handover.summary)
     try:
         text = (click.edit(f"{shown}\n", require_save=False, extension=".md") or "").strip()
@@ -60,19 +68,19 @@ def _corrected(store: Store, conversation: Conversation, handover: Handover) -> 
 
     room = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None).summary * MOST_BYTES_PER_TOKEN
     if byte_length(text) > max(room, byte_length(shown)):
-        raise _refusal(f"A summary may take {room} bytes in this window. Shorten it.", text)
+        raise _rejection(f"A summary may take {room} bytes in this window. Shorten it.", text)
     try:
-        _store_the_correction(store, conversation.id, handover.summary, text)
+        _store_correction(store, conversation.id, handover.summary, text)
     except Superseded:
-        raise _refusal("The summary was replaced while you edited. Run `lcs summary --edit` again.", text) from None
+        raise _rejection("The summary was replaced while you edited. Run `lcs summary --edit` again.", text) from None
     return "The model gets your summary from the next request on. The server then reads the history again."
 
 
-def _store_the_correction(store: Store, conversation_id: str, wrong: str, right: str) -> None:
-    """It belongs to the summary, so each handover that has that summary gets it."""
+def _store_correction(store: Store, conversation_id: str, old: str, new: str) -> None:
+    """Replace the summary in every handover that has it. Raise Superseded if it is no longer the current one."""
     conversation = store.get(conversation_id)
     handover = store.edits.handover(conversation_id)
-    if not conversation or conversation.pending == "clear" or not handover or handover.summary != wrong:
+    if not conversation or conversation.pending == "clear" or not handover or handover.summary != old:
         raise Superseded
     turn = conversation.turns + 1
     if lineage := store.revisions.lineage(conversation_id, conversation.revision):
@@ -80,11 +88,11 @@ def _store_the_correction(store: Store, conversation_id: str, wrong: str, right:
     else:  # an earlier release wrote the handover
         correction = Revision(RevisionKind.CORRECTION, conversation.revision, handover.anchor, turn)
     event = Event(turn, EventKind.CORRECTION, "You corrected it.", at=time.time())
-    statements = store.edits.rewriting_all(conversation_id, lambda stored: corrected(stored, wrong, right))
+    statements = store.edits.rewriting_all(conversation_id, lambda stored: corrected(stored, old, new))
     store.revisions.commit(conversation_id, correction, event, also=statements)
 
 
-def _refusal(cause: str, text: str) -> click.ClickException:
+def _rejection(cause: str, text: str) -> click.ClickException:
     return click.ClickException(f"{cause} {_UNCHANGED} This was your text:\n\n{printable_lines(text)}")
 
 
@@ -100,27 +108,27 @@ def handover(name: str | None) -> None:
     The model writes a fresh summary for it. The conversation itself goes on as it was.
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
+        conversation = find_conversation(store, name)
         refuse_if_rewound(name)
         refuse_if_cleared(conversation)
         if conversation.visit.metered_only:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Ask the agent for a summary.')
-        order = ordered(store, conversation, "handover", "Writing a summary")
+        order = order_and_wait(store, conversation, "handover", "Writing a summary")
         if order.state == "failed":
             raise click.ClickException(order.answer)
-        click.echo(
-            printable_lines(order.answer if order.state == "done" else _stored(store, conversation, order.answer))
-        )
+        text = order.answer if order.state == "done" else _handover_from_store(store, conversation, order.answer)
+        click.echo(printable_lines(text))
 
 
-def _stored(store: Store, conversation: Conversation, cause: str) -> str:
+def _handover_from_store(store: Store, conversation: Conversation, cause: str) -> str:
+    """Return a handover made from the store alone, and explain on standard error what it lacks."""
     pins = store.pins.of(conversation.id)
     stored = store.edits.handover(conversation.id)
     stored = None if stored and (stored.is_clear or stored.start == FIRST_MESSAGE) else stored  # it hides nothing
-    lack = f"lcs cannot have a fresh summary written, as {cause}"
+    problem = f"lcs cannot have a fresh summary written, as {cause}"
     remedy = "Run it again while the conversation is open under lcs, after a reply."
     if not stored and not pins:
-        raise click.ClickException(f"{lack}, and it stores no transcript. {remedy}")
-    has = "the last handover and the pins, but nothing that happened since" if stored else "only the pins"
-    click.echo(f"{lack}. This text has {has}. {remedy}", err=True)
+        raise click.ClickException(f"{problem}, and it stores no transcript. {remedy}")
+    contents = "the last handover and the pins, but nothing that happened since" if stored else "only the pins"
+    click.echo(f"{problem}. This text has {contents}. {remedy}", err=True)
     return from_what_is_stored(stored, pins)

@@ -13,8 +13,8 @@ from ..watchdog.window import Window
 from .common import refuse_if_cleared, refuse_if_rewound
 
 
-def undo_the_compaction(store: Store, conversation: Conversation, name: str | None) -> str:
-    """Say what was done."""
+def undo_compaction(store: Store, conversation: Conversation, name: str | None) -> str:
+    """Cancel a pending compaction or undo the latest one, and return the message for the user."""
     if activity_of(conversation) == COMPACTING:
         raise click.ClickException("A compaction is under way. Take it back when it has ended.")
     if conversation.pending == "compact":
@@ -48,7 +48,7 @@ def undo_the_compaction(store: Store, conversation: Conversation, name: str | No
 
 
 def _latest_compaction(lineage: list[Revision]) -> Revision | None:
-    """What lies before a clear, or before the agent's own compaction, cannot come back."""
+    """Return the latest compaction that is not undone. The search stops at a clear or the agent's own compaction."""
     for revision in lineage:
         if revision.kind in (RevisionKind.CLEAR, RevisionKind.AGENTS_COMPACTION):
             return None
@@ -58,7 +58,7 @@ def _latest_compaction(lineage: list[Revision]) -> Revision | None:
 
 
 def _size_now(conversation: Conversation, lineage: list[Revision]) -> int:
-    """The server has measured the context, unless a revision has changed it since."""
+    """Return the context's size in tokens: as the server measured it, unless a revision has changed it since."""
     if conversation.last_turn.context_tokens is not None:
         return conversation.last_turn.context_tokens
     return next(revision.after for revision in lineage if revision.after is not None)

@@ -12,17 +12,18 @@ from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
 from ..text import counted, fixed, hit_rate, tokens, width
-from .common import NOTHING_YET, agent_of, chosen, conversation_argument, in_short, opened_store
+from .common import NOTHING_YET, abbreviate_home, agent_of, conversation_argument, find_conversation, opened_store
 
-_SECONDS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
+_UNITS = {"s(ec(ond)?s?)?": 1, "m(in(ute)?s?)?": 60, "h(rs?|ours?)?": 3600, "d(ays?)?": 86400, "w(eeks?)?": 604800}
 
 
-def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+def _to_time(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+    """Return the timestamp for an age such as 7d, or for a date."""
     if value is None:
         return None
     if re.fullmatch(r"[\d. ]+M *", value):
         raise click.BadParameter(f"{value!r} could be minutes or months. Give an age such as 90m or 180d.")
-    for unit, seconds in _SECONDS.items():
+    for unit, seconds in _UNITS.items():
         if age := re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) *{unit}", value.strip().lower()):
             return time.time() - float(age[1]) * seconds
     try:
@@ -34,11 +35,11 @@ def _moment(_: click.Context, __: click.Parameter, value: str | None) -> float |
 
 
 @click.command()
-@click.option("--json", "as_list", is_flag=True, help="Print a JSON list; unknown is null.")
+@click.option("--json", "json_output", is_flag=True, help="Print a JSON list; unknown is null.")
 @click.option(
-    "--since", metavar="AGE|DATE", callback=_moment, help="Only those active since, such as 7d or 2026-01-31."
+    "--since", metavar="AGE|DATE", callback=_to_time, help="Only those active since, such as 7d or 2026-01-31."
 )
-def usage(as_list: bool, since: float | None) -> None:
+def usage(json_output: bool, since: float | None) -> None:
     """List the conversations with their totals.
 
     \b
@@ -47,7 +48,7 @@ def usage(as_list: bool, since: float | None) -> None:
     """
     with opened_store() as store:
         rows = [_row(store, conversation) for conversation in store.active_since(since or 0)]
-        if as_list:
+        if json_output:
             click.echo(json.dumps(rows))
         elif rows:
             _print_table(rows)
@@ -84,7 +85,7 @@ _COLUMNS: list[tuple[str, str, Any]] = [
     ("id", "id", str),
     ("last active", "last_active", lambda moment: moment[:16].replace("T", " ")),
     ("agent", "agent", str),
-    ("folder", "folder", in_short),
+    ("folder", "folder", abbreviate_home),
     ("↑", "input", tokens),
     ("↓", "output", tokens),
     ("R", "cache_read", tokens),
@@ -108,7 +109,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
 @click.command()
 @conversation_argument
 @click.option(
-    "--older-than", metavar="AGE|DATE", callback=_moment, help="All that were last active before, such as 30d."
+    "--older-than", metavar="AGE|DATE", callback=_to_time, help="All that were last active before, such as 30d."
 )
 def forget(name: str | None, older_than: float | None) -> None:
     """Delete what is stored of conversations.
@@ -120,6 +121,6 @@ def forget(name: str | None, older_than: float | None) -> None:
     if bool(name) == (older_than is not None):
         raise click.UsageError("Give either a conversation from `lcs usage`, or --older-than.")
     with opened_store() as store:
-        forgotten = [chosen(store, name)] if older_than is None else store.inactive_since(older_than)
+        forgotten = [find_conversation(store, name)] if older_than is None else store.inactive_since(older_than)
         store.forget([conversation.id for conversation in forgotten])
     click.echo(f"Forgot {counted(sum(not conversation.visit.side for conversation in forgotten), 'conversation')}.")

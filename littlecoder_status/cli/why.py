@@ -3,13 +3,13 @@
 import click
 
 from ..insight.balance import balance
-from ..insight.report import report as page
+from ..insight.report import render_report
 from ..insight.time_spent import time_spent
 from ..insight.why import Finding, findings
 from ..paths import expanded
 from ..status import describe_speed
 from ..text import about, printable
-from .common import chosen, conversation_argument, opened_store
+from .common import conversation_argument, find_conversation, opened_store
 
 
 @click.command()
@@ -22,30 +22,30 @@ def why(name: str | None) -> None:
     lcs why 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name, quiet=True)
+        conversation = find_conversation(store, name, quiet=True)
         responses = store.responses(conversation.id)
         found = findings(store, conversation)
         click.echo(f'"{conversation.title}" ({conversation.id})')
-        _print(found)
+        _print_findings(found)
         if responses and all(response.usage.cache_read is None for response in responses):
             click.echo("\nThis server reports no cached tokens, so misses cannot be seen.")
         elif not found:
             click.echo("\nNothing is wrong now, and no cache miss has lately cost much.")
-        _print_the_time(time_spent(responses, store.events(conversation.id)))
+        _print_time_spent(time_spent(responses, store.events(conversation.id)))
         click.echo(f"\nThe server's speed: {describe_speed(store.speed(conversation.id))}.")
         click.echo("\nWhat lcs did:")
         for sentence in balance(store, conversation) or ["It had nothing to compact or to read ahead."]:
             click.echo(f"  {sentence}")
 
 
-def _print(found: list[Finding]) -> None:
+def _print_findings(found: list[Finding]) -> None:
     for finding in found:
         click.echo(f"\n{finding.heading}\n  {printable(finding.detail)}")
         if finding.remedy:
             click.echo(f"  Remedy: {finding.remedy}")
 
 
-def _print_the_time(spent: dict[str, float]) -> None:
+def _print_time_spent(spent: dict[str, float]) -> None:
     if total := sum(spent.values()):
         click.echo(f"\nThe run took {about(total)}:")
         for name, seconds in spent.items():
@@ -64,8 +64,8 @@ def report(name: str | None, output: str | None, with_text: bool) -> None:
     lcs report --output run.html 3fa8
     """
     with opened_store() as store:
-        conversation = chosen(store, name)
-        html = page(store, conversation, with_text=with_text)
+        conversation = find_conversation(store, name)
+        html = render_report(store, conversation, with_text=with_text)
     if output == "-":
         click.echo(html)
         return

@@ -1,1 +1,1 @@
-"""Reads the store, or asks the server, to tell the user why a run is slow."""
+"""Explanations for the user of what a conversation cost and why, from the store or from the server."""

@@ -1,4 +1,4 @@
-"""What lcs did to a conversation, out of all its events."""
+"""The events that are actions of lcs, and their names for the user."""
 
 from collections import Counter
 
@@ -6,34 +6,34 @@ from ..store.events import Event, EventKind
 from ..text import counted
 
 _ONLY_OBSERVED = (EventKind.MISS, EventKind.REPEATED_READ, EventKind.LARGE_OPENING)
-_IN_THE_MANUALS_WORDS = {
+_NAMES_IN_LOG = {EventKind.CUT: "cut", EventKind.TRUNCATED_PROMPT: "cut by server", EventKind.IDLE_WORK: "idle work"}
+_NOUNS_FOR_COUNTS = {
+    EventKind.COMPACTION: "compaction",
     EventKind.CUT: "cut",
-    EventKind.SHORTENING: "cut",
-    EventKind.TRUNCATED_PROMPT: "cut by server",
-    EventKind.IDLE_WORK: "idle work",
+    EventKind.MEND: "mend",
+    EventKind.RECALL: "recall",
+    EventKind.PAUSE: "pause",
+    EventKind.OVERFLOW: "rescued overflow",
+    EventKind.RETRY: "restarted answer",
+    EventKind.REFUSAL: "refusal",
+    EventKind.LOOP: "loop alarm",
 }
-_WORTH_COUNTING = {
-    "compaction": "compaction",
-    "cut": "cut",
-    "mend": "mend",
-    "recall": "recall",
-    "pause": "pause",
-    "overflow": "rescued overflow",
-    "retry": "restarted answer",
-    "refusal": "refusal",
-    "loop": "loop alarm",
-}
+
+
+def shown_kind(event: Event) -> EventKind:
+    """Return the kind under which the user sees the event. To the user, a shortening is a cut."""
+    return EventKind.CUT if event.kind is EventKind.SHORTENING else event.kind
 
 
 def name_of(event: Event) -> str:
-    return _IN_THE_MANUALS_WORDS.get(event.kind, event.kind)
+    return _NAMES_IN_LOG.get(shown_kind(event), event.kind)
 
 
 def is_an_action(event: Event) -> bool:
     return event.kind not in _ONLY_OBSERVED
 
 
-def in_short(events: list[Event]) -> str:
-    """Such as "3 compactions, 1 cut"."""
-    counts = Counter(map(name_of, events))
-    return ", ".join(counted(counts[name], noun) for name, noun in _WORTH_COUNTING.items() if counts[name])
+def count_actions(events: list[Event]) -> str:
+    """Return a phrase such as "3 compactions, 1 cut"."""
+    counts = Counter(map(shown_kind, events))
+    return ", ".join(counted(counts[kind], noun) for kind, noun in _NOUNS_FOR_COUNTS.items() if counts[kind])

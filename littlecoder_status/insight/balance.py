@@ -1,4 +1,4 @@
-"""What lcs did for a conversation, and what that cost. The server's own cache is no doing of ours."""
+"""What lcs did for a conversation, and what that cost. It takes no credit for the server's own cache."""
 
 from ..store import Store
 from ..store.events import Event, EventKind
@@ -7,7 +7,7 @@ from ..text import about, counted, tokens
 
 
 def balance(store: Store, conversation: Conversation, since: float = 0) -> list[str]:
-    """Give a sentence for each thing that lcs did. The list is empty if it only forwarded and counted."""
+    """Return a sentence for each thing that lcs did, and one for the cost. Return none if it only forwarded."""
     responses = [response for response in store.responses(conversation.id) if response.at >= since]
     events = [event for event in store.events(conversation.id) if event.at >= since]
     turns = [response for response in responses if response.kind == "turn"]
@@ -19,14 +19,14 @@ def balance(store: Store, conversation: Conversation, since: float = 0) -> list[
     if compactions := [event for event in events if event.kind is EventKind.COMPACTION]:
         summarised = {revision.turn for revision in store.revisions.of(conversation.id) if revision.method == "summary"}
         summarised |= {response.turn for response in responses if response.kind == "summary"}
-        without = sum(event.turn not in summarised for event in compactions)
-        sentences.append(f"It made {counted(len(compactions), 'compaction')}, {without} without a summary.")
+        unsummarised = sum(event.turn not in summarised for event in compactions)
+        sentences.append(f"It made {counted(len(compactions), 'compaction')}, {unsummarised} without a summary.")
     if turns and turns[-1].kept_out:
         sentences.append(f"It kept about {tokens(turns[-1].kept_out)} tokens out of the latest request.")
     if read_ahead := sum(response.usage.input or 0 for response in responses if response.kind == "idle"):
         sentences.append(f"It had the server read {tokens(read_ahead)} tokens ahead, between your messages.")
     if sentences:
-        sentences.append(_cost(responses, events))
+        sentences.append(_describe_cost(responses, events))
     return sentences
 
 
@@ -34,7 +34,7 @@ def _size_without_lcs(turn: Response) -> int:
     return (turn.usage.prompt or 0) + turn.kept_out
 
 
-def _cost(responses: list[Response], events: list[Event]) -> str:
+def _describe_cost(responses: list[Response], events: list[Event]) -> str:
     summaries = [response for response in responses if response.kind == "summary"]
     compacted_in = {event.turn for event in events if event.kind is EventKind.COMPACTION}
     misses = [event for event in events if event.kind is EventKind.MISS and event.turn in compacted_in]
@@ -50,5 +50,5 @@ def _cost(responses: list[Response], events: list[Event]) -> str:
     if not items:
         return "It cost you no wait for a summary, and none for tokens that were read again."
     seconds = sum(summary.seconds or 0 for summary in summaries) + sum(miss.seconds or 0 for miss in misses)
-    bound = about(seconds) if all(miss.seconds is not None for miss in misses) else "a wait"
-    return f"It cost you {bound}, for {' and '.join(items)}."
+    wait = about(seconds) if all(miss.seconds is not None for miss in misses) else "a wait"
+    return f"It cost you {wait}, for {' and '.join(items)}."

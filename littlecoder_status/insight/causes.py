@@ -47,8 +47,8 @@ def remedy_for(cause: Cause, conversation: Conversation) -> str:
         return advice_on_own_compaction(conversation)
     if cause == "side" and (setting := profile_named(visit.profile).side_requests):
         return f"To switch them off, set {setting}."
-    is_steered = conversation.watchdog != "off" or visit.metered_only
+    recipe_applied = conversation.watchdog != "off" or visit.metered_only
     for profile in PROFILES:
-        if is_steered and visit.agent in profile.commands and cause in profile.remedies:
+        if recipe_applied and visit.agent in profile.commands and cause in profile.remedies:
             return profile.remedies[cause]
     return _REMEDIES[cause]

@@ -5,43 +5,43 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ..store.events import Event
+from ..store.events import Event, EventKind
 from ..store.records import Response
-from .actions import name_of
+from .actions import shown_kind
 from .parts import PARTS
 
-WIDTH, LEFT, RIGHT, TOP, PLOT_HEIGHT, LANE_HEIGHT = 920, 84, 16, 12, 200, 18
-LANES = ("cut", "compaction", "miss", "refusal")
+LANES = {EventKind.CUT: "cut", EventKind.COMPACTION: "compaction", EventKind.MISS: "miss", EventKind.REFUSAL: "refusal"}
 
 
 @dataclass(frozen=True)
-class Mark:
+class Marker:
     event: Event
     x: float
     width: int
 
 
 class Chart:
-    """chart.html draws it."""
+    """The coordinates of one chart, which chart.html draws."""
 
-    width, left, right, bottom, lane_height = WIDTH, LEFT, WIDTH - RIGHT, TOP + PLOT_HEIGHT, LANE_HEIGHT
+    width, lane_height = 920, 18
+    left, right, top, bottom = 84, 904, 12, 212  # the edges of the plot
 
     def __init__(self, title: str, turns: Sequence[Response], events: Sequence[Event], highest: float) -> None:
         self.title = title
         self.paths: dict[str, str] = {}
-        """By their style, in the order of drawing."""
+        """The SVG paths by CSS class, in the order of drawing."""
         self._turns, self._events, self._highest = turns, events, max(highest, 1)
-        self._last = max([1, *(response.turn for response in turns), *(event.turn for event in events)])
+        self._last_turn = max([1, *(response.turn for response in turns), *(event.turn for event in events)])
 
     def x(self, turn: float) -> float:
-        """The left edge of a turn's column."""
-        return round(LEFT + (turn - 1) / self._last * (WIDTH - LEFT - RIGHT), 2)
+        """Return the left edge of a turn's column."""
+        return round(self.left + (turn - 1) / self._last_turn * (self.right - self.left), 2)
 
     def y(self, count: float) -> float:
-        return round(TOP + PLOT_HEIGHT * (1 - count / self._highest), 1)
+        return round(self.top + (self.bottom - self.top) * (1 - count / self._highest), 1)
 
     def add_bars(self, style: str, counts: Sequence[float | None]) -> None:
-        gap = 0.08 if self._last <= 100 else 0
+        gap = 0.08 if self._last_turn <= 100 else 0
         self.paths[style] = "".join(
             f"M{self.x(turn.turn + gap)} {self.y(0)}V{self.y(count)}H{self.x(turn.turn + 1 - gap)}V{self.y(0)}"
             for turn, count in zip(self._turns, counts, strict=True)
@@ -62,18 +62,18 @@ class Chart:
 
     @property
     def labelled_turns(self) -> range:
-        step = _round_step(self._last / 10)
-        return range(step, self._last + 1, step)
+        step = _round_step(self._last_turn / 10)
+        return range(step, self._last_turn + 1, step)
 
     @property
-    def lanes(self) -> dict[str, list[Mark]]:
-        """The rows of marks under the chart."""
-        width = 10 if self._last <= 200 else 2
-        lanes: dict[str, list[Mark]] = {lane: [] for lane in LANES}
+    def lanes(self) -> dict[str, list[Marker]]:
+        """The rows of markers under the chart."""
+        width = 10 if self._last_turn <= 200 else 2
+        lanes: dict[str, list[Marker]] = {lane: [] for lane in LANES.values()}
         for event in self._events:
-            if (lane := name_of(event)) in lanes:
+            if lane := LANES.get(shown_kind(event)):
                 middle = self.x(event.turn + 0.5)
-                lanes[lane].append(Mark(event, round(middle - width / 2, 1), width))
+                lanes[lane].append(Marker(event, round(middle - width / 2, 1), width))
         return lanes
 
 
@@ -88,13 +88,13 @@ def context_chart(turns: Sequence[Response], events: Sequence[Event]) -> Chart:
     chart.add_bars("context", [None if turn.parts else turn.usage.context for turn in turns])
     for count in range(len(PARTS), 0, -1):  # each is drawn over the taller one before it
         *below, part = list(PARTS)[:count]
-        chart.add_bars(part, [_top_of(part, below, turn.parts or {}) for turn in turns])
+        chart.add_bars(part, [_stacked_height(part, below, turn.parts or {}) for turn in turns])
     chart.add_levels("window", [turn.n_ctx for turn in turns])
     chart.add_levels("threshold", [turn.compact_at and turn.n_ctx * turn.compact_at / 100 for turn in turns])
     return chart
 
 
-def _top_of(part: str, below: list[str], parts: dict[str, int]) -> int | None:
+def _stacked_height(part: str, below: list[str], parts: dict[str, int]) -> int | None:
     return parts[part] + sum(parts.get(other, 0) for other in below) if parts.get(part) else None
 
 

@@ -1,4 +1,4 @@
-"""Checks a set-up against the real server and the real store."""
+"""The checks of `lcs doctor`, against the real server and the real store."""
 
 import secrets
 from collections.abc import AsyncIterator, Iterator
@@ -38,11 +38,11 @@ class Check:
 
 
 class Failed(Exception):
-    """A check that the later ones depend on. The message includes the remedy."""
+    """The failure of a check that the later ones depend on. The message includes the remedy."""
 
 
 def running_proxy(settings: Settings, *, upstream_flag: bool) -> Proxy | None:
-    """Give the proxy of this run, or else that of the latest conversation, or else any."""
+    """Return the proxy of this run, or else that of the latest conversation, or else any."""
     with suppress(StoreError), closing(Database(settings.store_path, patience=2)) as database:
         store = Store(database)
         proxies = store.proxies.running()
@@ -55,9 +55,9 @@ def running_proxy(settings: Settings, *, upstream_flag: bool) -> Proxy | None:
     return None
 
 
-def check_settings(own: Settings, proxy: Proxy | None, *, upstream_flag: bool) -> Iterator[Check]:
-    """`own` has the settings of this shell. A running proxy has its own, and those count."""
-    settings = own.model_copy(update=proxy.settings) if proxy else own
+def check_settings(from_shell: Settings, proxy: Proxy | None, *, upstream_flag: bool) -> Iterator[Check]:
+    """Yield each setting with its origin. A running proxy's settings override those of this shell."""
+    settings = from_shell.model_copy(update=proxy.settings) if proxy else from_shell
     if proxy:
         command = f"lcs run -- {proxy.agent}" if proxy.agent else "lcs serve"
         yield Check("ok", "proxy", f"`{command}` is running, and these are its settings")
@@ -65,17 +65,17 @@ def check_settings(own: Settings, proxy: Proxy | None, *, upstream_flag: bool) -
         yield Check("note", "proxy", "none is running, so these are the settings that one would get from this shell")
     for field, variable in Settings.model_fields.items():
         value = getattr(settings, field)
-        origin = "from the environment" if field in own.model_fields_set else "the default"
+        origin = "from the environment" if field in from_shell.model_fields_set else "the default"
         if field == "upstream" and upstream_flag:
             origin = "from --upstream"
-        if value != getattr(own, field):
-            origin = f"in the running proxy; this shell has {_shown(getattr(own, field))}"
-        yield Check("ok", "setting", f"{variable.alias}={_shown(value)}, {origin}")
+        if value != getattr(from_shell, field):
+            origin = f"in the running proxy; this shell has {_format_setting(getattr(from_shell, field))}"
+        yield Check("ok", "setting", f"{variable.alias}={_format_setting(value)}, {origin}")
     if settings.compact_at is None:
         yield Check("note", "setting", "these switch the watchdog off")
 
 
-def _shown(value: object) -> str:
+def _format_setting(value: object) -> str:
     if value is None:
         return "(probed)"
     return f"{value:g}" if isinstance(value, bool | float) else str(value)
@@ -96,11 +96,11 @@ async def check_server(settings: Settings, model: str | None, key: str | None) -
         async with aclosing(Upstream(settings.upstream)) as upstream:
             await upstream.check()
             server = await upstream.probe(credentials, model)
-            request = {"model": model or await _only_model(server), "max_tokens": FEWEST_TOKENS_TO_ASK_FOR}
+            request = {"model": model or await _default_model(server), "max_tokens": FEWEST_TOKENS_TO_ASK_FOR}
             request |= {"messages": [{"role": "user", "content": f"{secrets.token_hex(4)} {_PROMPT}"}]}
             if server.is_llamacpp:
                 request |= {"ignore_eos": True, "return_progress": True, "stream": True}
-            first, second = await _ask(server, request), await _ask(server, request)
+            first, second = await _send_test_request(server, request), await _send_test_request(server, request)
             yield Check("ok", "server", f"{settings.upstream} answers")
             server = await upstream.probe(credentials, model)  # the request may have loaded the model
             yield _check_window(settings, server)
@@ -112,25 +112,25 @@ async def check_server(settings: Settings, model: str | None, key: str | None) -
         yield Check("FAIL", "server", str(error))
 
 
-async def _only_model(server: Server) -> str:
+async def _default_model(server: Server) -> str:
     if not server.window and type(server) is not Server:
         raise Failed("This server loads models on demand. Name the one to check with --model.")
     listed = objects((await server.api.get("/v1/models")).get("data"))
     return str(listed[0].get("id")) if listed else "default"
 
 
-async def _ask(server: Server, request: Json) -> Reader:
+async def _send_test_request(server: Server, request: Json) -> Reader:
     api, reader = server.api, CHAT.reader()
     try:
         url = f"{api.root}/v1{CHAT.path}"
-        answer = await api.client.post(url, json=request, headers=api.credentials, timeout=LOAD_SECONDS)
+        response = await api.client.post(url, json=request, headers=api.credentials, timeout=LOAD_SECONDS)
     except httpx.HTTPError as error:
         raise Failed(f"A small chat request got no answer ({type(error).__name__}). See the server's log.") from error
-    if not answer.is_success:
+    if not response.is_success:
         remedies = {401: "Give its key with --api-key.", 503: "It may still be loading: try again."}
-        remedy = remedies.get(answer.status_code, "Check --upstream and --model, and the server's log.")
-        raise Failed(f"A small chat request got {answer.status_code}: {excerpt(answer.text, 160)}. {remedy}")
-    await read_to_the_end(answer, reader)
+        remedy = remedies.get(response.status_code, "Check --upstream and --model, and the server's log.")
+        raise Failed(f"A small chat request got {response.status_code}: {excerpt(response.text, 160)}. {remedy}")
+    await read_to_the_end(response, reader)
     return reader
 
 

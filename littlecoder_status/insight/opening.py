@@ -1,4 +1,4 @@
-"""Works out where the opening goes: the tools by MCP server or prefix, and the window that would serve."""
+"""The opening's size by MCP server or tool prefix, and the window that it needs."""
 
 import math
 import re
@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from ..store.records import Contents, OfferedTool
 from ..watchdog.opening.shrink import CROWDED
-from ..watchdog.profiles import PROFILES
-from ..watchdog.profiles.cautious import CAUTIOUS
+from ..watchdog.profiles import profile_named
 from ..watchdog.profiles.profile import Profile
 
 WINDOW_STEP = 4096
@@ -20,7 +19,7 @@ _PREFIX = re.compile(r"([^_]+)_.")
 
 @dataclass(frozen=True)
 class ToolShare:
-    """This is one tool's share of the context. Its tokens are estimated."""
+    """One tool's share of the context, in estimated tokens."""
 
     name: str
     tokens: int
@@ -33,25 +32,18 @@ class ToolShare:
 @dataclass(frozen=True)
 class ToolGroup:
     name: str | None
-    """This is the MCP server or the prefix. The agent's own tools have none."""
+    """The MCP server or the prefix, or None for the agent's own tools."""
+    tokens: int
+    saved_tokens: int
     tools: list[ToolShare]
-
-    @property
-    def tokens(self) -> int:
-        return sum(tool.tokens for tool in self.tools)
-
-    @property
-    def saved_tokens(self) -> int:
-        return sum(tool.saved_tokens for tool in self.tools)
 
 
 def tool_groups(contents: Contents, profile_name: str | None) -> list[ToolGroup] | None:
-    """Give the groups, and the tools in each, with the largest first. Give None if the tools were not recorded."""
+    """Return the groups and their tools, the largest first, or None if the tools were not recorded."""
     if contents.tools is None:
         return None
-    profile = next((profile for profile in PROFILES if profile.name == profile_name), CAUTIOUS)
     tokens_per_byte = contents.parts.get("tools", 0) / max(sum(tool.size for tool in contents.tools), 1)
-    prefixes = _prefixes_of_servers(contents.tools, profile)
+    prefixes = _prefixes_of_servers(contents.tools, profile_named(profile_name))
     shares = defaultdict(list)
     for tool in sorted(contents.tools, key=lambda tool: -tool.size):
         prefix = _prefix_of(tool)
@@ -64,7 +56,11 @@ def tool_groups(contents: Contents, profile_name: str | None) -> list[ToolGroup]
             dropped=tool.is_dropped,
         )
         shares[_server_of(tool) or (prefix if prefix in prefixes else None)].append(share)
-    return sorted((ToolGroup(name, tools) for name, tools in shares.items()), key=lambda group: -group.tokens)
+    groups = [
+        ToolGroup(name, sum(tool.tokens for tool in tools), sum(tool.saved_tokens for tool in tools), tools)
+        for name, tools in shares.items()
+    ]
+    return sorted(groups, key=lambda group: -group.tokens)
 
 
 def _server_of(tool: OfferedTool) -> str | None:
@@ -78,7 +74,7 @@ def _prefix_of(tool: OfferedTool) -> str | None:
 
 
 def _prefixes_of_servers(tools: tuple[OfferedTool, ...], profile: Profile) -> set[str]:
-    """Give the prefixes that several tools without a role share, as opencode's `server_tool` names do.
+    """Return the prefixes that several tools without a role share, as opencode's `server_tool` names do.
 
     A lone `web_fetch` is no sign of a server named `web`, and the agent's `read_file` is none of one named `read`.
     """
@@ -90,7 +86,7 @@ def opening_tokens(contents: Contents) -> int:
     return contents.parts.get("system", 0) + contents.parts.get("tools", 0)
 
 
-def window_that_would_serve(contents: Contents, window: int | None) -> int | None:
-    """Give a window that the opening would not crowd, or None if it does not crowd this one."""
+def suggested_window(contents: Contents, window: int | None) -> int | None:
+    """Return a window that the opening would not crowd, or None if it does not crowd this one."""
     needed = opening_tokens(contents) / CROWDED
     return math.ceil(needed / WINDOW_STEP) * WINDOW_STEP if window and needed > window else None

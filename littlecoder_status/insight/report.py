@@ -1,4 +1,4 @@
-"""One conversation as a page that needs no network."""
+"""The HTML report of one conversation: a single page that needs no network."""
 
 from datetime import datetime
 
@@ -16,11 +16,11 @@ from .time_spent import time_spent
 from .why import findings
 
 
-def report(store: Store, conversation: Conversation, *, with_text: bool) -> str:
-    """Unless `with_text` is set, the page quotes nothing of the conversation, so that it can be shared."""
+def render_report(store: Store, conversation: Conversation, *, with_text: bool) -> str:
+    """Return the page. Without `with_text` it quotes nothing of the conversation, so that it can be shared."""
     responses, events = store.responses(conversation.id), store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
-    marked = [event for event in events if event.cause != "compaction"]  # that has a mark already
+    marked = [event for event in events if event.cause != "compaction"]  # the compaction has its own marker
     page = _template().render(
         conversation=conversation,
         with_text=with_text,

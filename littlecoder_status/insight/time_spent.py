@@ -9,7 +9,7 @@ _WAITED_FOR = ("turn", "summary", "checkpoint", "wasted")
 
 
 def time_spent(responses: list[Response], events: list[Event]) -> dict[str, float]:
-    """Seconds by what they went on. Idle work and side requests fall in the time of the user or of a tool."""
+    """Return the seconds spent on each activity. Idle work and side requests count as the user's or a tool's time."""
     timed = [response for response in responses if response.kind in _WAITED_FOR and response.seconds is not None]
     if not timed:
         return {}

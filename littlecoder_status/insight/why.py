@@ -15,10 +15,10 @@ from ..watchdog.meter import Usage
 from .causes import HEADINGS, remedy_for
 
 RECENT_TURNS = 20
-"""A cause that has not come back in this many turns counts as cured."""
+"""The number of turns after which a cause that has not come back counts as cured."""
 TRIVIAL_TOKENS = 200
 TRIVIAL_SECONDS = 1
-FLAT_TURNS = 3
+UNCACHED_TURNS = 3
 _SETBACKS = {
     EventKind.REFUSAL: "A request got no reply",
     EventKind.TRUNCATED_REPLY: "A reply was cut",
@@ -33,27 +33,27 @@ _SETBACKS = {
 class Finding:
     heading: str
     detail: str
-    """Only this may quote the conversation."""
+    """The explanation, and the only field that may quote the conversation."""
     remedy: str = ""
-    """It is empty if the detail has it, or if none is needed."""
+    """What to do. Empty if the detail says it, or if nothing is needed."""
     cost: int = 0
-    """The server read this many tokens because of it."""
+    """The number of tokens that the server read because of it."""
 
 
 def findings(store: Store, conversation: Conversation) -> list[Finding]:
-    """What stands in the way now comes first. The rest comes by cause, the costliest first."""
+    """Return the present problems first, and then the causes of lost time, the costliest first."""
     responses = store.responses(conversation.id)
     events = store.events(conversation.id)
     turns = [response for response in responses if response.kind == "turn"]
     misses = [event for event in events if event.kind is EventKind.MISS]
     waits = list(_waits_for_side_requests(turns, store.side_responses(conversation.id)))
     costs = [
-        *_by_cause(conversation, [*misses, *waits, *_compactions_by_the_agent(events)]),
+        *_findings_by_cause(conversation, [*misses, *waits, *_compactions_by_the_agent(events)]),
         *_repeated_reads(conversation, events),
     ]
     costs.sort(key=lambda finding: -finding.cost)
     return [
-        *_standing_problems(conversation, turns, events),
+        *_present_problems(conversation, turns, events),
         *costs,
         *_recent_setbacks(conversation, events),
         *_large_opening(events),
@@ -64,25 +64,25 @@ def _is_recent(event: Event, conversation: Conversation) -> bool:
     return event.turn > conversation.turns - RECENT_TURNS
 
 
-def _latest(kind: EventKind, events: list[Event]) -> str:
+def _latest_text(kind: EventKind, events: list[Event]) -> str:
     return next((event.text for event in reversed(events) if event.kind is kind), "")
 
 
-def _standing_problems(conversation: Conversation, turns: list[Response], events: list[Event]) -> Iterator[Finding]:
+def _present_problems(conversation: Conversation, turns: list[Response], events: list[Event]) -> Iterator[Finding]:
     if conversation.refusal:
-        yield Finding(f"Turn {conversation.turns + 1}: no reply", _latest(EventKind.REFUSAL, events))
+        yield Finding(f"Turn {conversation.turns + 1}: no reply", _latest_text(EventKind.REFUSAL, events))
     if is_in_a_loop(conversation):
         heading = f"The model is in a loop: the same result has come {conversation.repeats} times"
-        yield Finding(heading, _latest(EventKind.LOOP, events))
+        yield Finding(heading, _latest_text(EventKind.LOOP, events))
     if conversation.watchdog == "paused":
         is_red = context_colour(status_of(conversation).context_percent) == RED
         heading = "The line is red while the watchdog is paused" if is_red else "The watchdog is paused"
         yield Finding(heading, f"{PAUSE_CAUSE.capitalize()}.", PAUSE_REMEDY)
 
     later = [turn.usage for turn in turns[1:]]
-    flat = len(list(takewhile(_reused_nothing, reversed(later))))
-    if flat and flat >= min(FLAT_TURNS, max(len(later), 2)):
-        detail = f"The last {flat} turns reused next to nothing, so each paid for the whole conversation."
+    uncached = len(list(takewhile(_reused_nothing, reversed(later))))
+    if uncached and uncached >= min(UNCACHED_TURNS, max(len(later), 2)):
+        detail = f"The last {uncached} turns reused next to nothing, so each paid for the whole conversation."
         yield Finding("R is not growing", detail, "Remove the cause below, or run `lcs doctor`.")
 
 
@@ -91,7 +91,7 @@ def _reused_nothing(usage: Usage) -> bool:
 
 
 def _waits_for_side_requests(turns: list[Response], sides: list[Response]) -> Iterator[Event]:
-    """A side request costs time without any miss, if the server is still at it when a turn comes."""
+    """Yield an event for each side request that kept a turn waiting. That costs time even without a cache miss."""
     for side in sides:
         if turn := next((turn for turn in turns if turn.at > side.at > turn.began), None):
             read = side.usage.input or 0
@@ -102,14 +102,14 @@ def _waits_for_side_requests(turns: list[Response], sides: list[Response]) -> It
 
 
 def _compactions_by_the_agent(events: list[Event]) -> Iterator[Event]:
-    """They lose what lcs would have kept, so they count even where they caused no miss."""
+    """Yield the agent's compactions that caused no miss. They still lose what lcs would have kept."""
     turns_with_a_miss = {event.turn for event in events if event.cause == "agent"}
     for event in events:
         if event.kind is EventKind.AGENTS_COMPACTION and event.turn not in turns_with_a_miss:
             yield Event(event.turn, event.kind, event.text, cause="agent")
 
 
-def _by_cause(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+def _findings_by_cause(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
     groups: dict[Cause, list[Event]] = defaultdict(list)
     for event in events:
         is_trivial = (event.tokens or 0) < TRIVIAL_TOKENS and (event.seconds or 0) < TRIVIAL_SECONDS
@@ -149,14 +149,14 @@ def _tokens_of(events: list[Event]) -> int:
 
 
 def _recent_setbacks(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
-    is_standing = {EventKind.REFUSAL: bool(conversation.refusal), EventKind.LOOP: is_in_a_loop(conversation)}
+    is_present = {EventKind.REFUSAL: bool(conversation.refusal), EventKind.LOOP: is_in_a_loop(conversation)}
     for kind, heading in _SETBACKS.items():
         recent = [event for event in events if event.kind is kind and _is_recent(event, conversation)]
-        if recent and not is_standing.get(kind):
+        if recent and not is_present.get(kind):
             yield Finding(f"{heading}, {_when(recent)}", recent[-1].text)
 
 
 def _large_opening(events: list[Event]) -> Iterator[Finding]:
-    if sizes := _latest(EventKind.LARGE_OPENING, events):
+    if sizes := _latest_text(EventKind.LARGE_OPENING, events):
         remedy = "Drop tools and MCP servers that you do not need, shorten the instructions, or enlarge the window."
         yield Finding("The system prompt and the tools are large", f"They are {sizes}.", remedy)

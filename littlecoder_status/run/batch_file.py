@@ -1,4 +1,4 @@
-"""Starts a `.cmd` launcher, as npm installs them on Windows, so that its arguments stay text."""
+"""Command lines for a `.cmd` launcher, as npm installs them on Windows."""
 
 import errno
 import re
@@ -10,7 +10,7 @@ def is_a_batch_file(program: str) -> bool:
 
 
 def command_line(command: list[str], shell: str) -> str:
-    """Windows hands a batch file's arguments to cmd.exe, which would act on `&` and expand `%PATH%`."""
+    """Return a command line whose arguments stay text. Unquoted, cmd.exe would act on `&` and expand `%PATH%`."""
     if any(re.search("[\r\n]", word) for word in command):
         raise OSError(errno.EINVAL, "a .cmd launcher cannot be given a line break, so put that text in a file")
     return f'"{shell}" /e:ON /v:OFF /d /s /c "{" ".join(map(_quoted, command))}"'
@@ -19,5 +19,5 @@ def command_line(command: list[str], shell: str) -> str:
 def _quoted(word: str) -> str:
     # The program behind the launcher halves the backslashes before a quotation mark.
     word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)
-    # `%cd:~,%` expands to nothing. It parts our percent sign from the name after it, which so is not expanded.
+    # `%cd:~,%` expands to nothing. It separates a percent sign from the next name, so that is not expanded.
     return '"' + word.replace('"', '""').replace("%", "%%cd:~,%") + '"'

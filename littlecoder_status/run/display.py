@@ -30,7 +30,7 @@ class Notices:
         self._until = time.monotonic() + NOTICE_SECONDS
 
     def warn(self, text: str) -> None:
-        """Said again when the agent has ended, since the line may have been out of sight."""
+        """Show a notice, and keep it to repeat when the agent has ended, since the line may have been out of sight."""
         self.problems[text] = None
         self.say(text)
 
@@ -43,7 +43,7 @@ class Display:
     def __init__(self, service: Service, notices: Notices, folder: RunFolder, idle: Status) -> None:
         self._service, self._notices, self._folder, self._idle = service, notices, folder, idle
 
-    def _current(self) -> tuple[Conversation | None, Status]:
+    def _conversation_and_status(self) -> tuple[Conversation | None, Status]:
         if conversation := self._folder.conversation(self._service.store):
             return conversation, status_of(conversation, live=True)
         if latest := self._service.store.latest(self._service.run):
@@ -51,7 +51,7 @@ class Display:
         return None, self._idle
 
     def _hidden_attachments(self, conversation: Conversation) -> list[int]:
-        """An agent may leave these out of its next request, unless a rewind or an undo could bring them back."""
+        """Return the attachments that the agent need not resend: none if a rewind or undo could bring them back."""
         hidden = self._service.memory(conversation.id).hidden_attachments
         if not (hidden and hidden.numbers) or self._folder.is_rewound:
             return []
@@ -61,16 +61,17 @@ class Display:
 
     def line(self, columns: int) -> str:
         with self._service.surviving():
-            status = self._current()[1]
+            status = self._conversation_and_status()[1]
             note = " · ".join(filter(None, [status.note, self._notices.current]))
             return render(replace(status, note=note), columns, colour=colour_allowed())
         return ""
 
     async def publish(self) -> None:
+        """Keep the run folder's line.json up to date, until cancelled."""
         written = None
         while True:
             with self._service.surviving(), suppress(OSError):
-                conversation, status = self._current()
+                conversation, status = self._conversation_and_status()
                 left, right = sides(status, colour=colour_allowed())
                 shown: dict[str, object] = {"left": left, "right": right, "status": asdict(status)}
                 shown["notices"] = list(self._notices.recent)

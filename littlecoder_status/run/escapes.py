@@ -1,4 +1,4 @@
-"""Names the terminal's escape sequences that the bottom row reads or writes. Rows and columns count from 1."""
+"""The terminal's escape sequences that the bottom row reads or writes. Rows and columns count from 1."""
 
 SAVE_CURSOR = b"\x1b7"
 RESTORE_CURSOR = b"\x1b8"
@@ -7,8 +7,7 @@ SCO_RESTORE_CURSOR = b"\x1b[u"
 SHOW_CURSOR = b"\x1b[?25h"
 CURSOR_UP = b"\x1b[A"
 NEXT_LINE = b"\x1b[E"
-INDEX = b"\x1bD"
-"""Moves the cursor down a row, and scrolls if it is on the last."""
+INDEX = b"\x1bD"  # moves the cursor down a row, and scrolls if it is on the last
 
 ERASE_LINE = b"\x1b[2K"
 ERASE_BELOW = b"\x1b[J"
@@ -29,8 +28,7 @@ APPLICATION_PROGRAM_COMMAND = b"\x1b_"
 PRIVACY_MESSAGE = b"\x1b^"
 START_OF_STRING = b"\x1bX"
 END_OF_STRING = b"\x1b\\"
-BELL = b"\x07"
-"""Also ends an operating system command."""
+BELL = b"\x07"  # also ends an operating system command
 
 CONTROL_SEQUENCE = b"\x1b["
 
@@ -40,7 +38,7 @@ def move_to(row: int) -> bytes:
 
 
 def set_margins(top: int, bottom: int) -> bytes:
-    """Confine scrolling to these rows."""
+    """Return the sequence that confines scrolling to these rows."""
     return b"\x1b[%d;%dr" % (top, bottom)
 
 
@@ -49,5 +47,5 @@ def mode_off(mode: int) -> bytes:
 
 
 def pop_keyboard_levels(count: int) -> bytes:
-    """Undo that many pushes of the kitty keyboard protocol."""
+    """Return the sequence that undoes `count` pushes of the kitty keyboard protocol."""
     return b"\x1b[<%du" % count

@@ -1,4 +1,4 @@
-"""Where this process stands under its shell's job control."""
+"""Job control: the foreground, and signals."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def in_foreground() -> bool | None:
-    """None without a controlling terminal."""
+    """Return whether this process is in the foreground, or None if it has no controlling terminal."""
     try:
         with Path(os.ctermid()).open("rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
@@ -14,7 +14,7 @@ def in_foreground() -> bool | None:
         return None
 
 
-def signals_to_pass_on() -> list[signal.Signals]:
-    """One that we were started ignoring, as under nohup, stays ignored for the agent too."""
+def signals_to_forward() -> list[signal.Signals]:
+    """Return the signals to send on to the agent. One that lcs ignores, as under nohup, stays ignored for it too."""
     ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
     return [number for number in ending if signal.getsignal(number) is not signal.SIG_IGN]

@@ -1,4 +1,4 @@
-"""Keeps a terminal's bottom row for us, by filtering what a child writes. Pure: bytes in, bytes out.
+"""A filter on a child's output that reserves the terminal's bottom row. It does no I/O: bytes in, bytes out.
 
 The child is told of a screen one row shorter, and scrolling is confined to that. What would undo
 this is rewritten or followed by a repair. We draw only between the child's escape and UTF-8
@@ -9,7 +9,7 @@ import re
 
 from . import escapes
 
-LONGEST_SEQUENCE = 256
+MAX_SEQUENCE_BYTES = 256
 
 _SEQUENCE = re.compile(rb"\x1b(?:\[([0-?]*)([ -/]*[@-~])|[ -/]+[0-~]|[0-Z\\-~])")
 _UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-?]*)?[ -/]*|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
@@ -39,9 +39,9 @@ class BottomRow:
         self._wanted = wanted
         self._rows = rows
         self._text = b""
-        self._held = b""
-        self._string: bytes | None = None
-        """The opening of the title, image or other string that the child is in the middle of."""
+        self._unfinished = b""
+        self._open_string: bytes | None = None
+        """The sequence that began the title, image or other string that the child is in the middle of."""
         self._cursor_saved = False
         self._margins = (1, 0)
         self._modes: set[int] = set()
@@ -59,12 +59,13 @@ class BottomRow:
         return self._rows - 1 if self._active else self._rows
 
     def show(self, text: str) -> bytes:
+        """Set the row's text, and return the bytes that draw it, if it can be drawn now."""
         self._needs_paint |= text.encode() != self._text
         self._text = text.encode()
         return self._draw()
 
     def resize(self, rows: int) -> None:
-        """Also for taking the row again after a suspension. It takes effect at the next `show`."""
+        """Set the terminal's height, also after a suspension. The row is drawn again at the next `show`."""
         self._rows = rows
         self._margins = (1, 0)
         self._cursor_saved = False
@@ -72,56 +73,57 @@ class BottomRow:
         self._needs_paint = True
 
     def feed(self, chunk: bytes) -> bytes:
-        data = self._held + chunk
-        unfinished = _UNFINISHED.search(data, max(len(data) - LONGEST_SEQUENCE, 0))
+        """Return what to write to the terminal for a chunk of the child's output."""
+        data = self._unfinished + chunk
+        unfinished = _UNFINISHED.search(data, max(len(data) - MAX_SEQUENCE_BYTES, 0))
         end = unfinished.start() if unfinished else len(data)
-        self._held = data[end:]
+        self._unfinished = data[end:]
         data = data[:end]
         out = bytearray()
         position = 0
         for found in _SEQUENCE.finditer(data):
-            out += self._plain(data[position : found.start()]) + self._sequence(found)
+            out += self._filter_text(data[position : found.start()]) + self._filter_sequence(found)
             position = found.end()
-        return bytes(out + self._plain(data[position:])) + self._draw()
+        return bytes(out + self._filter_text(data[position:])) + self._draw()
 
     def release(self) -> bytes:
-        """Give the row back."""
+        """Return the bytes that erase the row and give it back."""
         return self._erase() + _keeping_the_cursor(escapes.RESET_MARGINS) if self._active else b""
 
     def finish(self) -> bytes:
-        """Also undo what a child that crashed has left on."""
+        """Return the bytes that release the row and switch off what a crashed child has left on."""
         modes = b"".join(escapes.mode_off(mode) for mode in sorted(self._modes))
         keyboard = escapes.pop_keyboard_levels(self._keyboard_levels) if self._keyboard_levels else b""
-        end_of_string = escapes.END_OF_STRING if self._string else b""
+        end_of_string = escapes.END_OF_STRING if self._open_string else b""
         return end_of_string + keyboard + modes + _USUAL_SETTINGS + self.release()
 
-    def _plain(self, text: bytes) -> bytes:
-        if self._string == escapes.OPERATING_SYSTEM_COMMAND and escapes.BELL in text:
-            self._string = None
+    def _filter_text(self, text: bytes) -> bytes:
+        if self._open_string == escapes.OPERATING_SYSTEM_COMMAND and escapes.BELL in text:
+            self._open_string = None
         return text
 
-    def _sequence(self, found: re.Match[bytes]) -> bytes:
-        whole = found[0]
+    def _filter_sequence(self, found: re.Match[bytes]) -> bytes:
+        sequence = found[0]
         parameters, command = found.groups()
-        self._string = whole if whole in _STARTS_STRING else None
+        self._open_string = sequence if sequence in _STARTS_STRING else None
         if command == b"m":
-            return whole
-        if whole in _SAVES or whole in _RESTORES:
-            self._cursor_saved = whole in _SAVES
-        elif whole in (escapes.FULL_RESET, escapes.SOFT_RESET):
+            return sequence
+        if sequence in _SAVES or sequence in _RESTORES:
+            self._cursor_saved = sequence in _SAVES
+        elif sequence in (escapes.FULL_RESET, escapes.SOFT_RESET):
             self._margins = (1, 0)
             self._cursor_saved = False
             self._needs_paint = True
-            return whole + _keeping_the_cursor(self._set_margins()) if self._active else whole
-        elif parameters is not None and len(whole) <= LONGEST_SEQUENCE:
+            return sequence + _keeping_the_cursor(self._set_margins()) if self._active else sequence
+        elif parameters is not None and len(sequence) <= MAX_SEQUENCE_BYTES:
             numbers = [int(number) if number.isdigit() else 0 for number in parameters.lstrip(b"<=>?").split(b";")]
             if parameters[:1] in (b"<", b"=", b">", b"?"):
-                return self._private(whole, parameters[:1] + command, numbers)
+                return self._filter_private_sequence(sequence, parameters[:1] + command, numbers)
             if self._active:
-                return self._confined(whole, command, [*numbers, 0])
-        return whole
+                return self._confine_to_child_rows(sequence, command, [*numbers, 0])
+        return sequence
 
-    def _private(self, whole: bytes, command: bytes, numbers: list[int]) -> bytes:
+    def _filter_private_sequence(self, sequence: bytes, command: bytes, numbers: list[int]) -> bytes:
         if command == b">u":
             self._keyboard_levels += 1
         elif command == b"<u":
@@ -139,10 +141,10 @@ class BottomRow:
                 self._cursor_saved = False
                 self._needs_paint = True
                 if command == b"?h" and self._active:  # a resize meanwhile would strand our row on the main screen
-                    return self._erase() + whole
-        return whole
+                    return self._erase() + sequence
+        return sequence
 
-    def _confined(self, whole: bytes, command: bytes, numbers: list[int]) -> bytes:
+    def _confine_to_child_rows(self, sequence: bytes, command: bytes, numbers: list[int]) -> bytes:
         if command == b"r":
             top = numbers[0] or 1
             bottom = min(numbers[1] or self.child_rows, self.child_rows)
@@ -156,8 +158,8 @@ class BottomRow:
         if command == b"J":
             self._needs_paint = True
             if numbers[0] == 2 and not self._cursor_saved:  # some terminals move a cleared screen into the scrollback
-                return self._erase() + whole
-        return whole
+                return self._erase() + sequence
+        return sequence
 
     def _set_margins(self) -> bytes:
         top, bottom = self._margins
@@ -169,7 +171,7 @@ class BottomRow:
         return _keeping_the_cursor(to_our_row + erase + then)
 
     def _draw(self) -> bytes:
-        if not self._active or self._string or self._cursor_saved or not self._needs_paint:
+        if not self._active or self._open_string or self._cursor_saved or not self._needs_paint:
             return b""
         room = b""
         if self._needs_room:

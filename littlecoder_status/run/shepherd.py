@@ -1,4 +1,4 @@
-"""Leads the session on the agent's pty, as a shell would. Run as a script: `shepherd.py COMMAND...`.
+"""The session leader on the agent's pty, in the place of a shell. Run as a script: `shepherd.py COMMAND...`.
 
 The kernel discards Ctrl-Z for a session's leader, so the agent cannot be that itself.
 """

@@ -1,4 +1,4 @@
-"""Runs the agent on a pty of ours, above the bottom row. POSIX only."""
+"""The pty on which the agent runs, above the bottom row. POSIX only."""
 
 import asyncio
 import fcntl
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import shepherd
-from .job import in_foreground, signals_to_pass_on
+from .job import in_foreground, signals_to_forward
 from .row import BottomRow
 
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -26,107 +26,108 @@ _SIZE = struct.Struct("4H")
 
 class Terminal:
     def __init__(self, line: Callable[[int], str] | None) -> None:
-        """`line` renders our line at a width; without it the agent gets the whole screen."""
+        """Open the pty. `line` renders the status line at a width; without it the agent gets the whole screen."""
         self._line = line
         self._settings = termios.tcgetattr(STDIN)
-        self._ours, self._theirs = os.openpty()
-        termios.tcsetattr(self._theirs, termios.TCSANOW, self._settings)
-        self._size = self._measure()
+        self._master, self._slave = os.openpty()
+        termios.tcsetattr(self._slave, termios.TCSANOW, self._settings)
+        self._size = self._terminal_size()
         self._row = BottomRow(self._size[0], wanted=line is not None)
-        self._taken = False
-        """We have the terminal, and have not been put in the background."""
+        self._has_terminal = False
+        """Whether lcs is in the foreground and has the terminal in raw mode."""
 
     async def run(self, command: list[str], environment: dict[str, str]) -> int:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
         loop.add_signal_handler(signal.SIGCHLD, changed.set)
-        loop.add_signal_handler(signal.SIGWINCH, self._follow_resize)
+        loop.add_signal_handler(signal.SIGWINCH, self._on_resize)
         child: subprocess.Popen[bytes]
-        for number in signals_to_pass_on():
+        for number in signals_to_forward():
             loop.add_signal_handler(number, lambda sent: os.kill(child.pid, sent), number)
         try:
-            self._take()
+            self._take_terminal()
             child = subprocess.Popen(
                 [sys.executable, "-I", "-S", shepherd.__file__, *command],
-                stdin=self._theirs,
-                stdout=self._theirs,
-                stderr=self._theirs if os.isatty(STDERR) else None,
+                stdin=self._slave,
+                stdout=self._slave,
+                stderr=self._slave if os.isatty(STDERR) else None,
                 env=environment,
                 start_new_session=True,
             )
-            loop.add_reader(self._ours, self._copy_output)
+            loop.add_reader(self._master, self._copy_output)
             threading.Thread(target=self._copy_input, daemon=True).start()
-            return await self._follow(child.pid, changed)
+            return await self._wait_for_exit(child.pid, changed)
         finally:
-            loop.remove_reader(self._ours)
-            for number in (signal.SIGWINCH, *signals_to_pass_on()):
+            loop.remove_reader(self._master)
+            for number in (signal.SIGWINCH, *signals_to_forward()):
                 loop.remove_signal_handler(number)
-            self._give_back(self._row.finish)
+            self._release_terminal(self._row.finish)
 
-    async def _follow(self, child: int, changed: asyncio.Event) -> int:
+    async def _wait_for_exit(self, child: int, changed: asyncio.Event) -> int:
         while True:
             changed.clear()
             pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
             if not pid:
-                self._take()
+                self._take_terminal()
                 self._paint()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), REFRESH_SECONDS)
             elif os.WIFSTOPPED(status):
-                self._give_back(self._row.release)
+                self._release_terminal(self._row.release)
                 os.kill(0, signal.SIGTSTP)  # returns at `fg`, `bg` or `kill`
-                self._take()
+                self._take_terminal()
                 os.kill(child, signal.SIGCONT)
             else:
                 return os.waitstatus_to_exitcode(status)
 
-    def _take(self) -> None:
-        if not self._taken and in_foreground() is not False:
-            self._taken = True
+    def _take_terminal(self) -> None:
+        if not self._has_terminal and in_foreground() is not False:
+            self._has_terminal = True
             with suppress(OSError, termios.error):  # the terminal may have gone
                 tty.setraw(STDIN, termios.TCSADRAIN)
-                self._fit()
+                self._resize_pty()
 
-    def _give_back(self, farewell: Callable[[], bytes]) -> None:
+    def _release_terminal(self, closing_bytes: Callable[[], bytes]) -> None:
         for _ in range(64):  # bounded, as something that the agent left running may write on
-            if select.select([self._ours], [], [], 0)[0]:
+            if select.select([self._master], [], [], 0)[0]:
                 self._copy_output()
-        if self._taken:
-            self._taken = False
-            _write(STDOUT, farewell())
+        if self._has_terminal:
+            self._has_terminal = False
+            _write(STDOUT, closing_bytes())
             with suppress(termios.error):
                 termios.tcsetattr(STDIN, termios.TCSADRAIN, self._settings)
 
-    def _measure(self) -> tuple[int, ...]:
+    def _terminal_size(self) -> tuple[int, ...]:
         return _SIZE.unpack(fcntl.ioctl(STDOUT, termios.TIOCGWINSZ, bytes(_SIZE.size)))
 
-    def _follow_resize(self) -> None:
-        if self._taken and self._measure() != self._size:
-            self._fit()
+    def _on_resize(self) -> None:
+        if self._has_terminal and self._terminal_size() != self._size:
+            self._resize_pty()
 
-    def _fit(self) -> None:
-        rows, columns, width, height = self._size = self._measure()
+    def _resize_pty(self) -> None:
+        rows, columns, width, height = self._size = self._terminal_size()
         self._row.resize(rows)
         self._paint()
-        ours = self._row.child_rows
-        fcntl.ioctl(self._ours, termios.TIOCSWINSZ, _SIZE.pack(ours, columns, width, height * ours // (rows or 1)))
+        child_rows = self._row.child_rows
+        child_height = height * child_rows // (rows or 1)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, _SIZE.pack(child_rows, columns, width, child_height))
 
     def _paint(self) -> None:
-        if self._line and self._taken:
+        if self._line and self._has_terminal:
             # One column short: writing to the last cell scrolls some terminals.
             _write(STDOUT, self._row.show(self._line(max(self._size[1] - 1, 1))))
 
     def _copy_output(self) -> None:
-        output = os.read(self._ours, 65536)
-        _write(STDOUT, self._row.feed(output) if self._taken else output)
+        output = os.read(self._master, 65536)
+        _write(STDOUT, self._row.feed(output) if self._has_terminal else output)
 
     def _copy_input(self) -> None:
-        """In a thread, so that a long paste into a busy agent blocks nothing else."""
+        """Copy the keys to the agent, in a thread, so that a long paste into a busy agent blocks nothing else."""
         with suppress(OSError):
             while select.select([STDIN], [], [])[0]:
-                if not self._taken:  # the keys are the shell's
+                if not self._has_terminal:  # in the background, the keys belong to the shell
                     time.sleep(REFRESH_SECONDS)
                 elif keys := os.read(STDIN, 4096):
-                    _write(self._ours, keys)
+                    _write(self._master, keys)
                 else:
                     return
 
