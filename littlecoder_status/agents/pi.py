@@ -1,4 +1,4 @@
-"""pi, and little-coder, which is pi plus extensions. The work is done inside them, by pi_extension.js."""
+"""The recipes for pi and little-coder, which is pi plus extensions. pi_extension/ does the work inside them."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from ..paths import own_command
 from .config import Json, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
-EXTENSION = str(Path(__file__).with_name("pi_extension.js"))
+EXTENSION = str(Path(__file__).parent / "pi_extension" / "index.js")
 _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")
 
 
@@ -44,13 +44,13 @@ class Pi(Recipe):
     def launch(self, wrapping: Wrapping) -> Launch:
         if self.arguments and self.arguments[0] in _SUBCOMMANDS:
             return Launch(self.arguments)
-        told = {
+        extension_settings = {
             "proxy": wrapping.proxy,
             "servers": [url for url in wrapping.redirected.values() if url],
             "window": HUGE_WINDOW if wrapping.watching else None,
             "lcs": own_command(),
         }
-        environment = {"LCS_PI": json.dumps(told)}
+        environment = {"LCS_PI": json.dumps(extension_settings)}
         return Launch(self.arguments_with("-e", EXTENSION), environment, shows_line=not self.is_headless())
 
 

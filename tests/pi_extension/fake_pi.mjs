@@ -8,7 +8,7 @@ export const SERVER = "http://127.0.0.1:8080";
 export const PROXY = "http://127.0.0.1:8686";
 export const HUGE_WINDOW = 100_000_000;
 
-const EXTENSION = new URL("../../littlecoder_status/agents/pi_extension.js", import.meta.url);
+const EXTENSION = new URL("../../littlecoder_status/agents/pi_extension/index.js", import.meta.url);
 const PACKAGES = {
   "@earendil-works/pi-coding-agent": `
     export const convertToLlm = (messages) => messages;
@@ -29,6 +29,7 @@ const FAKE_LCS = `
 
 registerHooks({
   resolve(specifier, context, next) {
+    if (specifier.startsWith("./")) return next(specifier + new URL(context.parentURL).search, context);
     if (!(specifier in PACKAGES)) return next(specifier, context);
     return { url: `data:text/javascript,${encodeURIComponent(PACKAGES[specifier])}`, shortCircuit: true };
   },
@@ -36,7 +37,7 @@ registerHooks({
 
 let loads = 0;
 
-// The extension reads its variables as it loads, so each test gets a copy of its own.
+// The extension reads its variables as it loads, so each test gets a copy of its own, with all its modules.
 async function load(folder, { window, isSubAgent }) {
   writeFileSync(join(folder, "lcs.cjs"), FAKE_LCS);
   const lcs = [process.execPath, join(folder, "lcs.cjs")];
