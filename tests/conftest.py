@@ -1,17 +1,21 @@
 import gc
+import json
 import os
 import signal
+import time
 from contextlib import ExitStack, closing
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from lab.agent import Agent
-from lab.apis import APIS, CHAT
+from lab.apis import APIS, CHAT, Say
 from lab.install import Missing, NotPackaged
-from lab.product import Proxy, users_variables
+from lab.product import Proxy, lcs, users_variables
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
+from lab.ugly import HOSTILE
 from littlecoder_status.conversation import idle
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -106,3 +110,15 @@ def api():
 @pytest.fixture
 def agent(proxy, api):
     return Agent(proxy.url, api)
+
+
+@pytest.fixture
+def two_conversations(proxy, server):
+    """Return the ids of a new, small conversation, and of a ten-day-old one with a trim and a compaction."""
+    server.summary = Say(f"Summary {HOSTILE}")
+    with patch("time.time", return_value=time.time() - 10 * 86400):
+        old = Agent(proxy.url, model=HOSTILE)
+        old.add_user(HOSTILE).explain(6000)
+        old.read(9000)
+    Agent(proxy.url).ask("The new one.")
+    return [row["id"] for row in json.loads(lcs("usage", "--json").stdout)]

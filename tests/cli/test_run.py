@@ -1,3 +1,5 @@
+"""`lcs run`, as a process."""
+
 import os
 import signal
 import subprocess
@@ -154,3 +156,21 @@ def test_the_tmux_line_has_tmux_colours_and_keeps_a_name_as_text(keep, proxy, tm
     inner("set", "status-format[0]", f"#({LCS} status --tmux)")
     outer.type(f"TMUX= {' '.join(inner.command)} attach")
     assert outer.wait_for("(auto)")[-1] == status()["line"]
+
+
+def test_a_headless_run_ends_with_a_few_lines_on_stderr(server):
+    script = """
+import os; from lab.agent import Agent, filler
+agent = Agent(os.environ["OPENAI_BASE_URL"][:-3]).add_user("Go.")
+for _ in range(4): agent.read(4000)
+agent.system = filler(9000)
+print(agent.read(10, expect=400).status_code)"""
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    command = [LCS, "run", "--upstream", server.url, "--", sys.executable, "-c", script]
+    done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+    totals, actions, *balance, error = done.stderr.splitlines()
+    assert done.stdout == "400\n"
+    assert totals == f"lcs: {status()['line'].replace('stopped', 'auto')}"
+    assert "lcs: It made 3 compactions, 3 without a summary." in balance
+    assert actions.startswith("lcs: 3 compactions, 1 refusal.")
+    assert "give the server a larger window" in error

@@ -1,7 +1,9 @@
+"""`lcs doctor`."""
+
 import pytest
 
 from lab.llama import Llama, free_port
-from lab.product import lcs
+from lab.product import Proxy, lcs
 
 
 def failures(url, *flags, **environment):
@@ -56,3 +58,10 @@ def test_it_loads_no_model_that_was_not_named(server):
     server.routes["/api/ps"] = {"models": []}
     assert "--model" in failures(server.url)["server"]
     assert server.seen == []
+
+
+def test_doctor_shows_the_settings_of_the_running_proxy_and_checks_its_server(keep, server):
+    keep(Proxy(server.url, LITTLE_CODER_COMPACT_AT_PERCENT="70"))
+    shown = lcs("doctor").stdout
+    assert "LITTLE_CODER_COMPACT_AT_PERCENT=70, in the running proxy; this shell has 80" in shown
+    assert f"{server.url} answers" in shown

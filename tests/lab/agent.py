@@ -8,7 +8,7 @@ import ssl
 
 import httpx
 
-from .apis import CHAT, Say
+from .apis import CHAT, RESPONSES, Say
 
 WORDS = ["the", "cat", "sat", "on", "a", "warm", "mat", "and", "ate", "fish"]
 LINE_TOKENS = 13
@@ -155,3 +155,9 @@ class Agent:
 
     def explain(self, size, thought="", **options):
         return self.add_explanation(size, thought).send(**options)
+
+
+def send_items(proxy, items):
+    body = {"model": "tiny", "input": items, "tools": [{"type": "function", "name": "read", "parameters": {}}]}
+    answer = client().post(proxy.url + RESPONSES.path, json=body)
+    assert answer.status_code == 200, answer.text

@@ -4,6 +4,7 @@ import random
 import struct
 import zlib
 
+from .agent import with_an_image
 from .stand_in import StandIn
 
 TOKENS_OF_AN_IMAGE = 1000
@@ -35,3 +36,9 @@ class Sighted(StandIn):
 
     def render(self, chat):
         return "".join(super().turns(chat))
+
+
+def add_an_image(agent, source, data="IMAGE"):
+    if source == "pasted":
+        return agent.add_user(with_an_image("What is this?", data))
+    return agent.add_calls(("read", {"path": f"{data}.png"}, with_an_image("An image.", f"{data}+")))

@@ -6,6 +6,8 @@ import sys
 from .apis import Say
 from .product import lcs
 
+WRONG, CORRECTED = "The port is 80.", "The port is 8443."
+
 
 def edit_summary(folder, text, expect=0):
     """Runs `lcs summary --edit` with an editor that saves this text."""
@@ -25,3 +27,10 @@ def compact_and_go_on(agent, server, summary):
 def say(agent, text):
     """Sends a message, after the answer that the scripted model gives when it has no script."""
     return agent.add_user(text, after="All done.").send()
+
+
+def summarise_wrongly(agent, server):
+    agent.ask("Build the shop.")
+    agent.read(1200)
+    agent.read(1200)
+    compact_and_go_on(agent, server, WRONG)

@@ -4,6 +4,8 @@ import itertools
 
 from .agent import filler, with_an_image
 
+HOSTILE = '<script>alert("$line")</script>'
+
 _NUMBERS = itertools.count()
 
 

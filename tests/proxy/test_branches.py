@@ -7,15 +7,9 @@ import pytest
 from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, ask_to_compact, conversations, eventually, latest_id, lcs, status
+from lab.stories import build_the_shop
 from littlecoder_status.conversation import idle
 from littlecoder_status.watchdog import prompts
-
-
-def at_work(agent):
-    agent.ask("Build the shop.")
-    agent.read(900)
-    agent.read(900)
-    return agent
 
 
 def summarised(agent, server, text):
@@ -34,7 +28,7 @@ def extends(seen, earlier):
 def test_a_summary_of_idle_work_stays_off_a_branch_with_the_same_reply(agent, server, proxy, monkeypatch, counts_calls):
     monkeypatch.setattr(idle, "DELAY_SECONDS", 0)
     agent.counts_calls, server.summary = counts_calls, Say("The user chose MySQL.")
-    postgres = at_work(agent).fork()
+    postgres = build_the_shop(agent).fork()
     server.script.extend([Say("Done."), Say("Done.")])
     server.intercept = lambda _, seen: seen.kind == "turn" and ask_to_compact()
     agent.ask("use MySQL")
@@ -53,7 +47,7 @@ def test_a_summary_of_idle_work_stays_off_a_branch_with_the_same_reply(agent, se
 @pytest.mark.parametrize("counts_calls", [False, True])
 def test_each_branch_keeps_its_own_summary_and_all_share_the_pins(agent, server, proxy, counts_calls):
     agent.counts_calls = counts_calls
-    at_work(agent)
+    build_the_shop(agent)
     lcs("pin", "SHARED")
     other = agent.fork()
     agent.ask("Take way A.")
@@ -79,7 +73,7 @@ def test_each_branch_keeps_its_own_summary_and_all_share_the_pins(agent, server,
 
 
 def test_a_compaction_at_the_fork_leaves_the_older_branch_its_prefix(agent, server):
-    other = at_work(agent).fork()
+    other = build_the_shop(agent).fork()
     agent.ask("Take way A.")
     last_of_a = server.seen[-1]
     later = other.fork()
@@ -92,7 +86,7 @@ def test_a_compaction_at_the_fork_leaves_the_older_branch_its_prefix(agent, serv
 
 
 def test_a_note_on_the_system_prompt_belongs_to_its_branch(proxy, server):
-    agent = at_work(Agent(proxy.url, system=filler(300, "rule")))
+    agent = build_the_shop(Agent(proxy.url, system=filler(300, "rule")))
     other = agent.fork()
     agent.system += "\nPlan only."
     agent.ask("Take way A.")
@@ -107,7 +101,7 @@ def test_a_note_on_the_system_prompt_belongs_to_its_branch(proxy, server):
 @pytest.mark.idle
 def test_a_late_summary_of_another_proxy_is_discarded(keep, agent, server, proxy, monkeypatch):
     monkeypatch.setattr(idle, "DELAY_SECONDS", 0)
-    at_work(agent)
+    build_the_shop(agent)
     release = threading.Event()
 
     def hold_the_first_summary(_, seen):
@@ -131,7 +125,7 @@ def test_a_late_summary_of_another_proxy_is_discarded(keep, agent, server, proxy
 
 
 def test_a_clone_gets_a_copy_of_the_pins_and_the_handover_of_the_point_where_it_left(proxy, server):
-    agent = at_work(Agent(proxy.url, headers={"x-session-id": "one"}))
+    agent = build_the_shop(Agent(proxy.url, headers={"x-session-id": "one"}))
     early = agent.fork(headers={"x-session-id": "three"})
     agent.ask("Use decimals.")
     lcs("pin", "use Decimal")
@@ -150,18 +144,6 @@ def test_a_clone_gets_a_copy_of_the_pins_and_the_handover_of_the_point_where_it_
     agent.ask("In the first.")
     assert lcs("pin").stdout == "1. use Decimal\n"
     assert (len(conversations()), len(server.of_kind("summary"))) == (3, 1)
-
-
-def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server):
-    agent = at_work(Agent(proxy.url, headers={"x-session-id": "one"}))
-    agent.ask("Use decimals. (a hint that goes again)")
-    lcs("pin", "use Decimal")
-    agent.messages[-1]["content"] = "Use decimals."
-    agent.add_user("Next.", after="All done.").send()
-    agent.read(10)
-    del agent.messages[1:-2]
-    agent.read(10)
-    assert lcs("pin").stdout == "1. use Decimal\n"
 
 
 def test_shortening_what_the_model_has_read_is_a_compaction_after_a_change_of_branch_too(agent, server):

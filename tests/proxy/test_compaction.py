@@ -1,13 +1,14 @@
+"""Compaction: it keeps a long run going, and holds for as long as its history does."""
+
 import json
 
 import pytest
 
-from lab.agent import Agent, filler
-from lab.apis import Say
-from lab.product import Proxy, ask_to_compact, status, totals
-from lab.stories import run_until_compacted
-from littlecoder_status.conversation import served_model
-from littlecoder_status.watchdog.prompts import DO_NOT_GUESS, NO_SUMMARY, RULES, THE_TASK_GOES_ON, USER
+from lab.agent import Agent
+from lab.product import Proxy, ask_to_compact, lcs, status, totals
+from lab.steering import compact_and_go_on, say
+from lab.stories import build_the_shop, run_until_compacted
+from littlecoder_status.watchdog.prompts import DO_NOT_GUESS
 
 
 def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
@@ -23,121 +24,6 @@ def test_a_run_that_outgrows_the_window_goes_on(agent, server, proxy):
     for part in ["Fix the parser.", "SCRIPTED SUMMARY", DO_NOT_GUESS, *(f"src/file{n}.py" for n in range(1, 21))]:
         assert part in json.dumps(last.messages)
     assert totals() == server.totals()
-
-
-@pytest.mark.parametrize(("way", "summaries"), [("auto", 0), ("summary", 1)])
-def test_a_new_task_is_verbatim_and_comes_last(keep, server, way, summaries):
-    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=way)).url)
-    agent.ask("Task X: rename the module.")
-    for _ in range(8):
-        agent.read(700, thought="Thinking about the next file.")
-    second = "Task Y: add  tests,\n\tkeep «quotes». " + filler(1000)
-    agent.ask(second)
-    assert status()["compactions"] == 1
-    assert len(server.of_kind("summary")) == summaries
-    assert all(summary.cached / summary.prompt >= 0.95 for summary in server.of_kind("summary"))
-    handover = server.seen[-1].messages[1]["content"]
-    assert handover.index("Task X: rename the module.") < handover.index(second)
-    assert server.seen[-1].text.count("Task Y") == 1
-
-
-def test_the_tail_takes_up_to_a_tenth(agent, server):
-    agent.ask("Go.")
-    agent.explain(3000)
-    last = run_until_compacted(agent, server, size=150)
-    without_tail = server.engine.tokens(last.api.as_chat(last.body) | {"messages": last.messages[:2]})
-    assert 819 - 200 < last.prompt - len(without_tail) <= 819
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        Say(""),
-        Say(thought="Only thoughts."),
-        Say("<think>BAD thoughts, never ended"),
-        Say("BAD", calls=[("c", "read", {"path": "BAD"})]),
-        Say('<tool_call>\n{"name": "read", "arguments": {"path": "BAD"}}\n</tool_call>'),
-        Say("Let me look.\n<function=read>BAD</function>"),
-        Say('{"name": "read", "arguments": {"path": "BAD"}}'),
-    ],
-)
-def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, server, proxy, reply):
-    agent.ask("Go.")
-    run_until_compacted(agent, server, size=1500)
-    server.summary = reply
-    for _ in range(4):
-        agent.add_explanation(1500)
-    answer = agent.explain(1500)
-    text = server.seen[-1].text
-    assert NO_SUMMARY in text
-    assert "BAD" not in text + answer.text
-    assert "All done." in answer.text
-    assert "SCRIPTED SUMMARY" in text
-    assert f"src/file{agent.files - 1}.py" in text
-    assert len(proxy.saying("No usable summary")) == 1
-
-
-@pytest.mark.parametrize("fault", ["error", "silence", "death", "early end"])
-def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, monkeypatch, fault):
-    monkeypatch.setattr(served_model, "SILENCE_SECONDS", 0.2)
-    faults = {
-        "error": lambda handler: handler.send_json(500, {"error": {"message": "out of memory"}}),
-        "silence": lambda handler: handler.hung_up(),
-        "death": lambda handler: handler.send_events([], end=False),
-        "early end": lambda handler: handler.send_events(agent.api.stream({}, Say("Half a sum"), 0, 0)[:-2]),
-    }
-    server.intercept = lambda handler, seen: seen.kind == "summary" and faults[fault](handler)
-    agent.ask("Go.")
-    assert "No summary could be written" in run_until_compacted(agent, server, size=1500).text
-    assert proxy.saying({"error": "out of memory", "silence": "silent"}.get(fault, "broke off"))
-
-
-def test_a_system_message_in_mid_history_is_kept_as_rules(proxy, server):
-    agent = Agent(proxy.url)
-    agent.ask("Go.")
-    agent.add_explanation(5500).messages.append({"role": "system", "content": "Plan mode is on."})
-    agent.send()
-    agent.add_reads(1200).messages.append({"role": "system", "content": "Plan mode is off."})
-    agent.send()
-    assert f"{RULES}\nPlan mode is on." in server.seen[-1].messages[1]["content"]
-    assert server.seen[-1].messages[-1]["content"] == "Plan mode is off."
-
-
-def test_over_budget_the_first_and_last_user_messages_stay_whole(agent, server):
-    first, short, last = "First. " + filler(300, "a"), "A short one.", "Last. " + filler(300, "z")
-    agent.add_user(first).add_user("Long. " + filler(3000, "m")).add_user(short).add_user(last).send()
-    handover = run_until_compacted(agent, server).messages[1]["content"]
-    assert first in handover
-    assert last in handover
-    assert short in handover
-    assert "[shortened]\nLong. m 1 " in handover
-    assert "m 100 " not in handover
-
-
-def test_files_are_listed_by_use_across_compactions(agent, server):
-    agent.ask("Go.")
-    agent.add_calls(
-        ("read_file", {"file_path": "whole.py"}, "x"),
-        ("read", {"filePath": "part.py", "offset": 5}, "x"),
-        ("read", {"path": "cut.py"}, filler(9000)),
-        ("write_file", {"file_path": "new.py"}, "ok"),
-        ("grep", {"path": "searched"}, "x"),
-    ).send()
-    handover = run_until_compacted(agent, server, size=1500, times=2).messages[1]["content"]
-    assert "\nRead: whole.py, src/file1.py" in handover
-    assert "\nPartly read: part.py, cut.py\n" in handover
-    assert "\nPerhaps changed: new.py\n" in handover
-    assert ", searched" not in handover
-
-
-def test_an_attachment_of_the_latest_message_survives(proxy, server):
-    agent = Agent(proxy.url)
-    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
-    agent.add_user("Go.").explain(5500)
-    agent.ask([{"type": "text", "text": "What is this?"}, image])
-    text, kept = server.seen[-1].messages[-1]["content"]
-    assert "What is this?" in text["text"]
-    assert kept == image
 
 
 def test_edits_and_totals_survive_a_restart(keep, agent, server, proxy):
@@ -174,55 +60,58 @@ def test_compact_acts_at_the_next_request_and_once(agent, server, proxy):
     assert status()["watchdog"] == "armed"
 
 
-def test_no_digest_is_made_while_the_server_is_down(agent, server):
-    agent.add_user("Go.").explain(5500)
-    server.close()
-    answer = agent.read(1500, expect=502)
-    assert server.url in answer.json()["error"]["message"]
-    assert status()["watchdog"] == "armed"
-    assert status()["compactions"] == 0
+@pytest.mark.parametrize(("value", "summaries"), [(" Summary\r", 1), ("AUTO", 0), ("", 0)])
+def test_the_way_to_compact_is_a_setting(keep, server, value, summaries):
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=value)).url).add_user("Go.")
+    agent.read(5500)
+    agent.read(1500)
+    assert len(server.of_kind("summary")) == summaries
 
 
-def test_a_paste_in_mid_run_is_sent_once(agent, server):
-    agent.add_user("Go.").explain(4500)
-    paste = filler(3700, "pasted")
-    agent.add_reads(10).messages.append({"role": "user", "content": paste})
-    agent.send()
-    assert status()["compactions"] == 1
-    assert server.seen[-1].text.count(paste) == 1
+def test_another_way_is_an_error():
+    assert "auto or summary" in lcs("serve", expect=1, env={"LITTLE_CODER_COMPACT_WITH": "drop"}).stderr
 
 
-def test_results_are_cut_deeper_before_the_summary_is(agent, server):
-    server.summary = Say(filler(400, "summary"))
-    agent.add_user("Go.").explain(3000)
-    agent.read(*[600] * 20)
-    assert server.summary.text in server.seen[-1].text
-
-
-def test_a_new_turn_that_is_only_a_reminder_still_reaches_the_model(agent, server):
-    agent.add_user("Go.").explain(6000)
-    agent.ask(reminder := f"<system-reminder>The build failed. {filler(900)}</system-reminder>")
-    assert status()["compactions"] == 1
-    assert reminder in server.seen[-1].text
-    assert THE_TASK_GOES_ON.format(message="Go.") in server.seen[-1].text
-
-
-def test_turns_that_carry_a_tools_image_are_not_the_users_request(proxy, server):
-    agent = Agent(proxy.url).add_user("Task X.").add_user("Task Y.")
-    attached = [{"type": "text", "text": "Attached image(s) from tool result:"}, {"type": "image_url", "image_url": {}}]
-    while not server.of_kind("summary"):
-        agent.add_explanation(900).messages.append({"role": "user", "content": attached})
+@pytest.mark.parametrize("way", ["auto", "summary"])
+@pytest.mark.parametrize("headers", [{"x-session-id": "one"}, {}], ids=["with a session header", "without"])
+def test_an_agent_that_sends_only_its_last_turns_is_not_compacted_at_every_request(keep, server, headers, way):
+    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=way)).url, headers=headers)
+    agent.ask("Read every file.")
+    for n in range(40):
+        agent.add_reads(700)
+        call, result = agent.messages[-2:]
+        call["tool_calls"][0]["id"] = result["tool_call_id"] = f"call_{n}"  # as a server that makes up no random ids
+        del agent.messages[1:-20]
         agent.send()
-    handover = server.seen[-1].messages[1]["content"]
-    assert f"{USER}\nTask Y." in handover
-    assert THE_TASK_GOES_ON.format(message="Task Y.") in handover
-    assert "Attached" not in handover
+    assert server.refused == []
+    assert len(server.of_kind("summary")) <= 5
+    assert status()["compactions"] <= 5
 
 
-def test_a_large_newest_call_does_not_starve_the_summary(agent, server):
-    server.engine.window = 32768
-    agent.add_user("Go.").explain(25000, thought="Hm.")
-    agent.add_calls(("edit", {"path": "a.py", "text": filler(6000)}, "ok")).send()
-    [summary] = server.of_kind("summary")
-    assert summary.limit >= 2048
-    assert summary.cached / summary.prompt >= 0.95
+def test_a_compaction_that_falls_away_is_told_of(agent, server):
+    agent.ask("Build the shop.")
+    agent.read(900)
+    rewound = agent.fork()
+    agent.read(900)
+    compact_and_go_on(agent, server, "The shop has a cart.")
+    say(rewound, "Take another way.")
+    assert "The shop has a cart." not in server.seen[-1].text
+    assert "no longer applies" in lcs("log").stdout
+
+
+def test_a_compaction_holds_or_is_told_of_when_the_last_answer_is_not_sent_back(agent, server):
+    build_the_shop(agent)
+    lcs("compact")
+    agent.read(300)
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text or "no longer applies" in lcs("log").stdout
+
+
+def test_a_message_that_is_taken_back_after_a_compaction_leaves_no_trace(agent, server):
+    agent.add_user("Go.").add_explanation(1500).add_explanation(1500).explain(300)
+    ask_to_compact()
+    agent.ask("Delete the old tables.")
+    assert server.of_kind("summary")
+    agent.messages[-1]["content"] = "Keep the old tables."
+    agent.send()
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text
+    assert "Delete" not in server.seen[-1].text

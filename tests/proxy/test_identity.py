@@ -1,4 +1,4 @@
-"""A conversation, and its compactions, hold for an agent that rewrites its history."""
+"""Identity: a request finds its conversation, even if the agent rewrites the history."""
 
 import copy
 import json
@@ -12,11 +12,80 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from lab.agent import Agent, filler
+from lab.agent import Agent, filler, tool
 from lab.apis import Say
-from lab.product import Proxy, conversations, lcs, status, totals
+from lab.product import Proxy, ask_to_compact, conversations, lcs, status, totals
+from lab.stories import after_a_summary
 
 either_ids = pytest.mark.parametrize("counts_calls", [False, True], ids=["random ids", "counted ids"])
+REWRITES = {
+    "change": lambda text, chance: f"{text[: len(text) // 2]} {chance.random()} {text[len(text) // 2 :]}",
+    "wrap": lambda text, _: f"<system-reminder>{text}</system-reminder>",
+    "add": lambda text, chance: f"{text}\n[note {chance.random()}]",
+    "drop": lambda text, _: text[:10],
+}
+
+
+def test_what_agents_change_between_turns_keeps_the_conversation(agent, server):
+    after_a_summary(agent, server, "<system-reminder>Monday</system-reminder>Go.")
+    agent.system += " Today is Tuesday."
+    agent.messages[0]["content"] = [{"type": "text", "text": "<system-reminder>Tuesday</system-reminder>Go."}]
+    function = agent.messages[1]["tool_calls"][0]["function"]
+    function["arguments"] = json.dumps(json.loads(function["arguments"]), indent=1)
+    agent.messages[2]["content"] = "[Old tool result content cleared]"
+    agent.read(10)
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text
+    assert len(server.of_kind("summary")) == 1
+    assert totals() == server.totals()
+
+
+@pytest.mark.parametrize("at", [0, 2], ids=["words", "output"])
+def test_a_summary_never_reaches_a_look_alike_whose_replies_prove_nothing(agent, server, at):
+    agent.counts_calls = True
+    twin = copy.deepcopy(after_a_summary(agent, server))
+    twin.messages[at]["content"] = "Something else. " * 50
+    server.summary = Say("The twin's own summary.")
+    twin.send()
+    assert "SCRIPTED SUMMARY" not in server.seen[-1].text
+
+
+def test_two_conversations_with_one_opening_are_told_apart_by_their_replies(proxy, server, api):
+    server.script.extend([Say("First answer."), Say("A second, much longer answer.")])
+    one, other = Agent(proxy.url, api), Agent(proxy.url, api)
+    one.ask("Go.")
+    other.ask("Go.")
+    one.add_user("More.", after="First answer.").send()
+    assert totals() == server.totals(server.seen[0::2])
+    other.add_user("More.", after="A second, much longer answer.").send()
+    assert totals() == server.totals(server.seen[1::2])
+
+
+def test_a_header_names_the_conversation(proxy, server):
+    Agent(proxy.url, headers={"x-session-id": "a"}).ask("Go.")
+    Agent(proxy.url, headers={"x-session-id": "b"}).ask("Go.")
+    Agent(proxy.url, headers={"X-Session-Id": "a"}).ask("Another opening.")
+    assert totals() == server.totals(server.seen[0::2])
+
+
+@pytest.mark.parametrize("size", [700, 3000])
+def test_another_agent_that_carries_a_conversation_on_comes_to_be_watched(agent, server, size):
+    agent.add_user("Go.").read(10)
+    agent.system, agent.options["tools"] = "You are a reviewer.", [tool("read")]
+    for _ in range(15):
+        agent.read(size)
+    assert status()["compactions"] > 0
+    assert server.refused == []
+
+
+def test_a_chat_without_tools_is_a_conversation_when_it_is_alone(proxy, server, api):
+    agent = Agent(proxy.url, api, tools=None)
+    for n in range(12):
+        agent.add_user(f"Question {n}", after="word " * 800).send()
+    assert status()["compactions"] == 1
+    ask_to_compact()
+    agent.ask("One more question.")
+    assert server.refused == []
+    assert "tool_choice" not in server.of_kind("summary")[0].body
 
 
 @either_ids
@@ -122,21 +191,6 @@ def test_a_client_without_tools_is_watched_beside_an_agent(agent, proxy, server,
     assert totals() == server.totals(server.seen[1:])
 
 
-@pytest.mark.parametrize("headers", [{}, {"x-session-id": "a"}])
-@pytest.mark.parametrize("order", [1, -1], ids=["title first", "title last"])
-def test_a_title_request_is_counted_and_is_no_conversation(proxy, server, headers, order):
-    title = Agent(proxy.url, system="You are a title generator.", tools=None, headers=headers).add_user("Go.")
-    for agent in [title, Agent(proxy.url, headers=headers).add_user("Go.")][::order]:
-        agent.send()
-    [listed], [asked] = conversations(), server.of_kind("plain")
-    assert listed["side_requests"] == 1
-    assert listed["side_input"] == asked.fresh
-    assert listed["side_output"] == asked.output
-    assert totals() == server.totals(server.of_kind("turn"))
-    lcs("forget", listed["id"])
-    assert conversations() == []
-
-
 def test_a_new_branch_with_the_same_replies_does_not_get_the_old_ones_summary(agent, server):
     agent.counts_calls = True
     agent.add_user("Go.").read(10)
@@ -165,14 +219,6 @@ def test_the_store_grows_linearly(proxy, server, state):
         sizes.append(size())
     assert len(server.of_kind("summary")) >= 15
     assert sizes[3] - sizes[2] <= 1.1 * (sizes[1] - sizes[0])
-
-
-REWRITES = {
-    "change": lambda text, chance: f"{text[: len(text) // 2]} {chance.random()} {text[len(text) // 2 :]}",
-    "wrap": lambda text, _: f"<system-reminder>{text}</system-reminder>",
-    "add": lambda text, chance: f"{text}\n[note {chance.random()}]",
-    "drop": lambda text, _: text[:10],
-}
 
 
 def rewritten(messages, chance, ways):

@@ -1,8 +1,10 @@
+"""The meter: what it counts, and what it leaves unknown."""
+
 import pytest
 
 from lab.agent import Agent
 from lab.apis import event
-from lab.product import Proxy, status
+from lab.product import status
 
 
 def answering(server, **fields):
@@ -41,23 +43,6 @@ def test_without_usage_nothing_is_claimed(proxy, server, usage):
 def test_the_thinking_level_is_the_one_that_the_request_states(proxy, options, level):
     Agent(proxy.url, **options).ask("Go.")
     assert status()["thinking"] == level
-
-
-def test_the_window_follows_a_server_that_restarts_smaller(agent, server):
-    agent.ask("Go.")
-    for _ in range(8):
-        agent.read(700)
-    server.engine.window = 4096
-    agent.read(50)
-    assert status()["n_ctx"] == 4096
-    assert server.refused == []
-    assert status()["context_percent"] == (server.seen[-1].prompt + server.seen[-1].output) / 4096 * 100
-
-
-def test_the_window_setting_overrides_the_probe(keep, server):
-    Agent(keep(Proxy(server.url, LITTLE_CODER_CONTEXT_WINDOW="4000")).url).ask("Go.")
-    assert status()["n_ctx"] == 4000
-    assert status()["n_ctx_source"] == "LITTLE_CODER_CONTEXT_WINDOW"
 
 
 def test_nothing_is_counted_while_bytes_prove_it_small(agent, server):

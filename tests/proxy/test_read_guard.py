@@ -1,3 +1,7 @@
+"""The read-guard: a new result that is too large for the window is cut."""
+
+import json
+
 import pytest
 
 from lab.agent import Agent, filler
@@ -67,3 +71,21 @@ def test_a_cut_read_tells_of_the_first_hidden_line_and_not_of_the_agents_offset(
     agent.as_("pi").add_user("Go.").add_calls(("read", {"path": "a.py"} | arguments, result)).send()
     assert f"The next is line {following}." in server.seen[-1].text
     assert "2001 to continue" not in server.seen[-1].text
+
+
+def test_a_commands_output_keeps_its_verdict(agent, server):
+    end = "1 failed, 900 passed\nExit code: 1\nFull output: /tmp/log"
+    agent.add_user("Go.").add_calls(("bash", {"command": "pytest"}, f"{filler(11700, 'PASSED')}\n{end}")).send()
+    assert server.seen[-1].text.endswith(end)
+
+
+def test_results_that_are_too_many_are_not_called_too_large(agent, server):
+    agent.add_user("Go.").read(*[600] * 20)
+    assert "did not fit together" in server.seen[-1].text
+    assert "too large" not in server.seen[-1].text
+
+
+def test_a_result_that_is_one_json_string_is_cut_by_its_lines(agent, server):
+    agent.add_user("Go.").add_calls(("bash", {"command": "x"}, json.dumps({"output": filler(13000)}))).send()
+    assert "has 1000 lines" in server.seen[-1].text
+    assert "\nline 1000 " in server.seen[-1].text

@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from lab.agent import Agent, filler
 from lab.product import Proxy, ask_to_compact, eventually, lcs, status
 from lab.stand_in import COUNTING_ROUTES
 from littlecoder_status.probes import api
@@ -90,12 +89,3 @@ def test_a_store_that_cannot_be_opened_for_writing_is_still_read(keep, agent, se
     assert server.seen[-1].messages[: len(before)] == before
     assert "use Decimal" in server.seen[-1].text
     assert second.saying("works from memory")
-
-
-def test_the_smallest_window_works(keep, server):
-    server.engine.window = 512
-    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_CONTEXT_WINDOW="512")).url, system="Be brief.", tools=None)
-    for n in range(12):
-        agent.add_user(f"Question {n}. {filler(60 if n % 4 else 700)}", after=filler(40, "answer")).send()
-        assert f"Question {n}." in server.seen[-1].text
-    assert server.refused == []

@@ -1,3 +1,5 @@
+"""The wire: what lcs does not edit passes through as it came, and what is foreign is refused."""
+
 import json
 import socket
 import threading
@@ -105,15 +107,6 @@ def test_it_may_start_before_the_server(keep, api):
 def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
     assert client().get(f"{proxy.url}/props", headers=headers).status_code == expected
     assert bool(server.other) == (expected == 200)
-
-
-def test_a_body_over_512_mb_is_refused_before_it_is_read(proxy):
-    with socket.create_connection(("127.0.0.1", urlsplit(proxy.url).port)) as connection:
-        connection.sendall(
-            b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 536870913\r\n\r\n"
-        )
-        assert connection.recv(100).startswith(b"HTTP/1.1 413")
-    assert client().post(f"{proxy.url}/tokenize", content=(b" " * 2**20 for _ in range(65))).status_code == 413
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,24 @@
-"""Nothing stays that the user has deleted, and the report is safe to share."""
+"""What the store holds, and `lcs forget`. Nothing stays that the user has deleted."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import Say
+from lab.apis import CHAT, Say
 from lab.product import Proxy, ask_to_compact, conversations, lcs
+from lab.stories import after_a_summary
+
+
+def test_the_store_is_private_and_holds_no_key_and_no_whole_prompt(proxy, server, state):
+    agent = Agent(proxy.url, CHAT, headers={"authorization": "Bearer SECRET-KEY"})
+    after_a_summary(agent, server)
+    for path in state.iterdir():
+        assert path.stat().st_mode & 0o777 == 0o600
+        assert b"SECRET" not in path.read_bytes()
+        assert b"f1 100 " not in path.read_bytes()
 
 
 def is_stored(state, text):
@@ -59,3 +73,28 @@ def test_a_token_in_a_command_is_stored_until_it_is_forgotten_but_is_in_no_repor
     assert is_stored(state, "SECRET1")
     lcs("forget", conversations()[0]["id"])
     assert not is_stored(state, "SECRET")
+
+
+@pytest.mark.parametrize("by_age", [False, True])
+def test_forget_leaves_no_trace_and_spares_the_rest(two_conversations, state, by_age):
+    lcs("forget", expect=2)
+    assert (
+        lcs("forget", *(["--older-than", "7d"] if by_age else [two_conversations[1]])).stdout
+        == "Forgot 1 conversation.\n"
+    )
+    assert [row["id"] for row in json.loads(lcs("usage", "--json").stdout)] == two_conversations[:1]
+    assert not any(b"script" in path.read_bytes() for path in state.iterdir())
+
+
+def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
+    agent.add_user("Go.").explain(5500)
+    begun, forgotten = threading.Event(), threading.Event()
+    server.intercept = lambda _, seen: seen.kind == "summary" and (begun.set() or not forgotten.wait(30))
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(agent.add_reads(1200).send)
+        assert begun.wait(30)
+        lcs("forget", conversations()[0]["id"])
+        forgotten.set()
+    assert "All done." in answer.result().text
+    assert conversations() == []
+    assert not any(b"SCRIPTED SUMMARY" in path.read_bytes() for path in state.iterdir())

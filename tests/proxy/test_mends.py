@@ -1,96 +1,47 @@
-"""No refusal lasts for ever because of something in the history."""
+"""Mends: no refusal lasts for ever because of something in the history."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
-from lab.agent import Agent, client, with_an_image
-from lab.apis import RESPONSES
-from lab.llama import Llama
-from lab.product import Proxy, ask_to_compact, lcs
-from lab.scripted import Scripted
+from lab.agent import client
+from lab.apis import RESPONSES, text_of
+from lab.product import ask_to_compact, lcs
+from lab.refusals import NO_VISION, refusing
+from lab.screenshots import add_an_image
 from littlecoder_status.watchdog import prompts
 
-NO_VISION = "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj"
-NOTES = (prompts.ATTACHMENT_REFUSED, prompts.IMAGE_LEFT_OUT)
 
-
-def refusing(server, part, code, message):
-    def intercept(handler, seen):
-        is_refused = part(seen) if callable(part) else part.encode() in seen.raw
-        return is_refused and handler.send_json(code, {"error": {"message": message}})
-
-    server.intercept = intercept
-
-
-def add_an_image(agent, source, data="IMAGE"):
-    if source == "pasted":
-        return agent.add_user(with_an_image("What is this?", data))
-    return agent.add_calls(("read", {"path": f"{data}.png"}, with_an_image("An image.", f"{data}+")))
+def has_words_after_a_result(seen):
+    return ("tool", "user") in pairwise(message["role"] for message in seen.messages)
 
 
 @pytest.mark.every_api
-@pytest.mark.parametrize("source", ["pasted", "a tool"])
-@pytest.mark.parametrize(
-    ("code", "message"),
-    [(500, NO_VISION), (404, "Only 'text' content type is supported."), (400, "tiny is not a multimodal model")],
-)
-def test_a_server_without_vision_gets_a_note_in_the_place_of_each_image(agent, proxy, server, source, code, message):
-    refusing(server, "base64", code, message)
-    agent.ask("Go.")
-    add_an_image(agent, source, "ONE").send()
-    first = server.seen[-1]
-    add_an_image(agent, source, "TWO").send()
-    assert sum(map(server.seen[-1].text.count, NOTES)) == 2
-    assert server.seen[-1].messages[: len(first.messages)] == first.messages
-    assert len(proxy.saying("cannot take an attachment")) == 1
+@pytest.mark.parametrize("code", [400, 500])
+def test_a_user_turn_straight_after_a_result_is_mended_where_it_is_refused(agent, server, code):
+    refusals = refusing(server, has_words_after_a_result, code)
+    agent.add_user("Go.").add_reads(900).messages.append({"role": "user", "content": "Stop, use tabs."})
+    agent.send()
+    mended = server.seen[-1].messages
+    assert text_of(mended[-1]["content"]).endswith(f"{prompts.USER_THEN_WROTE}\nStop, use tabs.")
+    agent.read(900)
+    assert server.seen[-1].messages[: len(mended)] == mended
     ask_to_compact()
     agent.read(10)
     assert "SCRIPTED SUMMARY" in server.seen[-1].text
+    assert len(refusals) == 1
+    assert "a user turn straight after a result" in lcs("log").stdout
 
 
-@pytest.mark.live
-@pytest.mark.every_api
-def test_the_real_server_takes_images_and_half_an_emoji_once_they_are_mended(keep, api):
-    server = keep(Scripted(keep(Llama(8192))))
-    agent = Agent(keep(Proxy(server.url)).url, api).add_user(with_an_image("Look."))
-    add_an_image(agent, "a tool").add_calls(("bash", {"command": "echo \ud83d"}, "done \ud83d"))
+def test_a_mend_that_did_not_help_is_not_kept(agent, server):
+    refusing(server, lambda _: True, message="Unknown option")
+    agent.add_user("Go.").add_reads(10).messages.append({"role": "user", "content": "Stop."})
+    assert "Unknown option" in agent.send(expect=400).text
+    refusing(server, lambda _: False)
     agent.send()
-    assert server.refused == []
-    assert sum(map(server.seen[-1].text.count, NOTES)) == 2
-
-
-def test_a_server_that_says_it_has_no_vision_is_not_tried_and_one_that_gains_it_gets_the_image(agent, server):
-    server.routes["/props"] = {"n_ctx": 8192, "modalities": {"vision": False, "audio": False}}
-    add_an_image(agent, "pasted").send()
-    server.routes["/props"]["modalities"]["vision"] = True
-    agent.read(10)
-    assert [b"base64" in seen.raw for seen in server.of_kind("turn")] == [False, True]
-
-
-def test_another_model_is_given_the_image_again(agent, server):
-    refusing(server, lambda seen: seen.body["model"] == "tiny" and b"base64" in seen.raw, 500, NO_VISION)
-    add_an_image(agent, "pasted").send()
-    agent.options["model"] = "sighted"
-    agent.read(10)
-    assert b"base64" in server.seen[-1].raw
-
-
-def test_a_broken_image_costs_the_model_no_other(agent, server):
-    refusing(server, "BROKEN+", 500, "Failed to load image or audio file")
-    agent.ask("Go.")
-    for data in ("ONE", "BROKEN", "TWO"):
-        add_an_image(agent, "a tool", data).send()
-    assert b"ONE+" in server.seen[-1].raw
-    assert b"TWO+" in server.seen[-1].raw
-
-
-def test_where_only_one_image_is_allowed_the_newest_stays(agent, server):
-    refusing(server, lambda seen: seen.raw.count(b"base64") > 1, 400, "At most 1 image(s) may be provided")
-    agent.ask("Go.")
-    for data in ("ONE", "TWO", "THREE"):
-        add_an_image(agent, "a tool", data).send()
-        assert f"{data}+".encode() in server.seen[-1].raw
+    assert server.seen[-1].asked == agent.body
+    assert "Mended" not in lcs("log").stdout
 
 
 @pytest.mark.every_api

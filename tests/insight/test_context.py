@@ -1,6 +1,7 @@
-"""What `lcs context` says of the system prompt and the tools."""
+"""`lcs context`: what fills the window."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -8,8 +9,63 @@ import pytest
 
 from lab.agent import Agent, filler, tool, tools_of
 from lab.apis import RESPONSES
-from lab.product import Proxy, ask_to_compact, lcs
+from lab.product import Proxy, ask_to_compact, lcs, status
 from littlecoder_status.paths import store_path
+
+ESCAPES = "Go \x1b]0;owned\x07\x1b[2J\x9b on."
+
+
+def test_the_parts_add_up_and_the_largest_is_named(proxy, server, api, state):
+    agent = Agent(proxy.url, api, system=filler(1000, "rule")).add_user(filler(500, "task"))
+    agent.add_reads(2000).read(300)
+    shown = json.loads(lcs("context", "--json").stdout)
+    assert sum(shown["parts"].values()) == shown["context_tokens"] == status()["context_tokens"]
+    for part, size in {"system": 1000, "words": 500, "output": 2300}.items():
+        assert shown["parts"][part] == pytest.approx(size, rel=0.1)
+    assert shown["handover"] is None
+    assert re.search(
+        r"(?s)\[S+T*W+R*O+\.+\].*largest items:\n +~2\.\dk  output  read src/file1.py", lcs("context").stdout
+    )
+    assert not any(b"f1 20 " in path.read_bytes() for path in state.iterdir())
+
+
+def test_the_handover_is_the_one_that_the_model_got(agent, server):
+    agent.add_user("Go.").read(1000)
+    ask_to_compact()
+    agent.read(10)
+    assert json.loads(lcs("context", "--json").stdout)["handover"] == server.seen[-1].messages[1]["content"]
+    del agent.messages[3:]
+    agent.ask("Another way.")
+    assert "Nothing in it is compacted." in lcs("context").stdout
+
+
+def test_after_a_drop_each_line_that_the_model_got_is_shown(agent, server):
+    agent.add_user("Go.").read(2500)
+    lcs("pin", filler(200, "pin"))
+    agent.read(2500)
+    agent.read(1500)
+    stubs = [message["content"] for message in server.seen[-1].messages if "[Dropped" in str(message["content"])]
+    shown = lcs("context").stdout
+    assert shown.endswith("In the place of 2 old outputs, the model got:\n\n" + "\n".join(stubs) + "\n")
+    assert "# Pinned by the user\npin 1 " in shown
+
+
+def test_after_a_clear_the_parts_are_unknown(agent):
+    agent.ask("Go.")
+    lcs("clear")
+    assert json.loads(lcs("context", "--json").stdout)["parts"] is None
+    assert "not known" in lcs("context").stdout
+
+
+@pytest.mark.parametrize("command", [["context"], ["log"], ["why"], ["report", "--with-text", "--output", "-"]])
+def test_text_stays_text(proxy, server, command):
+    agent = Agent(proxy.url).add_user(ESCAPES).add_calls(("bash", {"command": ESCAPES}, filler(9000)))
+    agent.send()
+    ask_to_compact()
+    agent.read(10)
+    shown = lcs(*command, color=True).stdout
+    assert "owned" in shown
+    assert not set(shown) & set("\x1b\x07\x9b")
 
 
 def wordy(name, size=200):

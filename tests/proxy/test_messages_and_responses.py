@@ -2,8 +2,8 @@
 
 import pytest
 
-from lab.agent import Agent, client, filler
-from lab.apis import MESSAGES, RESPONSES, event
+from lab.agent import Agent, client, filler, send_items
+from lab.apis import MESSAGES, RESPONSES, Say, event
 from lab.product import lcs, status, totals
 
 
@@ -89,3 +89,21 @@ def test_unknown_items_and_encrypted_reasoning_pass_through_an_edit(proxy, serve
     client().post(proxy.url + RESPONSES.path, json=body)
     assert server.seen[-1].body["input"][:-1] == body["input"][:-1]
     assert "[Only the first 30 lines" in server.seen[-1].text
+
+
+@pytest.mark.parametrize("result_kind", ["local_shell_call_output", "function_call_output"])
+def test_calls_of_other_kinds_count_as_calls(proxy, server, result_kind):
+    def answer(handler, seen):
+        size = len(seen.raw) // 3
+        if size > 8192:
+            return handler.send_json(400, {"error": {"message": "request exceeds the available context size"}})
+        return handler.send_json(200, RESPONSES.whole(Say("Fine, so far as it goes."), size, 0))
+
+    server.intercept, server.engine.routes = answer, {"/props"}
+    items = [{"role": "user", "content": "Go."}]
+    for n in range(12):
+        call = {"type": "local_shell_call", "call_id": f"call_{n}", "action": {"command": ["cat", f"{n}.py"]}}
+        items += [call, {"type": result_kind, "call_id": f"call_{n}", "output": filler(900, f"out{n}")}]
+        send_items(proxy, items)
+        assert server.seen[-1].body["input"][-2:] == items[-2:]
+    assert status()["compactions"] >= 1

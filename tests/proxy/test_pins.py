@@ -1,17 +1,55 @@
-"""Pins and compactions hold when the agent interrupts, rewrites or replaces its history."""
-
-import json
+"""Pins: they hold through compactions, clears and whatever the agent does to its history."""
 
 import pytest
 
-from lab.agent import Agent, filler, tools_of
+from lab.agent import Agent, filler
 from lab.apis import CHAT, RESPONSES, Say
-from lab.product import Proxy, ask_to_compact, lcs, status
+from lab.product import conversations, latest_id, lcs
 from lab.steering import compact_and_go_on, say
+from lab.stories import build_the_shop, with_a_shell
 from littlecoder_status.watchdog import prompts
 
 PIN = "Never touch prod."
-SESSION = {"x-session-id": "one"}
+
+
+def test_a_pin_waits_for_a_compaction_and_goes_at_the_next_after_unpin(agent, server, compact):
+    with_a_shell(agent)
+    agent.send()
+    lcs("pin", "Staging is read-only.")
+    lcs("pin", "Use", "tabs.")
+    agent.read(10)
+    assert server.seen[-1].cached == server.seen[-2].prompt
+    assert lcs("pin").stdout == "1. Staging is read-only.\n2. Use tabs.\n"
+    compact(agent)
+    compact(agent)
+    assert server.seen[-1].text.count("Staging is read-only.") == 1
+    lcs("unpin", "1")
+    assert "Staging" not in compact(agent)
+    assert "Use tabs." in server.seen[-1].text
+
+
+def test_pins_that_cannot_be_meant_are_refused(agent):
+    with_a_shell(agent)
+    agent.send()
+    assert "no pins" in lcs("unpin", expect=1).stderr
+    assert "Pins may take 3072 bytes" in lcs("pin", "x" * 4000, expect=1).stderr
+    lcs("pin", "Use tabs.")
+    lcs("pin", "Use \x1b[31mgit.")
+    assert "2. Use  [31mgit." in lcs("unpin", "use", expect=1).stderr
+
+
+@pytest.mark.every_api
+def test_the_model_reads_the_pins_after_a_clear_and_after_the_next_compaction(agent, server):
+    agent.ask("The old task.")
+    lcs("pin", "Never touch prod.")
+    lcs("clear")
+    agent.ask("The new task.")
+    first = server.seen[-1].messages[1]["content"]
+    assert first.index("Never touch prod.") < first.index("The new task.")
+    while not server.of_kind("summary"):
+        agent.explain(1500)
+    assert server.seen[-1].text.count("Never touch prod.") == 1
+    assert not any("The old task." in seen.text for seen in server.seen[1:])
 
 
 def user(text):
@@ -20,13 +58,6 @@ def user(text):
 
 def assistant(text):
     return {"role": "assistant", "content": text}
-
-
-def at_work(agent):
-    agent.ask("Build the shop.")
-    agent.read(900)
-    agent.read(900)
-    return agent
 
 
 def assert_the_pin_holds(agent, server):
@@ -38,22 +69,24 @@ def assert_the_pin_holds(agent, server):
 
 
 @pytest.mark.parametrize("interrupted", ["a step", "the reply to a message"])
-def test_a_pin_made_after_esc_holds(agent, server, proxy, interrupted):
-    at_work(agent)
+def test_a_pin_made_after_esc_holds(agent, server, interrupted):
+    build_the_shop(agent)
     server.script.append(Say(calls=[("call_never_sent_back", "read", {"path": "prod.ini"})]))
     if interrupted == "a step":
         agent.read(300)
     else:
         say(agent, "Now deploy it.")
     lcs("pin", PIN)
+    pinned_in = latest_id()
     agent.messages.append(user("Use staging instead."))
     agent.send()
-    assert proxy.saying("stays on the branch") == []
+    assert PIN not in server.seen[-1].text, "it waits for a compaction"
+    assert [row["id"] for row in conversations()] == [pinned_in]
     assert_the_pin_holds(agent, server)
 
 
 def test_a_pin_holds_after_a_rewind_to_before_it(agent, server):
-    rewound = at_work(agent).fork()
+    rewound = build_the_shop(agent).fork()
     say(agent, "Take way A.")
     agent.read(300)
     lcs("pin", PIN)
@@ -108,7 +141,7 @@ def test_a_pin_holds_when_the_agent_compacts_by_itself(proxy, server, compacted)
     assert_the_pin_holds(agent, server)
 
 
-@pytest.mark.parametrize("headers", [SESSION, {}], ids=["with a session header", "without"])
+@pytest.mark.parametrize("headers", [{"x-session-id": "one"}, {}], ids=["with a session header", "without"])
 def test_a_pin_and_a_compaction_hold_when_another_model_gets_the_reasoning_as_text(proxy, server, headers):
     agent = Agent(proxy.url, headers=headers).as_("pi")
     answers = [Say(f"Part {n} is built.", thought=f"Part {n} looks finished to me.") for n in range(3)]
@@ -135,40 +168,6 @@ def test_a_pin_and_a_compaction_hold_when_another_model_gets_the_reasoning_as_te
     assert len(server.of_kind("summary")) == 1
 
 
-@pytest.mark.parametrize("way", ["auto", "summary"])
-@pytest.mark.parametrize("headers", [SESSION, {}], ids=["with a session header", "without"])
-def test_an_agent_that_sends_only_its_last_turns_is_not_compacted_at_every_request(keep, server, headers, way):
-    agent = Agent(keep(Proxy(server.url, LITTLE_CODER_COMPACT_WITH=way)).url, headers=headers)
-    agent.ask("Read every file.")
-    for n in range(40):
-        agent.add_reads(700)
-        call, result = agent.messages[-2:]
-        call["tool_calls"][0]["id"] = result["tool_call_id"] = f"call_{n}"  # as a server that makes up no random ids
-        del agent.messages[1:-20]
-        agent.send()
-    assert server.refused == []
-    assert len(server.of_kind("summary")) <= 5
-    assert status()["compactions"] <= 5
-
-
-def test_a_compaction_that_falls_away_is_told_of(agent, server):
-    agent.ask("Build the shop.")
-    agent.read(900)
-    rewound = agent.fork()
-    agent.read(900)
-    compact_and_go_on(agent, server, "The shop has a cart.")
-    say(rewound, "Take another way.")
-    assert "The shop has a cart." not in server.seen[-1].text
-    assert "no longer applies" in lcs("log").stdout
-
-
-def test_a_compaction_holds_or_is_told_of_when_the_last_answer_is_not_sent_back(agent, server):
-    at_work(agent)
-    lcs("compact")
-    agent.read(300)
-    assert "SCRIPTED SUMMARY" in server.seen[-1].text or "no longer applies" in lcs("log").stdout
-
-
 def compact_in_opencode(agent):
     """opencode asks under another system prompt, and then sends the reply as the answer to a question of its own."""
     system = "You are a context summarization agent."
@@ -178,7 +177,7 @@ def compact_in_opencode(agent):
 
 
 def test_opencodes_compact_twice_leaves_one_handover_without_a_removed_pin(proxy, server):
-    agent = at_work(Agent(proxy.url, headers=SESSION).as_("opencode"))
+    agent = build_the_shop(Agent(proxy.url, headers={"x-session-id": "one"}).as_("opencode"))
     lcs("pin", PIN)
     compact_in_opencode(agent)
     agent.messages.append(user("Add a cart."))
@@ -198,40 +197,13 @@ def test_opencodes_compact_twice_leaves_one_handover_without_a_removed_pin(proxy
     assert "Build the shop." in sent
 
 
-@pytest.mark.parametrize("way", ["dropped", "shortened"])
-def test_a_custom_call_that_loses_its_input_has_an_empty_string(proxy, server, way):
-    patch = f"*** Begin Patch\n*** Add File: a.py\n{filler(1500 if way == 'dropped' else 9000)}\n*** End Patch"
-
-    class CustomCalls(type(RESPONSES)):
-        """codex gives `apply_patch` its input as a plain string."""
-
-        def from_chat(self, chat):
-            body = super().from_chat(chat)
-            _, call, result, *_ = body["input"]
-            del call["arguments"]
-            call.update(type="custom_tool_call", input=patch)
-            result.update(type="custom_tool_call_output")
-            return body
-
-    def answer_by_size(handler, seen):
-        return handler.send_json(200, RESPONSES.whole(Say("Fine, so far."), len(seen.raw) // 3, 0))
-
-    server.intercept, server.engine.routes = answer_by_size, {"/props"}
-    agent = Agent(proxy.url, CustomCalls(), tools=tools_of("codex"), stream=False).add_user("Write it.")
-    agent.add_calls(("apply_patch", {}, "Success. Updated the following files:\nA a.py")).send()
-    while way == "dropped" and not status()["compactions"]:
-        agent.add_calls(("exec_command", {"cmd": "cat b.py"}, filler(600))).send()
-
-    [call] = [item for item in server.seen[-1].body["input"] if item["type"] == "custom_tool_call"]
-    assert call["input"] == "", json.dumps(call)[:200]
-
-
-def test_a_message_that_is_taken_back_after_a_compaction_leaves_no_trace(agent, server):
-    agent.add_user("Go.").add_explanation(1500).add_explanation(1500).explain(300)
-    ask_to_compact()
-    agent.ask("Delete the old tables.")
-    assert server.of_kind("summary")
-    agent.messages[-1]["content"] = "Keep the old tables."
-    agent.send()
-    assert "SCRIPTED SUMMARY" in server.seen[-1].text
-    assert "Delete" not in server.seen[-1].text
+def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server):
+    agent = build_the_shop(Agent(proxy.url, headers={"x-session-id": "one"}))
+    agent.ask("Use decimals. (a hint that goes again)")
+    lcs("pin", "use Decimal")
+    agent.messages[-1]["content"] = "Use decimals."
+    agent.add_user("Next.", after="All done.").send()
+    agent.read(10)
+    del agent.messages[1:-2]
+    agent.read(10)
+    assert lcs("pin").stdout == "1. use Decimal\n"

@@ -1,6 +1,7 @@
-"""Agents without tools, and agents' own requests for a summary."""
+"""Agents that put actions and outputs in the text of their messages."""
 
 from lab.agent import Agent, filler
+from littlecoder_status.watchdog import prompts
 
 
 def run(agent, command, output, explanation=""):
@@ -17,7 +18,8 @@ def test_a_second_task_is_kept_and_output_is_not_the_users(proxy, server, api):
         run(agent, f"cat f{n}.py", "One line.", explanation=filler(1000))
     handover = server.seen[-1].messages[1]["content"]
     assert 'last message in the record: "The user added a new task: add tests"' in handover
-    assert "# User\n<returncode>" not in handover
+    assert f"{prompts.USER}\nThe first task." in handover
+    assert f"{prompts.USER}\n<returncode>" not in handover
     assert "Read: f0.py" in handover
 
 

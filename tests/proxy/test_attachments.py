@@ -1,4 +1,4 @@
-"""A history with many images is read without holding them several times over."""
+"""Reading a body with large attachments without holding them several times over."""
 
 import asyncio
 import json
@@ -7,10 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.agent import Agent, client, with_an_image
-from lab.product import Proxy
-from lab.screenshots import Sighted, images_in
-from lab.scripted import Scripted
+from lab.agent import client
 from littlecoder_status.proxy import attachments, limits
 
 LONG = "Ab0+/" * 8000
@@ -36,16 +33,6 @@ def test_requests_share_an_image_that_they_both_have():
     first, second = (split(json.dumps({"n": "x" * n, "data": LONG}).encode()) for n in (1, 99))
     assert first.attachments[0] is second.attachments[0]
     assert len(second.text) < 200
-
-
-def test_a_history_of_more_than_64_megabytes_is_answered_with_its_newest_images(keep):
-    server = keep(Scripted(Sighted(8192)))
-    agent = Agent(keep(Proxy(server.url)).url).add_user("Look at each.")
-    for number in range(72):
-        agent.add_calls(("read", {"path": f"{number}.png"}, with_an_image("An image.", f"{number:04}" * 250_000)))
-    agent.send()
-    assert images_in(server.seen[-1].body)[-1] == images_in(agent.body)[-1]
-    assert server.refused == []
 
 
 @pytest.mark.parametrize("chunk", [b'"%s",' % LONG.encode(), b'"some text", ' * 3000], ids=["images", "text"])
