@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from .text import AMBER, PLAIN, RED, clip, context_colour, fixed, paint, printable, tokens, width
 
-ASSUMED = "assumed"
 ASSUMED_WINDOW = 32768
 GAP = 2
 WatchdogState = Literal["armed", "compacting", "paused", "stopped", "off"]
@@ -17,6 +17,14 @@ _WATCHDOG_LABELS: dict[WatchdogState, str] = {
     "stopped": " (stopped)",
     "off": "",
 }
+
+
+class WindowSource(StrEnum):
+    """Where a window's size is from, if not from a route of the server's. The values are stored and shown."""
+
+    ASSUMED = "assumed"
+    SETTING = "LITTLE_CODER_CONTEXT_WINDOW"
+    OVERFLOW = "the server's overflow error"
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,7 @@ def _counters(status: Status) -> str:
 def _context(status: Status) -> str:
     used = "?" if status.context_percent is None else f"{fixed(status.context_percent, 1)}%"
     window = tokens(status.n_ctx) if status.n_ctx else "?"
-    if status.n_ctx and status.n_ctx_source == ASSUMED:
+    if status.n_ctx and status.n_ctx_source == WindowSource.ASSUMED:
         window = f"~{window}"
     return f"{used}/{window}{_WATCHDOG_LABELS[status.watchdog]}"
 

@@ -1,5 +1,6 @@
-"""The one server that we talk to."""
+"""The model server: sending it requests, and reading its responses."""
 
+import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -8,12 +9,13 @@ from dataclasses import dataclass
 import httpx
 
 from . import probes
-from .line import ASSUMED, ASSUMED_WINDOW
+from .dialects.base import Reader
+from .dialects.sse import Splitter
+from .line import ASSUMED_WINDOW, WindowSource
 from .probes.api import Api
 from .probes.server import Server
 from .probes.slow_routes import SlowRoutes
 from .settings import Settings
-from .sockets import transport_for
 from .store.records import Serving
 
 CONNECT_SECONDS = 10
@@ -25,12 +27,9 @@ _PER_CONNECTION = frozenset(
 _SET_ANEW = frozenset(["host", "content-length", "content-encoding", "accept-encoding", "expect"])
 
 
-_WINDOW_SETTING = "LITTLE_CODER_CONTEXT_WINDOW"
-
-
 @dataclass(frozen=True)
 class Route:
-    """Where a request of the agent's is going, and with which headers."""
+    """The method, path and headers of an agent's request."""
 
     method: str
     path: str
@@ -38,12 +37,12 @@ class Route:
 
 
 class Refusal(Exception):
-    """The agent gets an error from us in place of an answer. The message is for the user."""
+    """An error that the agent gets from lcs in place of a reply. The message is for the user."""
 
     status = 400
     in_short = "refused by lcs"
     is_told = False
-    """The user has been told of it."""
+    """Whether the user has been told of it."""
 
 
 class Unreachable(Refusal):
@@ -55,22 +54,27 @@ class Loading(Unreachable):
     status = 503
 
 
-def answer_headers(answer: httpx.Response) -> list[tuple[str, str]]:
+def headers_to_relay(response: httpx.Response) -> list[tuple[str, str]]:
     dropped = _PER_CONNECTION | _SET_ANEW
-    return [(name, value) for name, value in answer.headers.multi_items() if name not in dropped]
+    return [(name, value) for name, value in response.headers.multi_items() if name not in dropped]
 
 
 class Upstream:
     def __init__(self, root: str) -> None:
         self.root = root
-        self._client = httpx.AsyncClient(transport=transport_for(root), trust_env=False)
+        # Loading the certificates takes a while, and a plain http:// server is never checked against them.
+        verify = root.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # llama-server may close a connection after a stream, and the next request on it would fail.
+        no_reuse = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        transport = httpx.AsyncHTTPTransport(verify=verify, limits=no_reuse)
+        self._client = httpx.AsyncClient(transport=transport, trust_env=False)
         self._slow_routes = SlowRoutes()
         self.last_down = 0.0
-        """This is when the server last gave no answer, or said that it was loading."""
+        """When the server last failed to respond, or said that it was loading."""
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:
-        """Raises Unreachable unless something answers, however it answers."""
+        """Raise Unreachable unless the server responds, with whatever status."""
         try:
             await self._client.get(f"{self.root}/v1/models", timeout=CHECK_SECONDS)
         except httpx.HTTPError as error:
@@ -85,7 +89,7 @@ class Upstream:
 
     @asynccontextmanager
     async def send(self, route: Route, body: bytes, silence: float | None = None) -> AsyncIterator[httpx.Response]:
-        """Leaving the block hangs up."""
+        """Send a request, and yield the response as soon as it begins. Leaving the block hangs up."""
         dropped = _PER_CONNECTION | _SET_ANEW
         headers = [(name, value) for name, value in route.headers if name.decode("latin-1").lower() not in dropped]
         request = httpx.Request(
@@ -96,17 +100,17 @@ class Upstream:
             extensions={"timeout": httpx.Timeout(silence, connect=CONNECT_SECONDS).as_dict()},
         )
         try:
-            answer = await self._client.send(request, stream=True)
+            response = await self._client.send(request, stream=True)
         except httpx.ReadTimeout:
             raise
         except httpx.TransportError as error:
             raise self.unreachable(error) from error
-        if answer.status_code in (502, 503):
+        if response.status_code in (502, 503):
             self.last_down = time.time()
         try:
-            yield answer
+            yield response
         finally:
-            await answer.aclose()
+            await response.aclose()
 
     def unreachable(self, error: Exception) -> Unreachable:
         self.last_down = time.time()
@@ -121,11 +125,44 @@ class Upstream:
 
 
 def choose_window(settings: Settings, server: Server, earlier: Serving | None = None) -> tuple[int, str]:
-    """The window that we are told of, and where it is from. What was known `earlier` outlasts a probe that fails."""
+    """Return the window's size and its source. What was known `earlier` outlasts a probe that fails."""
     if settings.context_window:
-        return settings.context_window, _WINDOW_SETTING
+        return settings.context_window, WindowSource.SETTING
     if server.window:
         return server.window, server.source
-    if earlier and earlier.n_ctx and earlier.n_ctx_source and earlier.n_ctx_source != _WINDOW_SETTING:
+    if earlier and earlier.n_ctx and earlier.n_ctx_source and earlier.n_ctx_source != WindowSource.SETTING:
         return earlier.n_ctx, earlier.n_ctx_source
-    return ASSUMED_WINDOW, ASSUMED
+    return ASSUMED_WINDOW, WindowSource.ASSUMED
+
+
+def is_stream(response: httpx.Response) -> bool:
+    return response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
+
+
+async def read_whole(response: httpx.Response, reader: Reader) -> bytes:
+    """Give the reader a response that is not streamed, and return its body."""
+    body = await response.aread()
+    if response.is_success:
+        reader.whole(body)
+    else:
+        reader.status = response.status_code
+        reader.reply.error = body.decode(errors="replace") or f"status {response.status_code}"
+    return body
+
+
+async def events_by_chunk(response: httpx.Response) -> AsyncIterator[list[bytes]]:
+    """Yield the whole events of each chunk that arrives."""
+    splitter = Splitter()
+    async for chunk in response.aiter_bytes():
+        yield splitter.feed(chunk)
+    if splitter.rest:
+        yield [bytes(splitter.rest)]
+
+
+async def read_to_the_end(response: httpx.Response, reader: Reader) -> None:
+    if not is_stream(response):
+        await read_whole(response, reader)
+        return
+    async for events in events_by_chunk(response):
+        for event in events:
+            reader.event(event)

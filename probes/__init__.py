@@ -16,7 +16,7 @@ KINDS: tuple[type[Server], ...] = (LlamaCpp, LlamaRouter, LlamaSwap, Omlx, Lemon
 
 
 async def probe(api: Api, model: str | None, previous: Server | None = None) -> Server:
-    """Recognises the server, trying its previous kind first. If it reports no window now, it keeps the last one."""
+    """Recognise the server, trying its previous kind first. If it reports no window now, keep the last one."""
     for kind in sorted(KINDS, key=lambda kind: kind is not type(previous)):
         if server := await kind.probe(api, model):
             if previous and type(previous) is type(server):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
-from .slow_routes import Answer, SlowRoutes
+from .slow_routes import Result, SlowRoutes
 
 Json = dict[str, Any]
 
@@ -19,14 +19,14 @@ LOAD_SECONDS = 600.0
 _COUNTING = "counting"
 """All the counting routes share this name, because when one is slow the others are too."""
 _INCONCLUSIVE_STATUSES = (401, 403, 408, 429, 500, 502, 503, 504)
-"""These may pass. Any other error status means that the server lacks the route."""
+"""Errors that may pass. Any other error status means that the server lacks the route."""
 
 
 @dataclass
 class Api:
-    """Queries the server on behalf of one request of the agent's.
+    """The server's small JSON routes, queried on behalf of one request of the agent's.
 
-    A failure gives an empty answer, because every question has a fallback. A list comes under the key "items".
+    A failure gives an empty result, because every query has a fallback. A list comes under the key "items".
     """
 
     client: httpx.AsyncClient
@@ -36,32 +36,32 @@ class Api:
     lacking: set[str] = field(default_factory=set)
     """The counting routes that gave no count."""
     unanswered: bool = False
-    """True if a question failed or timed out, so the server may know more than it has said."""
-    _answers: dict[str, Json] = field(default_factory=dict)
+    """Whether a question failed or timed out, so the server may know more than it has said."""
+    _results: dict[str, Json] = field(default_factory=dict)
     _has_timed_out: bool = False
-    """True once a route has timed out. The others are then not tried."""
+    """Whether a route has timed out. The others are then not tried."""
 
     async def get(self, path: str, seconds: float | None = None) -> Json:
-        """Asks each path only once for this request."""
-        if path not in self._answers:
-            self._answers[path] = await self._get(path, seconds or PROBE_SECONDS)
-        return self._answers[path]
+        """Return the route's JSON. Each path is asked only once for this request."""
+        if path not in self._results:
+            self._results[path] = await self._get(path, seconds or PROBE_SECONDS)
+        return self._results[path]
 
     async def _get(self, path: str, seconds: float) -> Json:
         route = self.root + path
-        answer = None
+        result = None
         if not self._has_timed_out:
-            answer = await self.slow_routes.wait_for(route, lambda: self._ask("GET", path), seconds)
-        if answer is None:
-            answer = self.slow_routes.late_answer(route)
-        if answer is None:
+            result = await self.slow_routes.wait_for(route, lambda: self._ask("GET", path), seconds)
+        if result is None:
+            result = self.slow_routes.late_result(route)
+        if result is None:
             self.unanswered = True
             if self.slow_routes.is_slow(route):
                 self._has_timed_out = True
-        return answer or {}
+        return result or {}
 
     async def get_afresh(self, path: str) -> Json:
-        """Asks again, even if the route is slow. It is meant for idle work, which nobody waits for."""
+        """Ask again, even if the route is slow. Only idle work does so, as nobody waits for that."""
         return await self._ask("GET", path, seconds=PROBE_SECONDS) or {}
 
     async def post(self, path: str, body: Json) -> Json:
@@ -69,32 +69,32 @@ class Api:
         seconds = COUNT_SECONDS + COUNT_SECONDS_PER_MEGABYTE * len(text) / 1e6
         return await self.slow_routes.wait_for(_COUNTING, lambda: self._ask("POST", path, text), seconds) or {}
 
-    async def _ask(self, method: str, path: str, body: str | None = None, seconds: float = LOAD_SECONDS) -> Answer:
+    async def _ask(self, method: str, path: str, body: str | None = None, seconds: float = LOAD_SECONDS) -> Result:
         headers = {**self.credentials, "content-type": "application/json"}
         try:
             response = await self.client.request(
                 method, self.root + path, content=body, headers=headers, timeout=seconds
             )
-            answer = response.json() if response.is_success else None
+            result = response.json() if response.is_success else None
         except httpx.HTTPError:
             return None
         except (httpx.InvalidURL, ValueError):
             return {}
         if response.status_code in _INCONCLUSIVE_STATUSES:
             return None
-        if isinstance(answer, list):
-            return {"items": answer}
-        return answer if isinstance(answer, dict) else {}
+        if isinstance(result, list):
+            return {"items": result}
+        return result if isinstance(result, dict) else {}
 
 
 def quoted(model: str) -> str:
-    """Returns a model's name as one segment of a URL, whatever it holds."""
+    """Return a model's name as one segment of a URL, whatever it holds."""
     name = quote(model, safe="", errors="replace")
     return name if name.strip(".") else name.replace(".", "%2E")
 
 
 def number(value: Any, *keys: str) -> int | None:
-    """Returns the positive whole number under `keys`. Servers write 0 for a window that they do not know."""
+    """Return the positive whole number under `keys`. Servers write 0 for a window that they do not know."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if type(value) is int and value > 0 else None

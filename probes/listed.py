@@ -20,7 +20,7 @@ class _Listed(Server):
 
 
 class Omlx(_Listed):
-    """Some versions list the model's maximum, whatever their cap. Then only an overflow shows the real window."""
+    """oMLX. Some versions list the model's maximum, and then only an overflow shows the real window."""
 
     source = "oMLX's /v1/models"
     owner = "omlx"
@@ -28,7 +28,7 @@ class Omlx(_Listed):
 
 
 class Lemonade(_Listed):
-    """It also answers Ollama's routes, but without a window."""
+    """Lemonade. It also has Ollama's routes, but without a window."""
 
     source = "Lemonade's /v1/models"
     owner = "lemonade"

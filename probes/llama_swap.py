@@ -73,7 +73,7 @@ def _details_of(entry: Json) -> Json:
 
 
 async def _target_of(model: str, api: Api) -> str:
-    """A selector takes its first target, or with any strategy but `pin`, the first that is running."""
+    """Return the model that will run. A selector takes its first running target, or with `pin` its first."""
     entry = await _entry_of(model, api)
     details = _details_of(entry)
     if details.get("type") == "alias" and isinstance(details.get("modelID"), str):

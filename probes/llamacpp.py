@@ -4,7 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .api import Api, Json, number, objects
-from .server import Server, Slot
+from .server import Server, Slot, Traits
+
+_TRAITS = Traits(
+    reports_progress=True, reads_ahead=True, counts_every_api=True, reports_truly=True, takes_only_functions=True
+)
 
 
 def window_in(props: Json) -> int | None:
@@ -26,13 +30,13 @@ def _slot(state: Json) -> Slot:
 @dataclass(frozen=True)
 class LlamaCpp(Server):
     template: str = ""
-    """This is its chat template, which changes if the user loads another model under the same name."""
+    """Its chat template, which changes if the user loads another model under the same name."""
 
     source = "llama.cpp /props"
 
     @property
-    def is_llamacpp(self) -> bool:
-        return self.window is not None
+    def traits(self) -> Traits:
+        return _TRAITS if self.window else Traits()
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> Server | None:
@@ -69,7 +73,7 @@ class LlamaCpp(Server):
         return prompt if isinstance(prompt, str) else None
 
     async def prints_signatures(self) -> bool | None:
-        """llama.cpp lets a template option replace the printed tools, but does not promise to. So we try it."""
+        """Try whether a template option replaces the printed tools. llama.cpp does not promise that."""
         known = self.learnt.prints_signatures
         if self.template not in known:
             tool = {"name": "probe", "description": "DEFINITION", "parameters": {"type": "object", "properties": {}}}
@@ -82,6 +86,15 @@ class LlamaCpp(Server):
             known[self.template] = "probe() SIGNATURE" in prompt and "DEFINITION" not in prompt
         return known[self.template]
 
+    async def options_against_thinking(self, chat_request: Json, slack: int) -> Json:
+        # Some templates say at their start whether to think, and a change there would lose the cache.
+        options = chat_request.get("chat_template_kwargs") or {}
+        switched_off = {"chat_template_kwargs": options | {"enable_thinking": False}}
+        usual = await self.render(chat_request)
+        without = await self.render(chat_request | switched_off)
+        keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-slack])
+        return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {}) if self.window else {}
+
     async def count(self, chat_request: Json) -> int | None:
         if (prompt := await self.render(chat_request)) is None:
             return None
@@ -91,7 +104,7 @@ class LlamaCpp(Server):
 
 
 class IkLlama(LlamaCpp):
-    """ik_llama.cpp is a fork that shifts its context by default, where llama.cpp refuses the request."""
+    """A fork that shifts its context by default, where llama.cpp refuses the request."""
 
     source = "ik_llama.cpp /props"
     truncates_prompts = True

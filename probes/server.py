@@ -1,4 +1,4 @@
-"""Defines what we can ask of a server. The base class stands for one that we do not recognise, and knows nothing."""
+"""What lcs can ask of a server. The base class stands for one that is not recognised."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
@@ -8,16 +8,32 @@ from .api import Api, Json, number
 
 @dataclass
 class Learnt:
-    """What a server's answers have shown of one of its models. It outlasts each probe."""
+    """What a server's responses have shown of one of its models. It outlasts each probe."""
 
     limit_must_fit: bool = False
-    """It has refused a prompt that fits, for the sake of its output limit."""
+    """Whether it has refused a prompt that fits, because of the output limit."""
     needs_checkpoints: bool | None = None
-    """The model is a hybrid one, or has a sliding window. It is None until the server has shown it."""
+    """Whether the model is hybrid or has a sliding window; None until the server has shown it."""
     counts_cache_twice: bool = False
-    """On the Messages API, its input tokens include the cached ones."""
+    """Whether its input tokens on the Messages API include the cached ones."""
     prints_signatures: dict[str, bool] = field(default_factory=dict)
-    """This has the answer of `Server.prints_signatures` for each chat template that was tried."""
+    """The result of `Server.prints_signatures` for each chat template that was tried."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a kind of server is known to behave. The defaults promise nothing."""
+
+    reports_progress: bool = False
+    """Whether it streams its progress and its speed when asked."""
+    reads_ahead: bool = False
+    """Whether it can be made to read a prompt into its cache, and to save a checkpoint there."""
+    counts_every_api: bool = False
+    """Whether it may have a counting route for each API, and not only Anthropic's."""
+    reports_truly: bool = False
+    """Whether its usage can be trusted, and an overflow is always an error."""
+    takes_only_functions: bool = False
+    """Whether it silently leaves out the tools that are not functions."""
 
 
 class Slot(NamedTuple):
@@ -46,18 +62,17 @@ class Server:
 
     source: ClassVar[str] = "an unrecognised server"
     truncates_prompts: ClassVar[bool] = False
-    """True if it may silently drop what does not fit."""
+    """Whether it may silently drop what does not fit."""
     limit_must_fit: ClassVar[bool] = False
-    """True if it may refuse a request whose prompt plus output limit exceeds the window."""
+    """Whether it may refuse a request whose prompt plus output limit exceeds the window."""
 
     @property
-    def is_llamacpp(self) -> bool:
-        """True for llama.cpp and its forks, which report their progress and their speed when asked."""
-        return False
+    def traits(self) -> Traits:
+        return Traits()
 
     @classmethod
     async def probe(cls, api: Api, model: str | None) -> "Server | None":
-        """Returns the server if it is of this kind, and otherwise None."""
+        """Return the server if it is of this kind, and otherwise None."""
         return None
 
     @property
@@ -66,8 +81,7 @@ class Server:
         return ""
 
     def may_count_at(self, path: str) -> bool:
-        """Any server may have Anthropic's counting route; only llama.cpp is known to have the others."""
-        return path not in self.api.lacking and (self.is_llamacpp or path.endswith("/count_tokens"))
+        return path not in self.api.lacking and (self.traits.counts_every_api or path.endswith("/count_tokens"))
 
     async def count_at(self, path: str, request: Json) -> int | None:
         counted = number(await self.api.post(self.prefix + path, request), "input_tokens")
@@ -76,11 +90,11 @@ class Server:
         return counted
 
     async def is_loaded(self) -> bool:
-        """True if the model is known to be loaded, so that a request now would not load it."""
+        """Return whether the model is known to be loaded, so that a request now would not load it."""
         return False
 
     async def would_load(self, model: str) -> bool:
-        """True if probing this server for that model might load it."""
+        """Return whether probing this server for that model might load it."""
         return False
 
     async def slot_states(self) -> list[Slot]:
@@ -90,8 +104,12 @@ class Server:
         return None
 
     async def prints_signatures(self) -> bool | None:
-        """True if its template can show a line of text in the place of a tool. None if it could not be asked."""
+        """Return whether its template can show a line of text for a tool, or None if it could not be asked."""
         return None if self.api.unanswered else False
+
+    async def options_against_thinking(self, chat_request: Json, slack: int) -> Json:
+        """Return options that keep the model from thinking, and change only the prompt's last `slack` characters."""
+        return {}
 
     async def count(self, chat_request: Json) -> int | None:
         return None

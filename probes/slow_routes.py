@@ -5,20 +5,20 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-Answer = dict[str, Any] | None
-"""The server's JSON, or None if it gave no answer."""
+Result = dict[str, Any] | None
+"""The server's JSON, or None if it gave no result."""
 
 
 class SlowRoutes:
-    """Routes that timed out. They are queried in the background, until they answer in time again."""
+    """Routes that timed out. They are queried in the background, until they respond in time again."""
 
     def __init__(self) -> None:
-        self._slow: dict[str, Answer] = {}
-        """Maps each slow route to its last answer that came too late."""
-        self._asking: dict[asyncio.Task[Answer], str] = {}
+        self._slow: dict[str, Result] = {}
+        """Each slow route's last result, which came too late."""
+        self._asking: dict[asyncio.Task[Result], str] = {}
 
-    async def wait_for(self, route: str, question: Callable[[], Awaitable[Answer]], seconds: float) -> Answer:
-        """Returns the answer, or None if the route times out now or is known to be slow."""
+    async def wait_for(self, route: str, question: Callable[[], Awaitable[Result]], seconds: float) -> Result:
+        """Return the result, or None if the route times out now or is known to be slow."""
         if route in self._slow:
             if route not in self._asking.values():
                 self._start(route, question, seconds)
@@ -33,18 +33,18 @@ class SlowRoutes:
     def is_slow(self, route: str) -> bool:
         return route in self._slow
 
-    def late_answer(self, route: str) -> Answer:
+    def late_result(self, route: str) -> Result:
         return self._slow.get(route)
 
-    def _start(self, route: str, question: Callable[[], Awaitable[Answer]], seconds: float) -> asyncio.Task[Answer]:
-        async def ask() -> Answer:
+    def _start(self, route: str, question: Callable[[], Awaitable[Result]], seconds: float) -> asyncio.Task[Result]:
+        async def ask() -> Result:
             started = time.monotonic()
-            answer = await question()
+            result = await question()
             if time.monotonic() - started < seconds:
                 self._slow.pop(route, None)
             else:
-                self._slow[route] = answer or self._slow.get(route)
-            return answer
+                self._slow[route] = result or self._slow.get(route)
+            return result
 
         asking = asyncio.create_task(ask())
         self._asking[asking] = route

@@ -16,7 +16,7 @@ from lab.product import Proxy, lcs, users_variables
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from lab.ugly import HOSTILE
-from littlecoder_status.conversation import idle
+from littlecoder_status.conversation.background import idle
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -45,16 +45,16 @@ def after(state: State, trigger: Trigger) -> State:
 
 @dataclass(frozen=True)
 class Outcome:
-    """This is how the fitting of one request ended. Sizes are in tokens."""
+    """How the fitting of one request ended. Sizes are in tokens."""
 
     used: int
     gain: int | None = None
-    """This is what a compaction freed, or could free by the next turn. It is None if none was considered."""
+    """What a compaction freed, or could free by the next turn; None if none was considered."""
     manual: bool = False
 
 
 def trigger_of(state: State, outcome: Outcome, window: Window) -> Trigger | None:
-    """Give None if the state stays as it is."""
+    """Return the trigger that follows from an outcome, or None if the state stays as it is."""
     has_fallen = outcome.used < window.rearm_below
     if state == "paused" and has_fallen:
         return Trigger.USAGE_FELL
@@ -68,13 +68,13 @@ def trigger_of(state: State, outcome: Outcome, window: Window) -> Trigger | None
 
 
 def trigger_of_the_setting(state: State, window: Window) -> Trigger | None:
-    """Give None if the state agrees with the user's setting."""
+    """Return the trigger that brings the state into line with the user's setting, if it is not."""
     if window.compact_at is None:
         return None if state == "off" else Trigger.SWITCHED_OFF
     return Trigger.SWITCHED_ON if state == "off" else None
 
 
 def is_quiet(state: State, most_tokens: int, window: Window) -> bool:
-    """Tell whether a request of at most this size needs no decision, and so no counting."""
+    """Return whether a request of at most this size needs no decision, and so no counting."""
     decides_from = window.rearm_below if state == "paused" else window.compact_from
     return most_tokens <= window.limit and most_tokens < decides_from

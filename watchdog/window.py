@@ -86,6 +86,14 @@ class Window:
         """The most that is left of an output that the read-guard cuts."""
         return max(4096, self.tokens // 4)
 
+    def is_filled_by(self, opening: int) -> bool:
+        """Return whether an opening of this size leaves no useful room for a history."""
+        return opening + self.least > self.limit
+
+    def is_nearly_full(self, estimate: int) -> bool:
+        """Return whether an estimate is so high that it may hide an overflow."""
+        return estimate >= self.tokens * 0.6
+
     def after_a_truncated_reply(self, written: int, preamble: int) -> "Window":
         """Return the window for the retry of a reply that ran into its end after `written` tokens.
 

@@ -8,7 +8,6 @@ import click
 from ..insight.opening import opening_tokens, suggested_window, tool_groups
 from ..insight.opening_text import describe_groups
 from ..insight.parts import PARTS
-from ..line import ASSUMED
 from ..store.records import Contents, Conversation
 from ..text import counted, fixed, printable_lines, tokens
 from ..watchdog.history.history import Handover
@@ -30,7 +29,7 @@ def context(name: str | None, json_output: bool) -> None:
     with opened_store() as store:
         conversation = find_conversation(store, name, quiet=True)
         contents = store.contents(conversation)
-        handover = store.edits.handover(conversation.id) if contents and contents.parts.get("handover") else None
+        handover = store.edits.handover(conversation) if contents and contents.parts.get("handover") else None
         dropped = store.edits.dropped_texts(conversation.id, contents.dropped) if contents else []
     groups = tool_groups(contents, conversation.visit.profile) if contents else None
     if json_output:
@@ -67,7 +66,7 @@ def context(name: str | None, json_output: bool) -> None:
 
 def _suggest_larger_window(conversation: Conversation, contents: Contents) -> None:
     if larger := suggested_window(contents, conversation.serving.n_ctx):
-        window = "the assumed window" if conversation.serving.n_ctx_source == ASSUMED else "the window"
+        window = "the assumed window" if conversation.serving.window_is_assumed else "the window"
         size = tokens(opening_tokens(contents))
         click.echo(f"\nThe system prompt and the tools take ~{size} tokens, which is over a third of {window}.")
         click.echo(f"A window of {larger} would serve: for llama-server that is `-c {larger}`, with one slot.")
@@ -88,7 +87,7 @@ def _print_compacted(handover: Handover | None, dropped: list[str]) -> None:
 def _print_parts(conversation: Conversation, contents: Contents) -> None:
     used = sum(contents.parts.values())
     window = conversation.serving.n_ctx or used
-    size = f"an assumed {window}" if conversation.serving.n_ctx_source == ASSUMED else window
+    size = f"an assumed {window}" if conversation.serving.window_is_assumed else window
     click.echo(f"{used} of {size} tokens are in use. The shares, marked ~, are estimated from their bytes.\n")
     click.echo(f"[{_bar(contents.parts, max(window, used))}]\n")
     for part, (letter, meaning) in PARTS.items():

@@ -59,11 +59,11 @@ def _request_compaction(store: Store, conversation: Conversation, focus: str, na
     if not is_rewound(name):
         order = order_and_wait(store, conversation, "compact", "Compacting")
         if order.state == "done":
-            return f'Compacted "{conversation.title}" {order.answer}{with_focus}'
+            return f'Compacted "{conversation.title}" {order.text}{with_focus}'
         if order.state == "failed":
             store.command_done(conversation.id, "compact")
-            raise click.ClickException(f"Nothing was compacted. {order.answer}")
-        why_later = order.answer
+            raise click.ClickException(f"Nothing was compacted. {order.text}")
+        why_later = order.text
         refuse_if_cleared(store.get(conversation.id) or conversation)
     return f'As {why_later}, "{conversation.title}" will be compacted at its next request{with_focus}'
 

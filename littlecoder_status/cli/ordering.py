@@ -25,11 +25,11 @@ def order_and_wait(store: Store, conversation: Conversation, command: OrderedCom
                 return order
             silence = time.time() - order.at
             if order.state == "given" and silence > SECONDS_TO_TAKE_IT:
-                return replace(order, state="declined", answer="no running proxy holds its history")
+                return replace(order, state="declined", text="no running proxy holds its history")
             if silence > MAX_SILENT_SECONDS:
-                return replace(order, state="failed", answer="The proxy stopped meanwhile. Start it again.")
+                return replace(order, state="failed", text="The proxy stopped meanwhile. Start it again.")
             if order.state == "taken":
-                shown = _show_progress(label, order.answer, time.monotonic() - started, shown)
+                shown = _show_progress(label, order.text, time.monotonic() - started, shown)
             time.sleep(POLL_SECONDS)
         raise click.ClickException("The conversation was forgotten meanwhile.")
     finally:

@@ -14,7 +14,7 @@ import click
 from .. import settings
 from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
-from ..conversation import resumed, warm_start
+from ..conversation.background import resumed, warm_start
 from ..conversation.service import Service, Wrapped
 from ..insight.actions import count_actions
 from ..insight.balance import balance

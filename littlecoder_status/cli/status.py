@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from ..line import ASSUMED, for_tmux
+from ..line import for_tmux
 from ..run_folder import RunFolder
 from ..status import PAUSE_REMEDY, as_json, status_of
 from ..store import Store
@@ -66,7 +66,7 @@ def status(name: str | None, json_output: bool, tmux: bool, watch: bool) -> None
 
 def _print_notes(conversation: Conversation) -> None:
     """Print notes on the window and the watchdog to standard error, so that standard output is the line alone."""
-    if conversation.serving.n_ctx_source == ASSUMED:
+    if conversation.serving.window_is_assumed:
         click.echo("The window is assumed: the server gave none. Set LITTLE_CODER_CONTEXT_WINDOW.", err=True)
     elif conversation.serving.n_ctx:
         click.echo(

@@ -8,7 +8,7 @@ from ..line import ASSUMED_WINDOW
 from ..store import Store
 from ..store.events import Event, EventKind
 from ..store.records import Conversation
-from ..store.revisions import Revision, RevisionKind, Superseded
+from ..store.revisions import RevisionKind, Superseded
 from ..text import printable_lines
 from ..watchdog.bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..watchdog.handover.handover import corrected, from_what_is_stored
@@ -43,7 +43,7 @@ def summary(name: str | None, edit: bool) -> None:
         conversation = conversation_to_change(store, name) if edit else find_conversation(store, name)
         refuse_if_rewound(name)
         refuse_if_cleared(conversation)
-        handover = store.edits.handover(conversation.id)
+        handover = store.edits.handover(conversation)
         no_summary = f'"{conversation.title}" has no summary. `lcs compact` has one written.'
         if handover and handover.summary:
             click.echo(_edit_summary(store, conversation, handover) if edit else printable_lines(handover.summary))
@@ -79,14 +79,12 @@ def _edit_summary(store: Store, conversation: Conversation, handover: Handover) 
 def _store_correction(store: Store, conversation_id: str, old: str, new: str) -> None:
     """Replace the summary in every handover that has it. Raise Superseded if it is no longer the current one."""
     conversation = store.get(conversation_id)
-    handover = store.edits.handover(conversation_id)
+    handover = store.edits.handover(conversation) if conversation else None
     if not conversation or conversation.pending == "clear" or not handover or handover.summary != old:
         raise Superseded
     turn = conversation.turns + 1
-    if lineage := store.revisions.lineage(conversation_id, conversation.revision):
-        correction = lineage[0].followed_by(RevisionKind.CORRECTION, turn)
-    else:  # an earlier release wrote the handover
-        correction = Revision(RevisionKind.CORRECTION, conversation.revision, handover.anchor, turn)
+    current = store.revisions.lineage(conversation_id, conversation.revision)[0]
+    correction = current.followed_by(RevisionKind.CORRECTION, turn)
     event = Event(turn, EventKind.CORRECTION, "You corrected it.", at=time.time())
     statements = store.edits.rewriting_all(conversation_id, lambda stored: corrected(stored, old, new))
     store.revisions.commit(conversation_id, correction, event, also=statements)
@@ -115,15 +113,15 @@ def handover(name: str | None) -> None:
             raise click.ClickException(f'lcs only meters "{conversation.title}". Ask the agent for a summary.')
         order = order_and_wait(store, conversation, "handover", "Writing a summary")
         if order.state == "failed":
-            raise click.ClickException(order.answer)
-        text = order.answer if order.state == "done" else _handover_from_store(store, conversation, order.answer)
+            raise click.ClickException(order.text)
+        text = order.text if order.state == "done" else _handover_from_store(store, conversation, order.text)
         click.echo(printable_lines(text))
 
 
 def _handover_from_store(store: Store, conversation: Conversation, cause: str) -> str:
     """Return a handover made from the store alone, and explain on standard error what it lacks."""
     pins = store.pins.of(conversation.id)
-    stored = store.edits.handover(conversation.id)
+    stored = store.edits.handover(conversation)
     stored = None if stored and (stored.is_clear or stored.start == FIRST_MESSAGE) else stored  # it hides nothing
     problem = f"lcs cannot have a fresh summary written, as {cause}"
     remedy = "Run it again while the conversation is open under lcs, after a reply."

@@ -1,15 +1,16 @@
-"""This is what a request's way needs of the wire. `proxy/exchange.py` supplies it."""
+"""What a request's way needs of the wire. `proxy/exchange.py` supplies it."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from ..dialects.base import Reader
+from ..dialects.values import Json
 from .turn import Outgoing
 
 
-class Answer(Protocol):
-    """An answer is the server's response to one attempt, on its way to the agent."""
+class ServerResponse(Protocol):
+    """The server's response to one attempt, on its way to the agent."""
 
     reader: Reader
     is_a_stream: bool
@@ -24,20 +25,20 @@ class Answer(Protocol):
         """Stop the server's work on it."""
 
     async def abandon(self, *, has_begun_to_act: bool) -> None:
-        """Make the agent ready for another answer. After half a call it cannot be, and its connection is broken."""
+        """Make the agent ready for another reply. After half a call it cannot be, and its connection is broken."""
 
 
 class Agent(Protocol):
-    """This is the agent that waits for an answer to its request."""
+    """The agent that waits for a reply."""
 
     def expect_a_wait(self) -> None:
         """Keep it from giving up while lcs does slow work."""
 
-    def forward(self, outgoing: Outgoing) -> AbstractAsyncContextManager[Answer]:
-        """Send a request to the server, and wait until the answer begins."""
+    def forward(self, outgoing: Outgoing) -> AbstractAsyncContextManager[ServerResponse]:
+        """Send a request to the server, and wait until the response begins."""
 
-    async def pass_through(self) -> None:
-        """Forward its request as it came, and give it the answer."""
+    async def pass_through(self, body: Json) -> None:
+        """Forward this body, and give the agent the response unread."""
 
     async def reply(self, text: str) -> None:
-        """Answer in the model's place."""
+        """Reply in the model's place."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..probes import tokenizer
 from ..probes.server import Server
 from ..store.records import LastTurn
+from ..watchdog.bytes_per_token import TYPICAL_BYTES_PER_TOKEN
 from ..watchdog.history.history import History
 from ..watchdog.messages import Message, Prompt, digest, least_size_of, size_of
 from .draft import Draft
@@ -22,27 +23,27 @@ HOPELESS_BYTES = 32
 
 @dataclass(frozen=True)
 class Reported:
-    """This is a view that the server has reported the size of."""
+    """A view whose size the server has reported."""
 
     view: list[Message]
     tokens: int
 
 
 def prompt_key(prompt: Prompt, history: History, length: int) -> str:
-    """Give a digest of what the model reads of the first `length` messages."""
+    """Return a digest of what the model reads of the first `length` messages."""
     place = history.transcript.place(length - 1)
     return digest(prompt.system, prompt.tools, prompt.options, *place, size_of(history.view(length)))
 
 
 def last_prompt(last: LastTurn, prompt: Prompt, history: History) -> Reported | None:
-    """Give the conversation's last prompt, if this one extends it."""
+    """Return the conversation's last prompt, if this one extends it."""
     if last.prompt_key and last.prompt_key == prompt_key(prompt, history, last.prompt_length):
         return Reported(history.view(last.prompt_length), last.prompt_tokens)
     return None
 
 
 def most_tokens(prompt: Prompt, view: list[Message], last: Reported | None) -> int:
-    """Give an upper bound that costs nothing: a token is at least a byte."""
+    """Return an upper bound that costs nothing: a token is at least a byte."""
     known = last.tokens if last else prompt.preamble_size
     new = view[len(last.view) :] if last else view
     return known + size_of(new) + MEDIA_TOKENS * _media(new)
@@ -60,10 +61,10 @@ class TokenCounter:
         self._counts: dict[object, tuple[float, bool]] = {}
         self._correction = 1.0
         self.estimated = False
-        """It is true if the latest count was an estimate."""
+        """Whether the latest count was an estimate."""
 
     def with_draft(self, draft: Draft) -> "TokenCounter":
-        """Give a counter for another system prompt, which keeps what this one has learnt of the server."""
+        """Return a counter for another system prompt, which keeps what this one has learnt of the server."""
         other = copy.copy(self)
         other._draft = draft
         other._counts = {}
@@ -72,7 +73,7 @@ class TokenCounter:
     async def count(self, view: list[Message]) -> int:
         if self._is_hopeless(view):
             self.estimated = True
-            return round(size_of(view) / tokenizer.BYTES_PER_TOKEN)
+            return round(size_of(view) / TYPICAL_BYTES_PER_TOKEN)
         # The ladder's steps often ask about the same view.
         key = tuple((turn.role, turn.text, turn.reasoning, turn.calls, len(turn.media)) for turn in view)
         if key not in self._counts:
@@ -86,7 +87,7 @@ class TokenCounter:
         return size_of(view) > most_bytes and least_size_of(view) > most_bytes
 
     async def _count(self, view: list[Message]) -> tuple[float, bool]:
-        """Give the number of tokens, and whether that is exact."""
+        """Return the number of tokens, and whether that is exact."""
         media = self._media_in(view)
         if media <= MOST_MEDIA_TO_SEND and (counted := await self._count_whole(view)) is not None:
             return counted, True
@@ -99,7 +100,7 @@ class TokenCounter:
         return await self.count([Message("user", ".")])
 
     async def correct(self, view: list[Message], at_least: int) -> None:
-        """The server refused this view, so it has at least that many tokens, whatever we made it."""
+        """Raise later counts, since a refusal has shown this view to have at least that many tokens."""
         if not self._is_hopeless(view):
             self._correction *= max(1.0, at_least / max(await self.count(view), 1))
 
@@ -115,7 +116,7 @@ class TokenCounter:
         return _media(view) and _media(self._draft.mended(view))
 
     async def _tokens_of_an_attachment(self) -> float:
-        """The server counted only text, so what it reported beyond that was the media."""
+        """Return what an attachment takes: the reported size of the last prompt, less its text."""
         if self._media_tokens is None:
             self._media_tokens = MEDIA_TOKENS
             seen = self._media_in(self._last.view) if self._last else 0
@@ -134,7 +135,7 @@ class TokenCounter:
         prompt = self._draft.prompt
         media = MEDIA_TOKENS * self._media_in(view)
         if not (encoding := tokenizer.load(self._vocabulary)):
-            return (prompt.preamble_size + size_of(view)) / tokenizer.BYTES_PER_TOKEN + media
+            return (prompt.preamble_size + size_of(view)) / TYPICAL_BYTES_PER_TOKEN + media
         texts = [prompt.system, prompt.tools]
         markup = 32
         for message in view:
@@ -145,11 +146,3 @@ class TokenCounter:
 
 def _media(view: list[Message]) -> int:
     return sum(len(message.media) for message in view)
-
-
-def looks_truncated(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
-    """Tell whether the server read exactly its window, or far less than a prompt that probably overflowed."""
-    modest = (prompt.preamble_size + least_size_of(view)) / 4
-    if reported is None or reported > window:
-        return False
-    return reported >= window - 1 or (window < modest * 1.25 and reported < modest * 0.6)

@@ -19,20 +19,18 @@ from ..watchdog.opening.shrink import ToolForms
 class Request:
     route: Route
     headers: Mapping[str, str]
-    """Their names are in lower case."""
+    """The headers, with their names in lower case."""
     dialect: Dialect
     body: Json
     warning: str | None = None
-    """This tells the user that the request is near one of our limits."""
+    """What to tell the user, if the request is near one of lcs's limits."""
     size: int = 0
-    """This is in bytes."""
-    prompt: Prompt | None = None
-    """This is what the dialect reads in the steadied body, if that is known already."""
+    """The body's size in bytes."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A draft is a request with the opening that the model is to get. Its messages are still to be chosen."""
+    """A request with the opening that the model is to get. Its messages are still to be chosen."""
 
     request: Request
     body: Json
@@ -40,18 +38,18 @@ class Draft:
     extra_mends: frozenset[ExtraMend] = frozenset()
     tool_forms: ToolForms = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)
-    """This is the full description of each slim tool."""
+    """The full description of each slim tool."""
     takes_attachments: bool = True
-    """It is false if the server says that its model takes only text."""
+    """False if the server says that its model takes only text."""
 
     @classmethod
     def of(cls, request: Request) -> "Draft":
-        """Raises one of MALFORMED for a shape that we do not know."""
+        """Read a request. Raise one of MALFORMED for an unknown shape."""
         body = request.dialect.steadied(request.body)
-        prompt = request.prompt or request.dialect.read(body)
+        prompt = request.dialect.read(body)
         if (tools := with_whole_characters(prompt.tools)) != prompt.tools:
             body = body | {"tools": json.loads(tools)}
-            prompt = replace(prompt, tools=tools, tools_source=body["tools"])
+            prompt = replace(prompt, tools=tools)
         draft = cls(request, body, prompt)
         system = with_whole_characters(prompt.system)
         return draft if system == prompt.system else draft.with_system(system)
@@ -65,7 +63,7 @@ class Draft:
         return self.request.dialect
 
     def with_system(self, text: str) -> "Draft":
-        """Several system messages become one, too."""
+        """Return the draft with this text as its one system message."""
         if text == self.prompt.system and self.prompt.system_turns <= 1:
             return self
         return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
@@ -78,7 +76,7 @@ class Draft:
         body = self.body | {"tools": tools}
         if signatures:
             body = with_signatures(body, self.dialect.as_chat(body, [])["tools"], signatures)
-        prompt = replace(self.prompt, tools=text, tools_source=tools)
+        prompt = replace(self.prompt, tools=text)
         return replace(self, body=body, prompt=prompt, tool_forms=forms, descriptions=descriptions)
 
     def mended(self, view: list[Message]) -> list[Message]:
@@ -88,16 +86,16 @@ class Draft:
         return self.dialect.write(self.body, self.mended(view))
 
     def as_chat(self, view: list[Message]) -> Json:
-        """This is for counting and rendering the text, so the attachments stay behind."""
+        """Return a chat request without attachments, for counting and rendering the text."""
         texts = [replace(message, media=(), edited=True) if message.media else message for message in self.mended(view)]
         return self.dialect.as_chat(self.body, texts)
 
     def finished(self, history: History) -> tuple[Json, set[Fault]]:
-        """Give the body to send, and what was mended. With no edit it is the very body that came."""
+        """Return the body to send, and what was mended. With no edit it is the very body that came."""
         view, faults = mend(history.view(), self._mends)
         is_edited = history.handover or faults or any(message.edited for message in view)
         if history.handover and faults:
             faults &= mend(history.tail(), self._mends)[1]  # joining our handover to a message mends nothing
         if self.prompt.system_turns > 1:
-            faults.add("a system message that is not first")
+            faults.add(Fault.LATE_SYSTEM_MESSAGE)
         return self.dialect.write(self.body, view) if is_edited else self.body, faults

@@ -1,4 +1,4 @@
-"""The journal writes a conversation's log, and tells the user what is going on."""
+"""The journal, which writes a conversation's log and tells the user what is going on."""
 
 import asyncio
 import time
@@ -6,74 +6,47 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ..store import Store
 from ..store.events import Event, EventKind
-from ..store.records import Activity, LastTurn, Response, ResponseKind
-from ..watchdog.meter import Usage
-from ..watchdog.window import Window
-from .occasion import Occasion
-from .service import Service
+from ..store.records import Activity
 
 HEARTBEAT_SECONDS = 0.5
 ACTIVITY_LAPSES_SECONDS = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Journal:
-    service: Service
+    store: Store
     conversation_id: str
-    occasion: Occasion
+    told: set[str]
+    """The texts that are told only once, and have been."""
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+
+    @property
+    def turn_number(self) -> int:
+        return self.store.turns(self.conversation_id) + 1
 
     def event(self, kind: EventKind, text: str, count: int | None = None) -> Event:
-        return Event(self._turn_number(), kind, text, count, at=time.time())
+        return Event(self.turn_number, kind, text, count, at=time.time())
 
     def log(self, kind: EventKind, text: str, count: int | None = None) -> None:
-        self.service.store.add_event(self.conversation_id, self.event(kind, text, count))
-
-    def say(self, text: str) -> None:
-        """Under `lcs run`, a waiting command and the proxy share a screen, so only the command speaks."""
-        if not (self.occasion.has_a_command and self.service.wrapped):
-            self.service.say(text)
+        self.store.add_event(self.conversation_id, self.event(kind, text, count))
 
     def notice(self, kind: EventKind, text: str, count: int | None = None) -> None:
+        """Log the text, and show it to the user."""
         self.log(kind, text, count)
         self.say(text)
 
-    def log_once(self, kind: EventKind, text: str) -> bool:
-        """Say whether the text was new."""
-        told = self.service.memory(self.conversation_id).told
-        if text in told:
-            return False
-        told.add(text)
-        self.log(kind, text)
-        return True
+    def log_once(self, kind: EventKind, text: str) -> None:
+        if text not in self.told:
+            self.told.add(text)
+            self.log(kind, text)
 
     def warn_once(self, kind: EventKind, text: str) -> None:
-        if self.log_once(kind, text):
-            self.service.warn(text)
-
-    def refusal(self, in_short: str, text: str) -> None:
-        if not self.occasion.stores_edits:
-            self.log(EventKind.SIDE_REQUEST, f"A side request failed. {text}")
-            return
-        self.service.store.set_refusal(self.conversation_id, in_short)
-        self.log(EventKind.REFUSAL, text)
-        self.service.warn(text)
-
-    def response(
-        self, kind: ResponseKind, usage: Usage, seconds: float, window: Window, last_turn: LastTurn | None = None
-    ) -> None:
-        """Add a response to the totals."""
-        response = Response(
-            self._turn_number(),
-            self.occasion.counts_as or kind,
-            window.tokens,
-            window.compact_at,
-            usage,
-            time.time(),
-            seconds,
-            awaits_tools=last_turn.awaits_tools if last_turn else None,
-        )
-        self.service.store.add_response(self.conversation_id, response, last_turn)
+        if text not in self.told:
+            self.log_once(kind, text)
+            self.warn(text)
 
     @contextmanager
     def showing(self, activity: Callable[[], str | None], *, at_once: bool = False) -> Iterator[None]:
@@ -83,8 +56,7 @@ class Journal:
         def show(text: str | None) -> None:
             nonlocal shown
             if text or shown:
-                until = time.time() + ACTIVITY_LAPSES_SECONDS
-                self.service.store.set_activity(self.conversation_id, Activity(text, until))
+                self.store.set_activity(self.conversation_id, Activity(text, time.time() + ACTIVITY_LAPSES_SECONDS))
             shown = text
 
         async def heartbeat() -> None:
@@ -100,6 +72,3 @@ class Journal:
         finally:
             beating.cancel()
             show(None)
-
-    def _turn_number(self) -> int:
-        return self.service.store.turns(self.conversation_id) + 1

@@ -4,10 +4,10 @@ import json
 
 from ..dialects.values import MALFORMED
 from ..probes.overflow import Overflow
-from ..probes.tokenizer import BYTES_PER_TOKEN
 from ..store.records import Conversation
 from ..text import excerpt, tokens
 from ..upstream import Refusal
+from ..watchdog.bytes_per_token import TYPICAL_BYTES_PER_TOKEN
 from ..watchdog.messages import Prompt, byte_length, size_of
 from ..watchdog.profiles import profile_of
 from ..watchdog.profiles.profile import compiled
@@ -34,7 +34,7 @@ class NoRoom(Refusal):
 def explain(
     status: int, error: str, overflow: Overflow | None, prompt: Prompt, conversation: Conversation
 ) -> tuple[str, str]:
-    """Give the server's refusal in a few words, and in full with a remedy."""
+    """Return the server's refusal in a few words, and in full with a remedy."""
     if overflow and overflow.is_certain:
         size = f"a request of {overflow.tokens} tokens" if overflow.tokens else "the request"
         cause = f"The server refused {size}: it does not fit the window of {conversation.serving.n_ctx}."
@@ -55,7 +55,7 @@ def explain(
 def _remedy_for_overflow(prompt: Prompt, conversation: Conversation) -> str:
     added_files = compiled(profile_of(prompt).added_files)
     if files := size_of(message for message in prompt.messages if added_files.match(message.text)):
-        size = tokens(round(files / BYTES_PER_TOKEN))
+        size = tokens(round(files / TYPICAL_BYTES_PER_TOKEN))
         return f"The files added to the chat take about {size} tokens. /drop some of them, or {_LARGER_WINDOW}."
     if conversation.visit.metered_only:
         return f"lcs only meters this conversation. Compact or clear it in the agent, or {_LARGER_WINDOW}."

@@ -6,105 +6,42 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from logging.handlers import RotatingFileHandler
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from ..dialects.base import Reader
-from ..probes.server import Server
 from ..run_folder import RunFolder
 from ..settings import Settings
 from ..store import Store
+from ..store.database import Discarding
 from ..store.proxies import LAPSES_SECONDS, Proxy
 from ..store.records import Conversation
 from ..store.resilient import ResilientDatabase
 from ..text import excerpt
 from ..upstream import Upstream
-from ..watchdog.cache.cache_miss import Cause, Sent
-from ..watchdog.history.history import History
-from ..watchdog.messages import Message
-from ..watchdog.meter import Usage
-from ..watchdog.model import Reply
-from ..watchdog.window import Window
-from .draft import Draft
+from .memory import Memories
 
 T = TypeVar("T")
 
 LARGEST_LOG = 1_000_000
-MOST_REMEMBERED = 32
-MOST_BYTES_OF_HISTORY = 8_000_000
+CATCH_UP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Wrapped:
-    """This is the agent that `lcs run` started. Its proxy serves no other."""
+    """The agent that `lcs run` started. Its proxy serves no other."""
 
     command: str = ""
     metered_only: bool = False
-    """It keeps its own compaction, and all its requests are one conversation."""
+    """Whether it keeps its own compaction, so that all its requests are one conversation."""
     headless: bool = False
     folder: str | None = None
     run_folder: RunFolder | None = None
 
 
-@dataclass(frozen=True)
-class LastExchange:
-    """This is a conversation's latest request, with its reply."""
-
-    conversation: Conversation
-    draft: Draft
-    unedited: History
-    reply: Reply
-    server: Server
-    window: Window
-
-
-@dataclass(frozen=True)
-class HiddenAttachments:
-    """These are the attachments of a history that the model no longer gets, so that the agent need not send them."""
-
-    revision: str | None
-    numbers: list[int]
-    """The history's first attachment has the number 0."""
-
-
-@dataclass
-class Memory:
-    """This is what a proxy knows of a conversation, and is not worth storing."""
-
-    last_exchange: LastExchange | None = None
-    last_sent: Sent | None = None
-    answered_at: float = 0
-    """This is when this proxy last got it a reply."""
-    last_read: list[Message] | None = None
-    """This is the view that the server read last, for a turn or for lcs itself. It should be in the cache."""
-    stored_opening: tuple[str, str, str] | None = None
-    """These are the system prompt, the tools and the options that were last stored for a warm start."""
-    doubtful_input: int | None = None
-    """This is the latest response's input, if that may have held its cached tokens too."""
-    miss_told: Cause | None = None
-    side_requests_in_a_row: int = 0
-    failed_summaries: int = 0
-    next_summary_turn: int = 0
-    last_error: str | None = None
-    """This is what the server said to the latest request, if it refused that."""
-    last_usage: Usage | None = None
-    """This is what the server reported when it read `last_read`."""
-    hidden_attachments: HiddenAttachments | None = None
-    told: set[str] = field(default_factory=set)
-    """These notices have been given, and are given only once."""
-
-    def learn_from(self, answer: Reader, view: list[Message], server: Server) -> None:
-        self.last_read = view
-        self.last_usage = answer.usage
-        self.last_error = None
-        if answer.made_a_checkpoint is not None:
-            server.learnt.needs_checkpoints = answer.made_a_checkpoint
-
-
 class Service:
-    """The service is one running proxy, apart from its HTTP."""
+    """One running proxy, apart from its HTTP."""
 
     def __init__(
         self,
@@ -125,16 +62,19 @@ class Service:
         self.requests = 0
         self.database = ResilientDatabase(settings.store_path, self.warn)
         self.store = Store(self.database)
+        self.discarding_store = Store(Discarding(self.database))
         self.upstream = Upstream(settings.upstream)
         self.in_flight: Counter[str] = Counter()
         self.last_side_request = 0.0
         self.idle_work: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[Any]] = set()
-        self._memories: dict[str, Memory] = {}
+        self.follow_ups: set[asyncio.Task[None]] = set()
+        """The tasks that finish a turn once the agent has its reply."""
+        self.memories = Memories()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def announce_itself(self) -> None:
-        """Let commands know that this proxy is running, and with which settings."""
+        """Let commands know that this proxy is running and with which settings, even after a fault of the store."""
         settings = self.settings.model_dump(mode="json", exclude={"state_dir"})
         agent = self.wrapped.command if self.wrapped else None
         proxy = Proxy(self.run, agent, self.settings.compact_at is not None, settings)
@@ -144,25 +84,14 @@ class Service:
                 await asyncio.sleep(LAPSES_SECONDS / 3)
                 self.store.proxies.renew(proxy)
 
+        async def recover_the_store() -> None:
+            while True:
+                await asyncio.sleep(CATCH_UP_SECONDS)
+                self.database.catch_up()
+
         self.store.proxies.renew(proxy)
         self.detach(heartbeat())
-
-    def memory(self, conversation: str) -> Memory:
-        self._memories[conversation] = self._memories.pop(conversation, Memory())  # the most recent comes last
-        if len(self._memories) > MOST_REMEMBERED:
-            del self._memories[next(iter(self._memories))]
-        return self._memories[conversation]
-
-    def let_go_of_old_histories(self) -> None:
-        """The latest history is kept whatever its size."""
-        size = 0
-        for age, memory in enumerate(reversed(self._memories.values())):
-            size += memory.last_exchange.draft.request.size if memory.last_exchange else 0
-            if age and size > MOST_BYTES_OF_HISTORY:
-                memory.last_exchange = None
-                memory.last_sent = None
-                memory.last_read = None
-                memory.stored_opening = None
+        self.detach(recover_the_store())
 
     def lock(self, conversation: str) -> asyncio.Lock:
         return self._locks.setdefault(conversation, asyncio.Lock())
@@ -185,19 +114,24 @@ class Service:
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its requester may be gone
         return task
 
+    def follow_up(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self.detach(work)
+        self.follow_ups.add(task)
+        task.add_done_callback(self.follow_ups.discard)
+
     @contextmanager
     def surviving(self, *passed_on: type[Exception]) -> Iterator[None]:
-        """A fault in our own logic must not end the agent's run."""
+        """Log and swallow a fault in lcs's own logic, which must not end the agent's run."""
         try:
             yield
         except passed_on:
             raise
         except Exception as error:
-            self._log_the_fault()
-            fault = excerpt(f"{type(error).__name__}: {error}", 200)
+            fault = self.log_a_fault(error)
             self.warn(f"lcs failed ({fault}) and is forwarding regardless. Details are in {self.settings.log_path}.")
 
-    def _log_the_fault(self) -> None:
+    def log_a_fault(self, error: Exception) -> str:
+        """Write the traceback to the log file, and return the fault in a few words."""
         path = self.settings.log_path
         log = logging.Logger("lcs")
         with suppress(OSError):
@@ -208,6 +142,7 @@ class Service:
             log.exception("lcs failed")
             handler.close()
             path.chmod(0o600)  # it is a new file if the log was rotated
+        return excerpt(f"{type(error).__name__}: {error}", 200)
 
     async def close(self) -> None:
         for task in self.tasks:

@@ -16,7 +16,7 @@ _THINKING_OPTIONS = ("chat_template_kwargs", "reasoning", "thinking", "output_co
 
 
 class Reader(ABC):
-    """Gathers one response, streamed or whole. What it cannot read, it leaves unknown."""
+    """The reader of one response, streamed or whole. What it cannot read, it leaves unknown."""
 
     def __init__(self) -> None:
         self.usage = Usage()
@@ -25,14 +25,16 @@ class Reader(ABC):
         self.progress: Progress | None = None
         self.speed = Speed()
         self.made_a_checkpoint: bool | None = None
-        """Only llama-server's progress shows it, and only for a model that needs checkpoints."""
+        """Whether the server saved a checkpoint. Only llama-server's progress shows it."""
+        self._call_numbers: dict[object, int] = {}
+        """The position in the reply of each call, by the key that the stream has for it."""
         self.finished = False
         self.status = 200
         self.sent_at = time.monotonic()
-        """A reader is made just before its request is sent."""
+        """When the request was sent, which is just after its reader is made."""
 
     def event(self, event: bytes) -> str | None:
-        """Read one event. Returns the request option that alone brought it about, if any."""
+        """Read one event. Return the request option that alone brought it about, if any."""
         data = sse.data_of(event)
         if data == b"[DONE]":
             self.finished = True
@@ -75,12 +77,14 @@ class Reader(ABC):
     @abstractmethod
     def _read(self, value: Json) -> str | None: ...
 
-    def _begin_call(self, call_id: object, name: object) -> None:
+    def _begin_call(self, key: object, call_id: object, name: object) -> None:
+        self._call_numbers[key] = len(self.reply.calls)
         self.reply.calls.append(Call(string(call_id) or "", string(name) or "", ""))
 
-    def _add_arguments(self, text: object) -> None:
-        call = self.reply.calls[-1]
-        self.reply.calls[-1] = call._replace(arguments=call.arguments + (string(text) or ""))
+    def _add_arguments(self, key: object, text: object) -> None:
+        number = self._call_numbers[key]
+        call = self.reply.calls[number]
+        self.reply.calls[number] = call._replace(arguments=call.arguments + (string(text) or ""))
 
 
 class Dialect(ABC):
@@ -89,52 +93,53 @@ class Dialect(ABC):
     """Where a server may count such a request's tokens."""
     reader: ClassVar[type[Reader]]
     limit_keys: ClassVar[tuple[str, ...]]
+    counts_cache_apart: ClassVar[bool] = False
+    """Whether input tokens are meant to exclude the cached ones, which some servers get wrong."""
+    has_other_tool_types: ClassVar[bool] = False
+    """Whether a request may offer tools that are not functions."""
 
     @abstractmethod
-    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
-        """Raises one of MALFORMED for a shape that we do not know.
-
-        Where the body holds the very objects that this dialect read `earlier` from, they are not read again.
-        """
+    def read(self, body: Json) -> Prompt:
+        """Return the request in neutral terms. Raise one of MALFORMED for an unknown shape."""
 
     @abstractmethod
     def write(self, body: Json, view: list[Message]) -> Json:
-        """The request with other messages. Whatever we do not know survives."""
+        """Return the request with other messages. Unknown fields survive."""
 
     @abstractmethod
     def with_system(self, body: Json, text: str) -> Json:
-        """The request with this as its one system prompt."""
+        """Return the request with this text as its one system prompt."""
 
     @abstractmethod
     def as_chat(self, body: Json, view: list[Message]) -> Json:
-        """The same as `write`, but as a chat-completions request, which is what servers apply their template to."""
+        """Like `write`, but return a chat-completions request, which is what a chat template takes."""
 
     @abstractmethod
     def for_summary(self, body: Json, output_limit: int) -> Json:
-        """The same prompt, asking for plain streamed text."""
+        """Return the request changed to ask for plain streamed text."""
 
     @abstractmethod
     def keep_alive(self, body: Json, first: Json | None) -> bytes:
-        """`first` is the stream's first event, if it has had one."""
+        """Return an event that shows the stream to be alive. `first` is its first event, if it has had one."""
 
     @abstractmethod
     def second_try(self, relayed: list[Json], note: str) -> "SecondTry":
-        """How to go on in a stream that has had these events of a reply which was then given up."""
+        """Return the way to go on in a stream that has had these events of an abandoned reply."""
 
     @abstractmethod
     def own_reply(self, body: Json, text: str) -> bytes:
-        """A whole stream, for a request that we answer in the model's place."""
+        """Return a whole stream with this text, for a request that lcs serves in the model's place."""
 
     def steadied(self, body: Json) -> Json:
-        """Without what changes on every request for no reason; `body` itself if there is none."""
+        """Return the body without what changes on every request for no reason."""
         return body
 
     def extras(self, body: Json, *, progress: bool, speed: bool = False) -> Json:
-        """The options to add so that a stream reports its usage, and llama-server its progress and its speed."""
+        """Return the options that make a stream report its usage, and llama-server its progress and speed."""
         return {}
 
     def llamacpp_options(self, body: Json, options: Json) -> Json:
-        """What to add to the body, so that llama-server gets these options of its own."""
+        """Return what to add to the body, so that llama-server gets these options of its own."""
         return options
 
     def with_output_limit(self, body: Json, limit: int) -> Json:
@@ -147,19 +152,14 @@ class Dialect(ABC):
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message))
 
-    def prompt(self, body: Json, system: list[str], messages: list[Message], earlier: Prompt | None) -> Prompt:
+    def prompt(self, body: Json, system: list[str], messages: list[Message]) -> Prompt:
         limits = [count(body.get(key)) for key in self.limit_keys]
         tools = body.get("tools") or ()
-        if earlier and earlier.tools_source is tools:
-            definitions = earlier.tools
-        else:
-            definitions = json.dumps(tools, ensure_ascii=False) if tools else ""
         return Prompt(
             messages,
             "\n".join(system),
             system_turns=len(system),
-            tools=definitions,
-            tools_source=tools,
+            tools=json.dumps(tools, ensure_ascii=False) if tools else "",
             tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in tools),
             tool_parameters=tuple(_parameters_of(tool.get("function", tool)) for tool in tools),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),
@@ -171,10 +171,9 @@ class Dialect(ABC):
 
 
 class SecondTry(ABC):
-    """Makes the events of a second reply read as the rest of the first."""
+    """An adapter that makes the events of a second reply read as the rest of the first."""
 
-    opening = b""
-    """Events that end the first."""
+    closing_events = b""
 
     def adapted(self, event: bytes) -> bytes:
         value = sse.value_of(event)
@@ -191,7 +190,7 @@ class SecondTry(ABC):
 
 
 def _thinking(body: Json) -> str | None:
-    """The level, in any of the places where agents state it."""
+    """Return the thinking level, from any of the places where agents state it."""
     options = dict(body)
     for name in _THINKING_OPTIONS:
         if isinstance(body.get(name), dict):

@@ -51,11 +51,22 @@ class ChatReader(Reader):
         self.reply.text += string(part.get("content")) or ""
         self.reply.reasoning += _reasoning(part)
         self.reply.stopped_short |= choice.get("finish_reason") == "length"
-        for call in part.get("tool_calls") or ():
-            function = call.get("function") or {}
-            if function.get("name") or not self.reply.calls:
-                self._begin_call(call.get("id"), function.get("name"))
-            self._add_arguments(function.get("arguments"))
+        for position, call in enumerate(part.get("tool_calls") or ()):
+            self._read_call(call, position if "message" in choice else call.get("index"))
+
+    def _read_call(self, delta: Json, index: object) -> None:
+        """Add a delta to its call. Some servers repeat the name in each, and some give all calls one index or none."""
+        function = delta.get("function") or {}
+        known = self.reply.calls[self._call_numbers[index]] if index in self._call_numbers else None
+        if known is None:
+            is_new = True
+        elif delta.get("id") and known.id:
+            is_new = delta["id"] != known.id
+        else:
+            is_new = index is None and bool(function.get("name"))
+        if is_new:
+            self._begin_call(index, delta.get("id"), function.get("name"))
+        self._add_arguments(index, function.get("arguments"))
 
     def _read_usage(self, usage: Json) -> None:
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens", self.usage.cache_read)
@@ -87,12 +98,10 @@ class ChatCompletions(Dialect):
     reader = ChatReader
     limit_keys = ("max_completion_tokens", "max_tokens")
 
-    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
+    def read(self, body: Json) -> Prompt:
         leading = _system_prompt(body)
         system = [text_in(message.get("content")) for message in leading]
-        known = {id(message.source): message for message in earlier.messages} if earlier else {}
-        messages = [known.get(id(message)) or _neutral(message) for message in body["messages"][len(leading) :]]
-        return self.prompt(body, system, messages, earlier)
+        return self.prompt(body, system, [_neutral(message) for message in body["messages"][len(leading) :]])
 
     def write(self, body: Json, view: list[Message]) -> Json:
         return body | {"messages": _system_prompt(body) + [_wire(message) for message in view]}
@@ -118,7 +127,7 @@ class ChatCompletions(Dialect):
     def second_try(self, relayed: list[Json], note: str) -> SecondTry:
         second = ChatSecondTry(relayed[0])
         if note:
-            second.opening = _chunk(relayed[0], {"content": f"\n\n{note}\n\n"})
+            second.closing_events = _chunk(relayed[0], {"content": f"\n\n{note}\n\n"})
         return second
 
     def own_reply(self, body: Json, text: str) -> bytes:
@@ -142,7 +151,7 @@ def _new_stream(body: Json) -> Json:
 
 
 def _chunk(stream: Json, delta: Json, finish_reason: str | None = None) -> bytes:
-    """`stream` has the fields that all the chunks of one stream share."""
+    """Return one event. `stream` has the fields that all the events of a stream share."""
     head = {key: stream.get(key) for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
     return sse.encode(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
@@ -152,7 +161,7 @@ def _system_prompt(body: Json) -> list[Json]:
 
 
 def _reasoning(message: Json) -> str:
-    """Where several fields have it, they are copies of each other."""
+    """Return the reasoning. Where several fields have it, they are copies of each other."""
     texts = [string(message.get(key)) for key in _REASONING_TEXTS]
     texts += ["".join(part[text] for part in _readable_parts(message, key)) for key, text in _REASONING_LISTS.items()]
     return next(filter(None, texts), "")
@@ -166,7 +175,7 @@ def _readable_parts(message: Json, key: str) -> list[Json]:
 
 
 def _with_reasoning(message: Json, reasoning: str) -> Json:
-    """Every copy of the reasoning changes. Parts that are encrypted, or only a summary, stay as they are."""
+    """Change every copy of the reasoning. Parts that are encrypted, or only a summary, stay as they are."""
     if reasoning == _reasoning(message):
         return message
     changed: Json = {key: reasoning for key in _REASONING_TEXTS if string(message.get(key))}
@@ -230,7 +239,7 @@ def chat_message(message: Message, *, with_media: bool = True) -> Json:
 
 
 def chat_request(body: Json, system: str, functions: list[Json], view: list[Message]) -> Json:
-    """A request of another API, without its media, as servers convert it before they apply their template."""
+    """Convert a request of another API, without its media, as servers do before they apply their template."""
     chat: Json = {key: body[key] for key in ("model", "chat_template_kwargs") if key in body}
     messages = [Message("system", system), *view] if system else view
     chat["messages"] = [chat_message(message, with_media=False) for message in messages]

@@ -29,8 +29,8 @@ class Source(NamedTuple):
 
     message: Json
     content: Any
-    pieces: int
-    """How many neutral messages that wire message became."""
+    siblings: int
+    """The number of neutral messages that the wire message became."""
 
 
 class MessagesReader(Reader):
@@ -40,27 +40,27 @@ class MessagesReader(Reader):
             self.model = string(value["message"].get("model"))
             self._read_usage(without(value["message"]["usage"], ["output_tokens"]))  # that one is a placeholder
         elif kind == "content_block_start":
-            self._read_block(value["content_block"])
+            self._read_block(value.get("index"), value["content_block"])
         elif kind == "content_block_delta":
-            self._read_block(value["delta"])
+            self._read_block(value.get("index"), value["delta"])
         elif kind == "message_stop":
             self.finished = True
         elif kind in ("message_delta", "message"):
             self.model = string(value.get("model")) or self.model
-            for block in value.get("content") or []:
-                self._read_block(block)
+            for index, block in enumerate(value.get("content") or []):
+                self._read_block(index, block)
             stop_reason = value.get("delta", value).get("stop_reason")
             self.reply.stopped_short = stop_reason in ("max_tokens", "model_context_window_exceeded")
             self._read_usage(value["usage"])
 
-    def _read_block(self, block: Json) -> None:
+    def _read_block(self, index: object, block: Json) -> None:
         self.reply.text += string(block.get("text")) or ""
         self.reply.reasoning += string(block.get("thinking")) or ""
         if block.get("type") == "tool_use":
-            self._begin_call(block.get("id"), block.get("name"))
-            self._add_arguments(json.dumps(block["input"]) if block.get("input") else "")
+            self._begin_call(index, block.get("id"), block.get("name"))
+            self._add_arguments(index, json.dumps(block["input"]) if block.get("input") else "")
         elif block.get("type") == "input_json_delta":
-            self._add_arguments(block.get("partial_json"))
+            self._add_arguments(index, block.get("partial_json"))
 
     def _read_usage(self, usage: Json) -> None:
         fresh, read, written = (
@@ -85,7 +85,7 @@ class MessagesSecondTry(SecondTry):
         if note:
             events += _text_block(self._first_index, f"\n\n{note}\n\n")
             self._first_index += 1
-        self.opening = sse.encode_by_type(events)
+        self.closing_events = sse.encode_by_type(events)
 
     def _adapted(self, value: Json) -> Json | None:
         if value["type"] == "message_start" and self._has_started:
@@ -98,6 +98,7 @@ class Messages(Dialect):
     count_path = "/v1/messages/count_tokens"
     reader = MessagesReader
     limit_keys = ("max_tokens",)
+    counts_cache_apart = True
 
     def steadied(self, body: Json) -> Json:
         system = body.get("system")
@@ -105,14 +106,9 @@ class Messages(Dialect):
             return body | {"system": system[1:]}
         return body
 
-    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
-        known: dict[int, list[Message]] = {}
-        for neutral in earlier.messages if earlier else ():
-            known.setdefault(id(neutral.source.message), []).append(neutral)
-        messages: list[Message] = []
-        for message in body["messages"]:
-            messages += known.get(id(message)) or _neutral(message)
-        return self.prompt(body, [text_in(body.get("system"))], messages, earlier)
+    def read(self, body: Json) -> Prompt:
+        messages = [neutral for message in body["messages"] for neutral in _neutral(message)]
+        return self.prompt(body, [text_in(body.get("system"))], messages)
 
     def write(self, body: Json, view: list[Message]) -> Json:
         # Our own results share a message. Our user turn has its own, as llama.cpp would put it before them.
@@ -141,7 +137,7 @@ class Messages(Dialect):
         return {"extra_params": (body.get("extra_params") or {}) | no_calls | options}
 
     def with_output_limit(self, body: Json, limit: int) -> Json:
-        """vLLM refuses a thinking budget that is not under the limit."""
+        """Set the limit, and keep the thinking budget under it, as vLLM demands."""
         thinking = body.get("thinking")
         if isinstance(thinking, dict) and (count(thinking.get("budget_tokens")) or 0) >= limit:
             fits = limit > _SMALLEST_THINKING_BUDGET
@@ -192,7 +188,7 @@ def _neutral(message: Json) -> Iterator[Message]:
     results = [block for block in content if block["type"] == "tool_result"]
     rest = [block for block in content if block["type"] != "tool_result"]
     has_turn = bool(rest or not results)
-    pieces = len(results) + has_turn
+    siblings = len(results) + has_turn
     for block in results:
         yield Message(
             "tool",
@@ -200,7 +196,7 @@ def _neutral(message: Json) -> Iterator[Message]:
             call_id=str(block["tool_use_id"]),
             media=media_in(block.get("content")),
             failed=bool(block.get("is_error")),
-            source=Source(message, [block], pieces),
+            source=Source(message, [block], siblings),
         )
     if role == "assistant":
         uses = [block for block in rest if block["type"] == "tool_use"]
@@ -208,15 +204,15 @@ def _neutral(message: Json) -> Iterator[Message]:
             Call(str(use["id"]), str(use["name"]), json.dumps(use.get("input"), ensure_ascii=False)) for use in uses
         ]
         reasoning = "".join(block.get("thinking", "") for block in rest)
-        yield Message(role, text_in(rest), tuple(calls), reasoning=reasoning, source=Source(message, rest, pieces))
+        yield Message(role, text_in(rest), tuple(calls), reasoning=reasoning, source=Source(message, rest, siblings))
     elif has_turn:
-        yield Message(role, text_in(rest), media=media_in(rest), source=Source(message, rest, pieces))
+        yield Message(role, text_in(rest), media=media_in(rest), source=Source(message, rest, siblings))
 
 
 def _wire(group: list[Message]) -> Json:
     first = group[0]
     original: Json = first.source.message if first.source else {"role": "user" if first.role == "tool" else first.role}
-    if first.source and first.source.pieces == len(group) and not any(message.edited for message in group):
+    if first.source and first.source.siblings == len(group) and not any(message.edited for message in group):
         return original
     if first.role != "tool":
         return original | {"content": _content(first)}

@@ -1,4 +1,4 @@
-"""Says which fields of a request shape its opening, in any of the APIs."""
+"""The fields of a request that shape its opening, in any of the APIs."""
 
 from .values import Json
 

@@ -23,10 +23,6 @@ class Source(NamedTuple):
     unknown: list[Json]
     """Items of a type that we do not know, which follow them. They pass unchanged."""
 
-    def ids(self) -> tuple[int, ...]:
-        """Two sources have the same ids only if they hold the very same objects."""
-        return tuple(map(id, self.items + self.unknown))
-
 
 class ResponsesReader(Reader):
     def _read(self, value: Json) -> None:
@@ -36,7 +32,7 @@ class ResponsesReader(Reader):
         elif kind == "response.reasoning_text.delta":
             self.reply.reasoning += string(value.get("delta")) or ""
         elif kind == "response.output_item.added" and _is_a_call(value["item"]):
-            self._begin_call(value["item"].get("call_id"), value["item"].get("name"))
+            self._begin_call(value.get("output_index"), value["item"].get("call_id"), value["item"].get("name"))
         elif kind == "error":
             self.reply.error = json.dumps(value)
         elif kind in _ENDINGS or kind is None:
@@ -80,21 +76,20 @@ class Responses(Dialect):
     count_path = "/v1/responses/input_tokens"
     reader = ResponsesReader
     limit_keys = ("max_output_tokens",)
+    has_other_tool_types = True
 
-    def read(self, body: Json, earlier: Prompt | None = None) -> Prompt:
-        preamble = _preamble(body)
-        known = {message.source.ids(): message for message in earlier.messages} if earlier else {}
-        messages = [known.get(source.ids()) or _neutral(source) for source in _sources(_items(body)[len(preamble) :])]
-        prompt = self.prompt(body, _system_texts(body), messages, earlier)
+    def read(self, body: Json) -> Prompt:
+        messages = [_neutral(source) for source in _sources(_items(body)[len(_leading_items(body)) :])]
+        prompt = self.prompt(body, _system_texts(body), messages)
         return replace(prompt, continues=string(body.get("previous_response_id")))
 
     def write(self, body: Json, view: list[Message]) -> Json:
-        return body | {"input": _preamble(body) + [item for message in view for item in _wire(message)]}
+        return body | {"input": _leading_items(body) + [item for message in view for item in _wire(message)]}
 
     def with_system(self, body: Json, text: str) -> Json:
-        preamble = _preamble(body)
-        unknown = [item for item in preamble if _role(item) is None]
-        return body | {"instructions": text, "input": unknown + _items(body)[len(preamble) :]}
+        leading = _leading_items(body)
+        unknown = [item for item in leading if _role(item) is None]
+        return body | {"instructions": text, "input": unknown + _items(body)[len(leading) :]}
 
     def as_chat(self, body: Json, view: list[Message]) -> Json:
         tools = [tool for tool in body.get("tools") or [] if tool.get("type") == "function"]
@@ -155,7 +150,7 @@ def _items(body: Json) -> list[Json]:
 
 
 def _role(item: Json) -> Role | None:
-    """None for an item that we do not know."""
+    """Return the item's role, or None if its type is unknown."""
     kind = item.get("type", "message")
     if kind == "message":
         return _ROLES[item["role"]]
@@ -165,16 +160,16 @@ def _role(item: Json) -> Role | None:
 
 
 def _is_a_call(item: Json) -> bool:
-    """One that the agent answers, as `local_shell_call` is. Those that the server runs itself have no `call_id`."""
+    """Return whether the agent runs this call. Those that the server runs itself have no `call_id`."""
     return str(item.get("type")).endswith("_call") and "call_id" in item
 
 
-def _preamble(body: Json) -> list[Json]:
+def _leading_items(body: Json) -> list[Json]:
     return list(takewhile(lambda item: _role(item) in ("system", None), _items(body)))
 
 
 def _system_texts(body: Json) -> list[str]:
-    texts = [text_in(item["content"]) for item in _preamble(body) if _role(item)]
+    texts = [text_in(item["content"]) for item in _leading_items(body) if _role(item)]
     return [body["instructions"], *texts] if body.get("instructions") else texts
 
 
@@ -240,7 +235,7 @@ def _wire(message: Message) -> list[Json]:
 
 
 def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
-    """Reasoning that is only encrypted or only a summary stays as it is, and so do items that we do not know."""
+    """Return a reply's items. Unknown items stay, and so does reasoning that is encrypted or only a summary."""
     items: list[Json] = []
     before = _reply(original)
     reasoning_is_new = reply.reasoning != before.reasoning

@@ -10,7 +10,7 @@ _LONGEST_END = 3
 
 
 class Splitter:
-    """Cuts a stream into whole events without losing or changing a byte."""
+    """A buffer that cuts a stream into whole events, without losing or changing a byte."""
 
     def __init__(self) -> None:
         self.rest = bytearray()

@@ -2,8 +2,10 @@
 
 import functools
 import json
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..watchdog.messages import byte_length
 from ..watchdog.opening.schemas import Definition, full_description, in_the_form
 from ..watchdog.opening.shrink import ToolForms
 from ..watchdog.opening.signatures import signature_of
@@ -11,24 +13,24 @@ from .values import Json
 
 
 class Shrunk(NamedTuple):
-    """These are a request's tools after shrinking. Requests share them, so they are never changed in place."""
+    """A request's tools after shrinking. Requests share them, so they are never changed in place."""
 
     tools: list[Json]
     text: str
-    """This is their JSON, with each signature in the place of its tool."""
+    """Their JSON, with each signature in the place of its tool."""
     descriptions: dict[str, str]
-    """This is the full description of each slim tool."""
+    """The full description of each slim tool."""
     signatures: dict[str, str]
 
 
 def definitions_in(tools: str) -> list[Definition]:
-    """Take the tools as JSON, and give those that are plain functions."""
+    """Return the plain functions among the tools, which come as JSON."""
     return list(filter(None, map(_definition_of, json.loads(tools or "[]"))))
 
 
 @functools.lru_cache(maxsize=4)
 def shrunk(tools: str, forms: ToolForms) -> Shrunk:
-    """Take the tools as JSON, and give each the form that is named for it."""
+    """Return the tools, which come as JSON, each in the form that is named for it."""
     form_of = dict(forms)
     written = []
     descriptions = {}
@@ -79,3 +81,33 @@ def _with_definition(tool: Json, definition: Definition) -> Json:
 
 def _schema_key(function: Json) -> str:
     return "input_schema" if "input_schema" in function else "parameters"
+
+
+class WeighedTool(NamedTuple):
+    name: str
+    namespace: str | None
+    size: int
+    is_a_function: bool
+
+
+def weigh(tools: str) -> Iterator[WeighedTool]:
+    """Yield the size in bytes of each of the tools, which come as JSON. codex groups an MCP server's in a namespace."""
+    for tool in json.loads(tools or "[]"):
+        inner = tool.get("tools") if tool.get("type") == "namespace" else None
+        if members := [member for member in inner if isinstance(member, dict)] if isinstance(inner, list) else []:
+            share_of_the_namespace = (_size_of(tool) - sum(map(_size_of, members))) // len(members)
+            for member in members:
+                yield WeighedTool(_name_of(member), _name_of(tool), _size_of(member) + share_of_the_namespace, False)
+        else:
+            yield WeighedTool(_name_of(tool), None, _size_of(tool), tool.get("type") == "function")
+
+
+def _name_of(tool: Json) -> str:
+    """Return the tool's name. One that the server would run itself, such as `web_search`, has only a type."""
+    function = tool.get("function")
+    name = function.get("name") if isinstance(function, dict) else tool.get("name")
+    return str(name or tool.get("type"))
+
+
+def _size_of(tool: Json) -> int:
+    return byte_length(json.dumps(tool, ensure_ascii=False))

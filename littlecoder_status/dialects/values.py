@@ -1,4 +1,4 @@
-"""Reading and writing the pieces of JSON that all the APIs have."""
+"""Helpers for the JSON values that all the APIs have."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -28,7 +28,7 @@ def without(body: Json, keys: Iterable[str]) -> Json:
 
 
 def split_prompt(total: Any, cached: Any) -> tuple[int | None, int | None]:
-    """Fresh and cached tokens, for the APIs whose input count includes the cached ones."""
+    """Return the fresh and the cached tokens, for the APIs whose input count includes the cached ones."""
     total, cached = count(total), count(cached)
     if total is None or cached is None or cached > total:
         return total, None
@@ -46,7 +46,7 @@ def media_in(content: Any) -> tuple[Any, ...]:
 
 
 def content_of(message: Message, original: Any = None, text_type: str = "text") -> Any:
-    """A message's text and media, to take the place of the `original` content."""
+    """Return a message's text and media, to take the place of the `original` content."""
     has_same_shape = text_in(original).count("\n") == message.text.count("\n") and media_in(original) == message.media
     if isinstance(original, list) and text_in(original) and has_same_shape:
         return _refilled(original, message.text)
@@ -54,7 +54,7 @@ def content_of(message: Message, original: Any = None, text_type: str = "text") 
 
 
 def _refilled(parts: list[Json], text: str) -> list[Json]:
-    """Each part gets as many lines as it had: joining them would change the prompt, and lose the cache."""
+    """Give each part as many lines as it had. Joining the parts would change the prompt, and lose the cache."""
     lines, refilled = text.split("\n"), []
     for part in parts:
         if "text" in part:

@@ -8,11 +8,10 @@ from typing import Literal
 
 import httpx
 
-from ..answer import read_to_the_end
 from ..dialects import CHAT
 from ..dialects.base import Reader
 from ..dialects.values import Json
-from ..line import ASSUMED
+from ..line import WindowSource
 from ..probes import tokenizer
 from ..probes.api import LOAD_SECONDS, objects
 from ..probes.server import Server
@@ -23,7 +22,7 @@ from ..store import Store
 from ..store.database import Database, StoreError
 from ..store.proxies import Proxy
 from ..text import excerpt
-from ..upstream import Unreachable, Upstream, choose_window
+from ..upstream import Unreachable, Upstream, choose_window, read_to_the_end
 from ..watchdog.meter import Usage
 from ..watchdog.window import FEWEST_TOKENS_TO_ASK_FOR
 
@@ -98,7 +97,7 @@ async def check_server(settings: Settings, model: str | None, key: str | None) -
             server = await upstream.probe(credentials, model)
             request = {"model": model or await _default_model(server), "max_tokens": FEWEST_TOKENS_TO_ASK_FOR}
             request |= {"messages": [{"role": "user", "content": f"{secrets.token_hex(4)} {_PROMPT}"}]}
-            if server.is_llamacpp:
+            if server.traits.reads_ahead:
                 request |= {"ignore_eos": True, "return_progress": True, "stream": True}
             first, second = await _send_test_request(server, request), await _send_test_request(server, request)
             yield Check("ok", "server", f"{settings.upstream} answers")
@@ -136,7 +135,7 @@ async def _send_test_request(server: Server, request: Json) -> Reader:
 
 def _check_window(settings: Settings, server: Server) -> Check:
     size, source = choose_window(settings, server)
-    if source == ASSUMED:
+    if source is WindowSource.ASSUMED:
         return Check("FAIL", "window", f"The server gives none, so {size} is assumed. Set LITTLE_CODER_CONTEXT_WINDOW.")
     if server.window and size > server.window:
         return Check("FAIL", "window", f"{source} says {size}, but the server has {server.window}. Unset or lower it.")

@@ -3,26 +3,26 @@
 import json
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import httpx
 from aiohttp import web
 
+from ..conversation.background.orders import take_orders
 from ..conversation.draft import Request
-from ..conversation.orders import take_orders
-from ..conversation.replay import as_the_model_gets_it
+from ..conversation.respond import body_with_stored_edits
 from ..conversation.service import Service
 from ..dialects import CHAT, DIALECTS, dialect_for
-from ..dialects.values import MALFORMED
-from ..upstream import Refusal, Route, answer_headers
+from ..upstream import Refusal, Route, headers_to_relay
 from .attachments import CHUNK_BYTES, SplitBody, read_split
 from .downstream import Downstream, break_off, refusal
 from .exchange import Exchange
-from .limits import LARGEST_BODY, LARGEST_TEXT, TooLarge
-from .recent import MOST_BYTES, RecentRequests
+from .limits import LARGEST_BODY, LARGEST_TEXT, TooLarge, check_size, parse
 from .safety import foreign_header
 
 _ONLY_ASKS = ("/tokenize", "/detokenize", "/apply-template")
+_LARGE_BODY_BYTES = 8_000_000
+"""The size from which a body is searched for attachments as it arrives."""
 _READ_BUFFER_BYTES = 1024 * 1024
 """With aiohttp's smaller default, reading a long history pauses and resumes many times."""
 
@@ -33,12 +33,11 @@ class Foreign(Refusal):
 
 @asynccontextmanager
 async def listening(service: Service, host: str, port: int) -> AsyncIterator[int]:
-    """Serve while the block runs, and give the port. Raises OSError if it cannot be had."""
-    recent = RecentRequests()
+    """Serve while the block runs, and yield the port. Raise OSError if it cannot be had."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
-            return await _answer(service, recent, request, host)
+            return await _route(service, request, host)
         except ConnectionError:  # the agent left as we wrote to it
             return web.Response(status=499)
 
@@ -59,7 +58,7 @@ async def listening(service: Service, host: str, port: int) -> AsyncIterator[int
         await service.close()
 
 
-async def _answer(service: Service, recent: RecentRequests, request: web.Request, host: str) -> web.StreamResponse:
+async def _route(service: Service, request: web.Request, host: str) -> web.StreamResponse:
     path = request.path.rstrip("/") if request.method == "POST" else ""
     counting = next((dialect for dialect in DIALECTS if path.endswith(dialect.count_path)), None)
     dialect = counting or dialect_for(path)
@@ -72,14 +71,13 @@ async def _answer(service: Service, recent: RecentRequests, request: web.Request
         if not dialect:
             return await _pass_through(service, request, split.text)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        body, warning, prompt = recent.read_split(dialect, split)
-        parsed = Request(_route_of(request), headers, dialect, body, warning, size=split.size, prompt=prompt)
+        warning = check_size(split.text, split.size)
+        body = parse(split.text, split.put_back if split.attachments else None)
+        parsed = Request(_route_of(request), headers, dialect, body, warning, split.size)
+        if counting:
+            return await _pass_through(service, request, json.dumps(body_with_stored_edits(service, parsed)).encode())
         raw = None if split.attachments else split.text
-        if not counting:
-            return await Exchange(service, parsed, raw, Downstream(request, dialect, parsed.body)).run()
-        with service.surviving(), suppress(*MALFORMED):
-            raw = json.dumps(as_the_model_gets_it(service, parsed)).encode()
-        return await _pass_through(service, request, raw or json.dumps(body).encode())
+        return await Exchange(service, parsed, raw, Downstream(request, dialect, body)).run()
     except Refusal as error:
         if isinstance(error, TooLarge):
             service.warn(str(error))
@@ -95,7 +93,7 @@ async def _read(request: web.Request, *, has_a_history: bool) -> SplitBody:
     if (size or 0) > (LARGEST_BODY if has_a_history else LARGEST_TEXT):
         raise TooLarge
     try:
-        if has_a_history and (size is None or size > MOST_BYTES or "content-encoding" in request.headers):
+        if has_a_history and (size is None or size > _LARGE_BODY_BYTES or "content-encoding" in request.headers):
             return await read_split(request.content.iter_chunked(CHUNK_BYTES))
         return SplitBody(await request.read())
     except web.HTTPRequestEntityTooLarge:
@@ -105,14 +103,16 @@ async def _read(request: web.Request, *, has_a_history: bool) -> SplitBody:
 
 
 async def _pass_through(service: Service, request: web.Request, raw: bytes) -> web.StreamResponse:
-    async with service.upstream.send(_route_of(request), raw) as answer:
+    async with service.upstream.send(_route_of(request), raw) as upstream:
         framing = [
-            (name, answer.headers[name]) for name in ("content-length", "content-encoding") if name in answer.headers
+            (name, upstream.headers[name])
+            for name in ("content-length", "content-encoding")
+            if name in upstream.headers
         ]
-        response = web.StreamResponse(status=answer.status_code, headers=answer_headers(answer) + framing)
+        response = web.StreamResponse(status=upstream.status_code, headers=headers_to_relay(upstream) + framing)
         await response.prepare(request)
         try:
-            async for chunk in answer.aiter_raw():
+            async for chunk in upstream.aiter_raw():
                 await response.write(chunk)
         except httpx.HTTPError:
             break_off(request)

@@ -20,14 +20,14 @@ _PLACEHOLDER = secrets.token_hex(8)
 
 
 class _Attachment(str):
-    """Unlike a plain string, this can be referred to weakly."""
+    """A string that can be referred to weakly."""
 
 
 _in_memory: WeakValueDictionary[int, _Attachment] = WeakValueDictionary()
 
 
 class SplitBody:
-    """This is a request's body, apart from its attachments."""
+    """A request's body, with its attachments held apart."""
 
     def __init__(self, text: bytes, attachments: list[str] | None = None) -> None:
         self.text = text
@@ -35,12 +35,12 @@ class SplitBody:
         self.size = len(text) + sum(map(len, self.attachments))
 
     def put_back(self, value: Json) -> Any:
-        """This is the `object_hook` for parsing the text."""
+        """Replace a placeholder by its attachment, as the `object_hook` for parsing the text."""
         return self.attachments[value[_PLACEHOLDER]] if _PLACEHOLDER in value else value
 
 
 async def read_split(chunks: AsyncIterable[bytes]) -> SplitBody:
-    """Raises TooLarge as soon as the body passes a limit."""
+    """Read a body and take its attachments out. Raise TooLarge as soon as it passes a limit."""
     text = bytearray()
     attachments: list[str] = []
     size = 0
@@ -64,7 +64,7 @@ async def read_split(chunks: AsyncIterable[bytes]) -> SplitBody:
 
 
 def _attachment_at_the_end(text: bytearray, start: int) -> str | None:
-    """No base64 can stand between two strings. So this is a whole string, unless its opening mark was escaped."""
+    """Return the text from `start` on if it is a long string of base64, and not the rest of another string."""
     if start < 2 or len(text) - start < CHUNK_BYTES or text[start - 2] == ord("\\"):
         return None
     string = text[start:].decode("latin-1")

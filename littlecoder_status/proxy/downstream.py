@@ -1,4 +1,4 @@
-"""The answer to the agent. Its status stays open for as long as the agent can be left to wait."""
+"""The response to the agent. Its status stays open for as long as the agent can be left to wait."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ class Downstream:
         self._body = body
         self.stream: web.StreamResponse | None = None
         self.response: web.StreamResponse = web.Response(status=502)
-        """This is what the agent has got, once the answer has ended."""
+        """What the agent has got, once the response has ended."""
         self._relayed: list[bytes] = []
         self._second_try: SecondTry | None = None
         self._waiting: asyncio.Task[None] | None = None
@@ -46,7 +46,7 @@ class Downstream:
         self._waiting = self._interval = None
 
     def close(self) -> None:
-        """No sign of life may follow the end, even if work that outlives the request says that it takes long."""
+        """Stop the keep-alives for good, even if work that outlives the request asks for them again."""
         self.stop_waiting()
         self._body = {}
 
@@ -64,15 +64,15 @@ class Downstream:
                 self._quiet_since = time.monotonic()
                 first = next(filter(None, map(sse.value_of, self._relayed)), None)
                 beat = self._dialect.keep_alive(self._body, first)
-                if not first and (opening := sse.value_of(beat)):
+                if not first and (started := sse.value_of(beat)):
                     self._relayed.append(beat)  # the server's events will have to read as the rest of this stream
-                    self._second_try = self._dialect.second_try([opening], "")
+                    self._second_try = self._dialect.second_try([started], "")
                 await self._write(beat, _STREAM_HEADERS)
 
     async def send(
         self, events: list[bytes], headers: Iterable[tuple[str, str]] = _STREAM_HEADERS
     ) -> web.StreamResponse:
-        """Signs of life go on through any later silence. A comment is none: qwen-code and codex do not count it."""
+        """Write the events and restart the keep-alive timer. SSE comments do not restart it."""
         if not all(event.startswith(b":") for event in events):
             self._quiet_since = time.monotonic()
             self._beat_every(PATIENT_SECONDS)
@@ -88,12 +88,12 @@ class Downstream:
         return await self.send(events, headers)
 
     async def start_again(self, note: str) -> None:
-        """The next events are another reply's, and have to read as the rest of what the agent has had."""
+        """Make the next events, which are another reply's, read as the rest of what the agent has had."""
         relayed = [value for value in map(sse.value_of, self._relayed) if value]
         if relayed:
             self._second_try = self._dialect.second_try(relayed, note)
-            self._relayed += sse.Splitter().feed(self._second_try.opening)
-            await self.send([self._second_try.opening])
+            self._relayed += sse.Splitter().feed(self._second_try.closing_events)
+            await self.send([self._second_try.closing_events])
 
     async def _write(self, events: bytes, headers: Iterable[tuple[str, str]]) -> web.StreamResponse:
         if self.stream is None:
@@ -103,7 +103,7 @@ class Downstream:
         return self.stream
 
     async def end(self, response: web.StreamResponse) -> None:
-        """End the answer now, so that nothing which is done after it can delay it."""
+        """End the response now, so that nothing which is done after it can delay it."""
         self.close()
         self.response = response
         await response.prepare(self._request)
@@ -130,6 +130,6 @@ class Downstream:
 
 
 def break_off(request: web.Request) -> None:
-    """Do as the server did to us, so that the agent retries instead of taking half an answer for a whole one."""
+    """Do as the server did to us, so that the agent retries instead of taking half a reply for a whole one."""
     if request.transport:
         request.transport.close()

@@ -1,4 +1,4 @@
-"""Carries one chat request to the server, and its answer back to the agent. `conversation/way.py` directs it."""
+"""Carries one chat request to the server, and its response back to the agent. `conversation/respond.py` directs it."""
 
 import json
 import time
@@ -8,25 +8,25 @@ from contextlib import asynccontextmanager
 import httpx
 from aiohttp import web
 
-from ..answer import events_by_chunk, is_stream, read_whole
-from ..conversation import way
-from ..conversation.agent import Answer
+from ..conversation.agent import ServerResponse
 from ..conversation.draft import Request
+from ..conversation.respond import respond
 from ..conversation.service import Service
 from ..conversation.turn import Outgoing
 from ..dialects.base import Reader
 from ..dialects.sse import Splitter
-from ..upstream import Refusal, answer_headers
+from ..dialects.values import Json
+from ..upstream import Refusal, events_by_chunk, headers_to_relay, is_stream, read_whole
 from ..watchdog.prompts import REPLY_STARTS_AGAIN
 from .downstream import Downstream
 
 
 class BrokenOff(Exception):
-    """The agent has had part of an answer that cannot be finished. Its own retry has to get another."""
+    """The agent has had part of a reply that cannot be finished. Its own retry has to get another."""
 
 
 class Exchange:
-    """This is the `Agent` of `conversation/agent.py`."""
+    """The `Agent` of `conversation/agent.py`."""
 
     def __init__(self, service: Service, request: Request, raw: bytes | None, agent: Downstream) -> None:
         """`raw` is the body as it came, unless that was too large to keep."""
@@ -37,7 +37,7 @@ class Exchange:
 
     async def run(self) -> web.StreamResponse:
         try:
-            await way.respond(self._service, self._request, self)
+            await respond(self._service, self._request, self)
             return self._agent.response
         except BrokenOff:
             return self._agent.break_off()
@@ -52,7 +52,7 @@ class Exchange:
         self._agent.expect_a_wait()
 
     @asynccontextmanager
-    async def forward(self, outgoing: Outgoing) -> AsyncIterator[Answer]:
+    async def forward(self, outgoing: Outgoing) -> AsyncIterator[ServerResponse]:
         raw = self._encoded(outgoing)
         reader = self._request.dialect.reader()
         try:
@@ -60,15 +60,15 @@ class Exchange:
                 if is_stream(response):
                     chunks = events_by_chunk(response)
                     first = await anext(chunks, None) or []
-                    yield StreamedAnswer(self._agent, response, reader, outgoing, first, chunks)
+                    yield StreamedResponse(self._agent, response, reader, outgoing, first, chunks)
                 else:
-                    yield WholeAnswer(self._agent, response, reader, await read_whole(response, reader))
+                    yield WholeResponse(self._agent, response, reader, await read_whole(response, reader))
         except httpx.HTTPError as error:
             unreachable = self._service.upstream.unreachable(error)
             raise (unreachable if self._agent.stream is None else BrokenOff) from error
 
     def _encoded(self, outgoing: Outgoing) -> bytes:
-        """A body that we have not changed keeps the agent's own bytes, which is also quicker than writing it anew."""
+        """Return the bytes to send. A body that lcs has not changed keeps the agent's own."""
         is_changed = outgoing.body is not self._request.body or outgoing.extras.keys() & outgoing.body.keys()
         if self._raw is None or is_changed:
             return json.dumps(outgoing.body | outgoing.extras).encode()
@@ -76,18 +76,18 @@ class Exchange:
             return self._raw
         return self._raw[: self._raw.rindex(b"}")] + b", " + json.dumps(outgoing.extras).encode().removeprefix(b"{")
 
-    async def pass_through(self) -> None:
-        async with self.forward(Outgoing(self._request.body)) as answer:
-            await answer.relay(lambda _: False)
-            await answer.finish()
+    async def pass_through(self, body: Json) -> None:
+        async with self.forward(Outgoing(body)) as response:
+            await response.relay(lambda _: False)
+            await response.finish()
 
     async def reply(self, text: str) -> None:
         events = Splitter().feed(self._request.dialect.own_reply(self._request.body, text))
         await self._agent.end(await self._agent.relay(events))
 
 
-class WholeAnswer:
-    """This is an answer that came in one piece, so all of it is held back until the end."""
+class WholeResponse:
+    """A response that is not streamed, so all of it is held back until the end."""
 
     is_a_stream = False
 
@@ -102,7 +102,7 @@ class WholeAnswer:
 
     async def finish(self) -> None:
         status = self._response.status_code
-        await self._agent.end(await self._agent.send_whole(status, self._body, answer_headers(self._response)))
+        await self._agent.end(await self._agent.send_whole(status, self._body, headers_to_relay(self._response)))
 
     async def hang_up(self) -> None:
         """The server has ended already."""
@@ -111,8 +111,8 @@ class WholeAnswer:
         """The agent has seen none of it."""
 
 
-class StreamedAnswer:
-    """This is an answer that comes as events."""
+class StreamedResponse:
+    """A response that comes as events."""
 
     is_a_stream = True
 
@@ -128,7 +128,7 @@ class StreamedAnswer:
         self.reader = reader
         self._agent = agent
         self._response = response
-        self._headers = answer_headers(response)
+        self._headers = headers_to_relay(response)
         self._extras = outgoing.extras
         self._first = first
         self._chunks = chunks
@@ -149,7 +149,7 @@ class StreamedAnswer:
         return self.reader.finished or self.reader.reply.error is not None
 
     def _read(self, events: list[bytes], must_wait: Callable[[Reader], bool]) -> list[bytes]:
-        """Give the events that can go to the agent now."""
+        """Return the events that can go to the agent now."""
         ready: list[bytes] = []
         for event in events:
             if self.reader.event(event) not in self._extras:

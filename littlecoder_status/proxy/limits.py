@@ -1,4 +1,4 @@
-"""Parses a request's body, unless it is so large or so deep that this would take all the time or memory."""
+"""The limits on a request's body, past which parsing it would take all the time or memory."""
 
 import json
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from ..upstream import Refusal
 
 LARGEST_BODY = 512 * 1024 * 1024
 LARGEST_TEXT = 64 * 1024 * 1024
-"""This is for all that is not an attachment."""
+"""The limit for all that is not an attachment."""
 MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 200
 NEAR = 0.75
@@ -25,7 +25,7 @@ class TooLarge(Refusal):
 
 
 def check_size(raw: bytes, with_attachments: int = 0) -> str | None:
-    """Raises TooLarge if the body has too many values to parse. Returns a warning if it is near a limit."""
+    """Return a warning if the body is near a limit. Raise TooLarge if it has too many values to parse."""
     values = _count_values(raw) if len(raw) > MOST_VALUES * NEAR else 0
     if values > MOST_VALUES:
         raise TooLarge("a million JSON values")
@@ -35,7 +35,7 @@ def check_size(raw: bytes, with_attachments: int = 0) -> str | None:
 
 
 def parse(raw: bytes, object_hook: Callable[[Json], Any] | None = None) -> Json:
-    """Parses a body that has passed `check_size`. Raises Refusal."""
+    """Parse a body that has passed `check_size`, or raise Refusal."""
     too_deep = Refusal(
         f"The request's JSON nests too deep: lcs's limit is {DEEPEST_NESTING} levels. Send a flatter one."
     )
@@ -47,13 +47,13 @@ def parse(raw: bytes, object_hook: Callable[[Json], Any] | None = None) -> Json:
         raise too_deep from None
     if not isinstance(body, dict):
         raise Refusal("The request is JSON, but not an object. Send one JSON object.")
-    if nests_too_deep(body):
+    if _nests_too_deep(body):
         raise too_deep
     return body
 
 
 def _count_values(raw: bytes) -> int:
-    """Without parsing: each value follows a comma or an opening bracket, outside any string."""
+    """Count JSON values without parsing: each follows a comma or an opening bracket, outside any string."""
     if (at_most := _separators(raw)) <= MOST_VALUES * NEAR:
         return at_most
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -66,7 +66,7 @@ def _separators(raw: bytes) -> int:
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 
 
-def nests_too_deep(body: Json) -> bool:
+def _nests_too_deep(body: Json) -> bool:
     level: list[Any] = [body]
     for _ in range(DEEPEST_NESTING):
         inner = []

@@ -18,7 +18,7 @@ def _host_in(url: str) -> str:
 
 
 def foreign_header(headers: Mapping[str, str], listening_on: str) -> str | None:
-    """The header that gives a request away as foreign."""
+    """Return the name of the header that shows the request to be foreign, if any."""
     host = _host_in(f"//{headers.get('Host', 'localhost')}")
     # Only a name can be rebound to us, so whoever opened the proxy to a network may use any of its addresses.
     opened = not is_loopback(listening_on) and (ip_address(host) or host == socket.gethostname().lower())

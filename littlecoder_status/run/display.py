@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import takewhile
 
+from ..conversation.reply.record import HiddenAttachments
 from ..conversation.service import Service
 from ..line import Status, render, sides
 from ..run_folder import RunFolder
@@ -52,7 +53,7 @@ class Display:
 
     def _hidden_attachments(self, conversation: Conversation) -> list[int]:
         """Return the attachments that the agent need not resend: none if a rewind or undo could bring them back."""
-        hidden = self._service.memory(conversation.id).hidden_attachments
+        hidden = self._service.memories.of(conversation.id).get(HiddenAttachments)
         if not (hidden and hidden.numbers) or self._folder.is_rewound:
             return []
         lineage = self._service.store.revisions.lineage(conversation.id, conversation.revision)

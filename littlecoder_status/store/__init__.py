@@ -2,26 +2,29 @@
 
 import json
 import time
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from ..watchdog.history.refused import ExtraMend
 from ..watchdog.meter import Speed
 from ..watchdog.state import State, Trigger, after
-from ..watchdog.transcript.branch import Branch
 from . import rows
 from .database import EMPTY_THE_LOG, Connection, Statement, insert, insert_for, update
-from .edits import Edits
 from .events import Event
 from .openings import Openings
 from .orders import Orders
 from .pins import Pins
 from .proxies import CONVERSATIONS, Proxies
 from .records import Activity, Command, Contents, Conversation, LastTurn, Response, Serving, Totals, Visit
-from .revisions import Revisions, applies
 from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
-from .steady import Steady
-from .traces import Traces
 from .windows import Windows
+
+if TYPE_CHECKING:  # these load most of the watchdog, which `lcs status` has no time for
+    from ..watchdog.history.refused import ExtraMend
+    from ..watchdog.transcript.branch import Branch
+    from .edits import Edits
+    from .revisions import Revisions
+    from .steady import Steady
+    from .traces import Traces
 
 RECENT_RESPONSES = 20
 RECENT_CONVERSATIONS = 20
@@ -31,17 +34,38 @@ _IS_SIDE = """(conversation = ?1 AND kind = 'side')
 
 class Store:
     def __init__(self, database: Connection) -> None:
+        self._database = database
         self._read = database.read
         self._write = database.write
-        self.traces = Traces(database)
-        self.revisions = Revisions(database)
-        self.edits = Edits(database)
-        self.steady = Steady(database)
         self.pins = Pins(database)
         self.orders = Orders(database)
         self.openings = Openings(database)
         self.proxies = Proxies(database)
         self.windows = Windows(database)
+
+    @cached_property
+    def edits(self) -> "Edits":
+        from .edits import Edits
+
+        return Edits(self._database)
+
+    @cached_property
+    def revisions(self) -> "Revisions":
+        from .revisions import Revisions
+
+        return Revisions(self._database)
+
+    @cached_property
+    def steady(self) -> "Steady":
+        from .steady import Steady
+
+        return Steady(self._database)
+
+    @cached_property
+    def traces(self) -> "Traces":
+        from .traces import Traces
+
+        return Traces(self._database)
 
     def get(self, conversation: str) -> Conversation | None:
         return self._newest("id = ?", conversation)
@@ -51,7 +75,7 @@ class Store:
         return (found[0][0] or 0) if found else 0
 
     def latest(self, run: str | None = None) -> Conversation | None:
-        """Give the conversation that was last active, sub-agents and side requests aside."""
+        """Return the conversation that was last active, sub-agents and side requests aside."""
         if run:
             return self._newest("NOT nested AND NOT side AND run = ?", run)
         return self._newest("NOT nested AND NOT side")
@@ -62,7 +86,7 @@ class Store:
         )
 
     def latest_of_no_folder(self) -> Conversation | None:
-        """`lcs serve` does not know where an agent works."""
+        """Return the latest conversation of `lcs serve`, which does not know where an agent works."""
         return self._newest("NOT nested AND NOT side AND folder IS NULL")
 
     def with_header(self, header: str) -> Conversation | None:
@@ -94,14 +118,14 @@ class Store:
         query = f"{CONVERSATIONS} WHERE {condition} ORDER BY active DESC LIMIT ?"
         return [rows.conversation(row) for row in self._read(query, (time.time(), *values, most))]
 
-    def add(self, conversation: Conversation, opening: str, parent: str | None = None) -> None:
-        """`opening` names its first words. `parent` is the conversation that it is a side request or a sub-agent of."""
+    def add(self, conversation: Conversation, first_words: str, parent: str | None = None) -> None:
+        """Add a conversation. `parent` is the one that it is a side request or a sub-agent of."""
         row = {"id": conversation.id, "title": conversation.title, "started": conversation.started}
-        fixed = {"opening": opening, "parent": parent, "watchdog": conversation.watchdog}
+        fixed = {"opening": first_words, "parent": parent, "watchdog": conversation.watchdog}
         self._write(insert("conversations", row | fixed | rows.of_visit(conversation.visit)))
 
     def claim_side_requests(self, conversation: Conversation) -> None:
-        """An agent may ask for a title before it sends the conversation that the title is for."""
+        """Give it the side requests that came before it: an agent may ask for a title first."""
         query = "UPDATE conversations SET parent = ? WHERE side AND parent IS NULL AND run = ?"
         self._write((query, [conversation.id, conversation.visit.run]))
 
@@ -126,11 +150,13 @@ class Store:
     def set_agents_summary(self, conversation: str, excerpt: str | None) -> None:
         self._write(update(conversation, {"agents_summary": excerpt}))
 
-    def set_extra_mends(self, conversation: str, extra: frozenset[ExtraMend]) -> None:
+    def set_extra_mends(self, conversation: str, extra: frozenset["ExtraMend"]) -> None:
         self._write(update(conversation, {"extra_mends": json.dumps(sorted(extra))}))
 
-    def copy_to_a_fork(self, parent: str, fork: str, branch: Branch) -> None:
-        """A fork goes on with the prompt of the point where it left, and with all the pins."""
+    def copy_to_a_fork(self, parent: str, fork: str, branch: "Branch") -> None:
+        """Give a fork the prompt of the point where it left, and all the pins."""
+        from .revisions import applies
+
         statements = []
         for table in ("revisions", "handovers", "message_edits", "system_prompts", "clocks", "pins", "tips", "aliases"):
             for row in self._read(f"SELECT * FROM {table} WHERE conversation = ? ORDER BY rowid", (parent,)):
@@ -143,7 +169,7 @@ class Store:
         self._write(update(conversation.id, {"pending": conversation.pending or "compact", "focus": focus}))
 
     def ask_to_clear(self, conversation: Conversation) -> None:
-        """The counters are zeroed, and the watchdog is rearmed, at once."""
+        """Order a clear. The counters are zeroed, and the watchdog is rearmed, at once."""
         unknown = dict.fromkeys(["input", "output", "cache_read", "cache_write", "cache_hit", "context_tokens"])
         zero = dict.fromkeys(["responses", "compactions", "trims"], 0)
         pending = None if conversation.visit.metered_only else "clear"
@@ -173,11 +199,11 @@ class Store:
         return [rows.response(row) for row in found]
 
     def side_responses(self, conversation: str) -> list[Response]:
-        """Give the responses to the side requests that the agent made for it."""
+        """Return the responses to the side requests that the agent made for it."""
         return [rows.response(row) for row in self._read(f"SELECT * FROM responses WHERE {_IS_SIDE}", (conversation,))]
 
     def set_contents(self, conversation: str, contents: Contents, *, of_a_turn: bool, kept_out: int = 0) -> None:
-        """The contents are those of its latest turn, or else of what idle work has made of it."""
+        """Store the contents of its latest turn, or else of what idle work has made of that."""
         changes: dict[str, Any] = {"contents": rows.of_contents(contents)}
         if not of_a_turn:
             self._write(update(conversation, changes | {"context_tokens": sum(contents.parts.values())}))
@@ -187,7 +213,7 @@ class Store:
         self._write(update(conversation, changes), (query, [json.dumps(contents.parts), kept_out, conversation]))
 
     def contents(self, conversation: Conversation) -> Contents | None:
-        """Give None unless the contents are those of the context on its line."""
+        """Return the contents, unless they are older than the context on its line."""
         found = self._read("SELECT contents FROM conversations WHERE id = ? AND contents NOT NULL", (conversation.id,))
         contents = rows.contents(found[0][0]) if found else None
         return contents if contents and sum(contents.parts.values()) == conversation.last_turn.context_tokens else None
@@ -200,20 +226,20 @@ class Store:
         return int(longest or 0)
 
     def side_totals(self, conversation: str) -> Totals:
-        """Give the totals of the side requests that the agent made for it."""
+        """Return the totals of the side requests that the agent made for it."""
         sums = "count(*), sum(input), sum(output), sum(cache_read), sum(cache_write)"
         query = f"SELECT {sums} FROM responses WHERE {_IS_SIDE}"
         return Totals(*self._read(query, (conversation,))[0])
 
     def seconds_per_token(self, conversation: str) -> float | None:
-        """Say how fast the server read what it had not cached."""
+        """Return how long the server took for each fresh token."""
         pace = "total(prompt_ms) / 1000 / sum(input + coalesce(cache_write, 0))"
         query = f"SELECT {pace} FROM responses WHERE conversation = ? AND prompt_ms > 0 AND input IS NOT NULL"
         seconds: float | None = self._read(query, (conversation,))[0][0]
         return seconds
 
     def speed(self, conversation: str) -> Speed:
-        """Give the server's speed over the latest responses that it timed itself."""
+        """Return the server's speed over the latest responses that it timed itself."""
         recent = """SELECT * FROM responses WHERE conversation = ? AND output_ms NOT NULL
             AND kind IN ('turn', 'summary') ORDER BY rowid DESC LIMIT ?"""
         query = f"SELECT sum(input), sum(prompt_ms), sum(output), sum(output_ms) FROM ({recent})"

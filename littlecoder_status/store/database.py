@@ -19,15 +19,35 @@ class NewRow(NamedTuple):
     columns: dict[str, Any]
 
 
+class Write(NamedTuple):
+    """Statements that are run together, unless the query `only_if` gives a false value just before."""
+
+    statements: Iterable[Statement]
+    only_if: Statement | None = None
+
+
 class Connection(Protocol):
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]: ...
 
-    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
-        """Run them in one transaction, unless the query `only_if` gives a false value at its start."""
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> bool:
+        """Run a `Write` in one transaction. Return False if its condition failed."""
+
+
+class Discarding:
+    """A connection that reads as usual, and discards every write."""
+
+    def __init__(self, database: Connection) -> None:
+        self._database = database
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        return self._database.read(query, values)
+
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> bool:
+        return True
 
 
 class StoreError(Exception):
-    """Its message is for the user."""
+    """A failure of the store. The message is for the user."""
 
 
 class Damaged(StoreError):
@@ -46,7 +66,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 class Database:
-    """Raises StoreError on any failure."""
+    """The open file. Every failure is a StoreError."""
 
     def __init__(self, path: Path, patience: float = 5.0) -> None:
         self.path = path
@@ -60,9 +80,9 @@ class Database:
         with explained(self.path):
             return self.connection.execute(query, values).fetchall()
 
-    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> bool:
         with explained(self.path):
-            commit(self.connection, statements, only_if)
+            return commit(self.connection, Write(statements, only_if))
 
     def check(self) -> None:
         if self.read("PRAGMA quick_check")[0][0] != "ok":
@@ -86,7 +106,7 @@ def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
         connection.execute("PRAGMA secure_delete = ON")
         if version < VERSION:
             connection.execute("PRAGMA journal_mode = WAL")
-            commit(connection, _migrations(connection))
+            commit(connection, Write(_migrations(connection)))
     except BaseException:
         connection.close()
         raise
@@ -94,7 +114,7 @@ def connect(path: Path | str, patience: float = 0) -> sqlite3.Connection:
 
 
 def copy_in_memory(path: Path) -> sqlite3.Connection | None:
-    """In today's format, and without writing to the file. None if it cannot be read."""
+    """Copy the store into memory in today's format, without writing to it. Return None if it is unreadable."""
     # Even a reader needs the write-ahead log's index. Where that cannot be made, the file is read without its log.
     for way in ("mode=ro", "immutable=1"):
         memory = connect(":memory:")
@@ -102,7 +122,7 @@ def copy_in_memory(path: Path) -> sqlite3.Connection | None:
             file.execute("BEGIN")  # the next line takes the lock, for which a backup would wait for ever
             if _version(file) <= VERSION:
                 file.backup(memory)
-                commit(memory, _migrations(memory))
+                commit(memory, Write(_migrations(memory)))
                 return memory
         memory.close()
     return None
@@ -113,14 +133,14 @@ def insert(table: str, row: dict[str, Any]) -> Statement:
 
 
 def insert_for(conversation: str, table: str, row: dict[str, Any], *, on_conflict: str = "REPLACE") -> Statement:
-    """Adds nothing if the conversation has been forgotten meanwhile."""
+    """Return a statement that adds a row to a conversation, unless that has been forgotten meanwhile."""
     columns, values = ", ".join(row), ", ".join("?" * len(row))
     query = f"INSERT OR {on_conflict} INTO {table} (conversation, {columns}) SELECT id, {values} FROM conversations"
     return f"{query} WHERE id = ?", [*row.values(), conversation]
 
 
 def update(conversation: str, changes: dict[str, Any], added: dict[str, int] | None = None) -> Statement:
-    """Sets some of a conversation's columns, and adds to others."""
+    """Return a statement that sets some of a conversation's columns, and adds to others."""
     added = added or {}
     columns = [*(f"{name} = ?" for name in changes), *(f"{name} = coalesce({name}, 0) + ?" for name in added)]
     return f"UPDATE conversations SET {', '.join(columns)} WHERE id = ?", [
@@ -130,15 +150,18 @@ def update(conversation: str, changes: dict[str, Any], added: dict[str, int] | N
     ]
 
 
-def commit(connection: sqlite3.Connection, statements: Iterable[Statement], only_if: Statement | None = None) -> bool:
-    """Say whether they were run."""
+def commit(connection: sqlite3.Connection, *writes: Write) -> bool:
+    """Run the writes in one transaction. Return False if the condition of any of them failed."""
+    has_run_all = True
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        if only_if and not connection.execute(*only_if).fetchone()[0]:
-            return False
-        for statement in statements:
-            connection.execute(*statement)
-    return True
+        for statements, only_if in writes:
+            if only_if and not connection.execute(*only_if).fetchone()[0]:
+                has_run_all = False
+                continue
+            for statement in statements:
+                connection.execute(*statement)
+    return has_run_all
 
 
 def _version(connection: sqlite3.Connection) -> int:
@@ -146,7 +169,7 @@ def _version(connection: sqlite3.Connection) -> int:
 
 
 def _migrations(connection: sqlite3.Connection) -> Iterator[Statement]:
-    """Lazy, so that the version is read under the write lock: another process may have just migrated."""
+    """Yield the statements lazily, so that the version is read under the lock: others may have just migrated."""
     for migration in MIGRATIONS[_version(connection) :]:
         yield from ((statement, ()) for statement in migration)
     yield f"PRAGMA user_version = {VERSION}", ()

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..watchdog.history.history import Edit, Handover, History
-from ..watchdog.transcript.branch import mark_in
 from ..watchdog.transcript.transcript import OPENING, Place
 from .database import Connection, NewRow, Statement, insert_for, update
+from .records import Conversation
 from .revisions import applies, not_for
 
-_ALL_BUT_THE_TEXTS = "rowid, anchor, start_mark, start_offset, not_for, in_use"
+_HANDOVER_IN_USE = """WITH RECURSIVE lineage (id, age) AS (
+        SELECT ?2, 0 UNION ALL
+        SELECT parent, age + 1 FROM revisions JOIN lineage USING (id) WHERE conversation = ?1
+    ) SELECT handovers.* FROM lineage JOIN handovers ON conversation = ?1 AND revision = lineage.id
+    ORDER BY age, handovers.rowid DESC LIMIT 1"""
 
 
 class Edits:
@@ -19,45 +23,36 @@ class Edits:
         self._read = database.read
         self._write = database.write
 
-    def replay(self, conversation: str, unedited: History, *, becomes_current: bool = False) -> History:
-        """Give the history all that applies to its branch. Commands act on the branch that became current last."""
+    def replay(self, conversation: Conversation, unedited: History) -> History:
+        """Return the history with the edits of its branch, and the handover of the conversation's revision."""
         query = "SELECT * FROM message_edits WHERE conversation = ? ORDER BY rowid"
-        edits = [_edit(row) for row in self._read(query, (conversation,)) if applies(row, unedited.branch)]
+        edits = [_edit(row) for row in self._read(query, (conversation.id,)) if applies(row, unedited.branch)]
         history = unedited.with_stored(edits)
-
-        query = f"SELECT {_ALL_BUT_THE_TEXTS} FROM handovers WHERE conversation = ? ORDER BY rowid"
-        handovers = self._read(query, (conversation,))
-        furthest = _furthest_along(handovers, unedited)
-        if becomes_current and [row["rowid"] for row in handovers if row["in_use"]] != ([furthest] if furthest else []):
-            self._write(("UPDATE handovers SET in_use = rowid IS ? WHERE conversation = ?", [furthest, conversation]))
-        for row in self._read("SELECT * FROM handovers WHERE rowid = ?", (furthest,)) if furthest else []:
-            history = history.with_handover(_handover(row))
-        return history
+        handover = self.handover(conversation)
+        return history.with_handover(handover) if handover else history
 
     def add(self, conversation: str, new: Sequence[NewRow]) -> None:
         """Store rows that need no revision, because they change nothing that the model has read."""
         self._write(*(insert_for(conversation, table, row) for table, row in new))
 
     def forget_handovers_before_any_reply(self, conversation: str) -> None:
-        """Every history has their anchor, so they would also hide the start of one that the agent has replaced."""
+        """Delete them, or they would hide the start of a history that the agent has replaced."""
         self._write(("DELETE FROM handovers WHERE conversation = ? AND anchor = ?", [conversation, OPENING]))
 
     def count_cuts(self, conversation: str, count: int) -> None:
         self._write(update(conversation, {}, {"trims": count}))
 
-    def handover(self, conversation: str) -> Handover | None:
-        """Give the handover that is in use."""
-        found = self._read("SELECT * FROM handovers WHERE conversation = ? AND in_use", (conversation,))
-        return _handover(found[-1]) if found else None
+    def handover(self, conversation: Conversation) -> Handover | None:
+        """Return the handover in use: that of the current revision, or else of its nearest ancestor."""
+        found = self._read(_HANDOVER_IN_USE, (conversation.id, conversation.revision)) if conversation.revision else []
+        return _handover(found[0]) if found else None
 
-    def rewrite(self, conversation: str, handover: Handover) -> None:
-        """Give the one that is in use this content, on every branch that has it."""
-        row = _of_handover(handover)
-        query = f"UPDATE handovers SET {_assignments(row)} WHERE conversation = ? AND in_use"
-        self._write((query, [*row.values(), conversation]))
+    def rewrite(self, conversation: str, old: Handover, new: Handover) -> None:
+        """Give a handover other content, on every branch that has it."""
+        self._write(*self.rewriting_all(conversation, lambda stored: new if stored == old else stored))
 
     def rewriting_all(self, conversation: str, change: Callable[[Handover], Handover]) -> list[Statement]:
-        """Give the statements that make this change to each of the conversation's handovers."""
+        """Return the statements that make this change to each of the conversation's handovers."""
         statements: list[Statement] = []
         for row in self._read("SELECT * FROM handovers WHERE conversation = ?", (conversation,)):
             if (changed := change(_handover(row))) != _handover(row):
@@ -70,13 +65,13 @@ class Edits:
         return statements
 
     def dropped_texts(self, conversation: str, names: list[tuple[str, str, int]]) -> list[str]:
-        """Give what stands in the place of these dropped outputs."""
+        """Return what stands in the place of these dropped outputs."""
         query = "SELECT * FROM message_edits WHERE conversation = ? AND kind = 'drop' ORDER BY rowid"
         texts = {(edit.anchor, *edit.place): edit.text for edit in map(_edit, self._read(query, (conversation,)))}
         return [texts[name] for name in names if name in texts]
 
     def handovers(self, conversation: str) -> list[tuple[int, bool, str]]:
-        """Give the turn of each handover, whether it holds a summary, and its text. Clears are left out."""
+        """Return the turn of each handover, whether it holds a summary, and its text. Clears are left out."""
         found = []
         query = "SELECT turn, edit FROM edits WHERE conversation = ? AND kind = 'compaction' ORDER BY rowid"
         for turn, stored in self._read(query, (conversation,)):
@@ -95,20 +90,8 @@ def new_rows(
     origin = {"turn": turn} | not_for(sibling_branches)
     rows = [NewRow("message_edits", origin | _of_edit(edit)) for edit in edits]
     if handover:
-        rows.append(NewRow("handovers", origin | {"in_use": 1} | _of_handover(handover)))
+        rows.append(NewRow("handovers", origin | _of_handover(handover)))
     return rows
-
-
-def _furthest_along(handovers: list[sqlite3.Row], history: History) -> int | None:
-    """Give the rowid of the handover that hides most of this branch. Of equal ones it is the newest."""
-
-    def progress(row: sqlite3.Row) -> tuple[int, int]:
-        anchor_at = history.transcript.index_of(mark_in(row["anchor"]))
-        start = history.transcript.find(Place(row["start_mark"], row["start_offset"]))
-        return anchor_at if start is None else start, anchor_at
-
-    applying = [row for row in reversed(handovers) if applies(row, history.branch)]
-    return max(applying, key=progress)["rowid"] if applying else None
 
 
 def _assignments(columns: dict[str, Any]) -> str:

@@ -1,13 +1,15 @@
-"""An event is one line of a conversation's log."""
+"""Events: the lines of a conversation's log."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from ..watchdog.cache.cache_miss import Cause
+if TYPE_CHECKING:
+    from ..watchdog.cache.cache_miss import Cause
 
 
 class EventKind(StrEnum):
-    """The values are stored, so they never change."""
+    """The kinds of event. The values are stored, so they never change."""
 
     # What lcs did to the prompt
     COMPACTION = "compaction"
@@ -63,5 +65,5 @@ class Event:
     tokens: int | None = None
     seconds: float | None = None
     at: float = 0
-    cause: Cause | None = None
-    """Only a cache miss has one."""
+    cause: "Cause | None" = None
+    """The cause, if the event is a cache miss."""

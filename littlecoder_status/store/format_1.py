@@ -12,9 +12,10 @@ from ..watchdog.history.history import Edit, Handover, checksum
 from ..watchdog.messages import Message, digest
 from ..watchdog.transcript.transcript import Transcript
 from . import rows
-from .database import Connection
+from .database import Connection, NewRow, update
 from .edits import Edits, new_rows
 from .records import Conversation
+from .revisions import Revision, RevisionKind, revision_row
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 _BLANKED = re.compile(r"|\[.{0,120}\]")
@@ -22,7 +23,7 @@ _RECENT_MESSAGES = 64
 
 
 def _chain(messages: list[Message]) -> list[str]:
-    """One link per message, which names the history up to it."""
+    """Return one link for each message, which names the history up to it."""
     links, link = [], ""
     for message in messages:
         if message.role == "tool":
@@ -42,7 +43,7 @@ def _name_of_calls(reply: Message) -> str:
 
 
 def recognise(database: Connection, transcript: Transcript) -> Conversation | None:
-    """The conversation in format 1 that a request with replies goes on with."""
+    """Return the conversation in format 1 that a request with replies goes on with."""
     first = transcript.replies[0]
     opening, root = ["", *_chain(transcript.messages[: first + 1])][-2:]
     query = "SELECT * FROM conversations WHERE opening = ? AND newest_mark IS NULL ORDER BY active DESC"
@@ -63,6 +64,7 @@ def recognise(database: Connection, transcript: Transcript) -> Conversation | No
 def take_up(database: Connection, conversation: str, transcript: Transcript) -> None:
     """Store the edits that hold for this request again, in today's format."""
     links, edits = _chain(transcript.messages), Edits(database)
+    current = None
     query = "SELECT kind, edit FROM edits WHERE conversation = ? ORDER BY rowid"
     for kind, stored in database.read(query, (conversation,)):
         old = json.loads(stored)
@@ -73,7 +75,14 @@ def take_up(database: Connection, conversation: str, transcript: Transcript) -> 
             cut = Edit("cut", place, place.mark, old["result"][0], old["text"])
             edits.add(conversation, new_rows(None, None, [cut]))
         elif _has_the_same_results(transcript.messages[: old["at"] + 1], old["results"]):
-            edits.add(conversation, new_rows(None, *_converted(old, transcript)))
+            handover, shortened = _converted(old, transcript)
+            revision = Revision(RevisionKind.COMPACTION, current, handover.anchor, turn=0)
+            owned = [
+                NewRow(table, row | {"revision": revision.id}) for table, row in new_rows(None, handover, shortened)
+            ]
+            edits.add(conversation, [revision_row(revision), *owned])
+            current = revision.id
+    database.write(update(conversation, {"revision": current}))
 
 
 def _has_the_same_results(messages: list[Message], stored: list[list[int]]) -> bool:
@@ -85,7 +94,7 @@ def _has_the_same_results(messages: list[Message], stored: list[list[int]]) -> b
 
 
 def _converted(old: dict[str, Any], transcript: Transcript) -> tuple[Handover, list[Edit]]:
-    """Where a compaction began at a user turn, its text took the place of that turn's."""
+    """Convert a compaction. Where it began at a user turn, its text took the place of that turn's."""
     start, first_kept = transcript.place(old["start"]), transcript.messages[old["start"]]
     anchor, text, edits = transcript.place(old["at"]).mark, old["text"], []
     if first_kept.role == "user" and first_kept.media:

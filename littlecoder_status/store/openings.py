@@ -8,19 +8,19 @@ from ..watchdog.messages import digest
 from .database import Connection, insert_for
 
 MOST_OPENINGS = 8
-"""This many are kept for each agent."""
+"""The number that are kept for each agent."""
 
 
 @dataclass(frozen=True)
 class Opening:
-    """An opening is a request's system prompt and tools, as the model got them."""
+    """A request's system prompt and tools, as the model got them."""
 
     conversation: str
     folder: str | None
     path: str
-    """This is the route that the request went to."""
+    """The route that the request went to."""
     body: dict[str, Any]
-    """This is a request that holds nothing else of the conversation."""
+    """A request that holds nothing else of the conversation."""
 
 
 class Openings:
@@ -29,7 +29,7 @@ class Openings:
         self._write = database.write
 
     def add(self, agent: str, server: str, opening: Opening) -> None:
-        """It replaces an equal one, which then belongs to the newer conversation."""
+        """Store an opening. It replaces an equal one, which then belongs to the newer conversation."""
         body = json.dumps(opening.body)
         row = {"agent": agent, "server": digest(server), "folder": opening.folder, "path": opening.path, "body": body}
         name = digest(*row.values())
@@ -40,7 +40,7 @@ class Openings:
         )
 
     def likeliest(self, agent: str, server: str, folder: str | None) -> list[Opening]:
-        """Give at most two, the newest first. Those from this folder come before all others."""
+        """Return at most two, the newest first. Those from this folder come before all others."""
         query = """SELECT conversation, folder, path, body FROM openings WHERE agent = ? AND server = ?
             ORDER BY folder IS ? DESC, rowid DESC LIMIT 2"""
         found = self._read(query, (agent, digest(server), folder))

@@ -1,4 +1,4 @@
-"""How a command has a running proxy do something now: it leaves an order, and waits for the proxy's answer."""
+"""How a command has a running proxy do something now: it leaves an order, and waits for the result."""
 
 import json
 import secrets
@@ -20,10 +20,10 @@ class Order:
     conversation: str
     command: OrderedCommand
     state: OrderState
-    answer: str
-    """This is its progress while it is taken, and then its result or why it has none."""
+    text: str
+    """Its progress while it is taken, and then its result or why it has none."""
     at: float
-    """This is when this was written. A proxy renews it while it works."""
+    """When the order was last written. A proxy renews it while it works."""
 
 
 class Orders:
@@ -32,7 +32,7 @@ class Orders:
         self._write = database.write
 
     def give(self, conversation: Conversation, command: OrderedCommand) -> str:
-        """Leave an order for the proxy that served its latest request, and give the order's id."""
+        """Leave an order for the proxy that served its latest request, and return the order's id."""
         name = secrets.token_hex(4)
         row = {"id": name, "command": command, "run": conversation.visit.run, "state": "given"}
         self._write(insert_for(conversation.id, "orders", row | {"answer": '""', "at": time.time()}))
@@ -45,13 +45,13 @@ class Orders:
         return self._find("run = ? AND state = 'given'", run)
 
     def _find(self, condition: str, value: str) -> list[Order]:
-        query = f"SELECT id, conversation, command, state, answer, at FROM orders WHERE {condition}"
-        return [Order(**dict(row, answer=json.loads(row["answer"]))) for row in self._read(query, (value,))]
+        query = f"SELECT id, conversation, command, state, answer AS text, at FROM orders WHERE {condition}"
+        return [Order(**dict(row, text=json.loads(row["text"]))) for row in self._read(query, (value,))]
 
-    def set_state(self, order: str, state: OrderState, answer: str = "") -> None:
+    def set_state(self, order: str, state: OrderState, text: str = "") -> None:
         query = "UPDATE orders SET state = ?, answer = ?, at = ? WHERE id = ?"
-        self._write((query, [state, json.dumps(answer), time.time(), order]))
+        self._write((query, [state, json.dumps(text), time.time(), order]))
 
     def remove(self, order: str) -> None:
         self._write(("DELETE FROM orders WHERE id = ?", [order]))
-        self._read(EMPTY_THE_LOG)  # the answer may have been a handover
+        self._read(EMPTY_THE_LOG)  # its text may have been a handover

@@ -1,4 +1,4 @@
-"""A pin is a text that every compaction keeps. It belongs to the conversation, on all its branches."""
+"""Pins: texts that every compaction keeps. They belong to the conversation, on all its branches."""
 
 import json
 
@@ -11,7 +11,7 @@ class Pins:
         self._write = database.write
 
     def of(self, conversation: str) -> tuple[str, ...]:
-        """They come oldest first. Format 3 could hold one text several times, once for each branch."""
+        """Return the pins, oldest first. Format 3 could hold one text several times, once for each branch."""
         query = "SELECT text FROM pins WHERE conversation = ? GROUP BY text ORDER BY min(rowid)"
         return tuple(json.loads(text) for [text] in self._read(query, (conversation,)))
 

@@ -13,16 +13,16 @@ _WATCHES = """SELECT coalesce(max(watches) FILTER (WHERE run = conversations.run
     FROM proxies WHERE until > ? AND (run = conversations.run OR (agent IS NULL AND conversations.agent IS NULL))"""
 """Any `lcs serve` can carry on a conversation that another one began."""
 CONVERSATIONS = f"SELECT *, ({_WATCHES}) AS proxy_watches FROM conversations"
-"""This selects conversations, each with the state of its proxy. Its first parameter is the time."""
+"""The query for conversations, each with the state of its proxy. Its first parameter is the time."""
 
 
 @dataclass(frozen=True)
 class Proxy:
     run: str
     agent: str | None
-    """This is the command that `lcs run` started. It is None for `lcs serve`."""
+    """The command that `lcs run` started; None for `lcs serve`."""
     watches: bool
-    """Its watchdog is on."""
+    """Whether its watchdog is on."""
     settings: dict[str, Any]
 
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .database import Damaged, Database, Statement, StoreError, commit, connect, copy_in_memory, insert
+from .database import Damaged, Database, Statement, StoreError, Write, commit, connect, copy_in_memory, insert
 from .schema import NEEDED_TO_GO_ON
 
 T = TypeVar("T")
@@ -22,27 +22,29 @@ class ResilientDatabase:
         self.path, self._say = path, say
         self._file: Database | None = None
         self._memory: sqlite3.Connection | None = None
-        self._unsaved: list[Statement] = []
+        self._unsaved: list[Write] = []
         self.read("SELECT 1")
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         return self._attempt(lambda file: file.read(query, values), lambda copy: copy.execute(query, values).fetchall())
 
-    def write(self, *statements: Statement, only_if: Statement | None = None) -> None:
-        def postpone(copy: sqlite3.Connection) -> None:
-            if commit(copy, statements, only_if):
-                self._unsaved += statements
+    def write(self, *statements: Statement, only_if: Statement | None = None) -> bool:
+        def postpone(copy: sqlite3.Connection) -> bool:
+            has_run = commit(copy, Write(statements, only_if))
+            if has_run:
+                self._unsaved.append(Write(statements, only_if))
+            return has_run
 
-        self._attempt(lambda file: file.write(*statements, only_if=only_if), postpone)
+        return self._attempt(lambda file: file.write(*statements, only_if=only_if), postpone)
 
     def catch_up(self) -> None:
-        """If we are running in memory, try the file again."""
+        """Try the file again, if the proxy works from memory. Each write's condition is checked anew there."""
         if self._memory is None:
             return
         try:
             with closing(Database(self.path, patience=0)) as file:
-                file.write(*self._unsaved)
-        except StoreError:
+                commit(file.connection, *self._unsaved)
+        except (StoreError, sqlite3.Error):
             return
         self._memory.close()
         self._memory, self._unsaved = None, []
@@ -72,12 +74,12 @@ class ResilientDatabase:
         return self._file
 
     def _copy(self) -> sqlite3.Connection:
-        """What the open file gives comes first: on a full disk, a new reader would miss its write-ahead log."""
+        """Return a copy in memory, by the open file if possible: on a full disk, a new reader would miss its log."""
         salvaged = self._salvage()
         if not salvaged and (memory := copy_in_memory(self.path)):
             return memory
         memory = connect(":memory:")
-        commit(memory, salvaged)
+        commit(memory, Write(salvaged))
         return memory
 
     def _set_aside(self) -> None:
@@ -89,7 +91,7 @@ class ResilientDatabase:
         self._opened().write(*salvaged)
 
     def _salvage(self) -> list[Statement]:
-        """Close the file, and give what can still be read of the recent totals and edits, which the proxy needs."""
+        """Close the file, and return what can still be read of the recent totals and edits."""
         file, self._file = self._file, None
         if not file:
             return []

@@ -1,6 +1,7 @@
-"""A revision is the record of one change to what the model has already read.
+"""Revisions: the record of each change to what the model has already read.
 
-It owns the handover, the edits and the system prompt that came with it. The conversation points to its current one.
+A revision owns the handover, the edits and the system prompt that came with it. The current one decides which handover
+is in use. Commands see no request, so the conversation points to the one that was current for its latest.
 """
 
 import json
@@ -16,11 +17,11 @@ from . import rows
 from .database import Connection, NewRow, Statement, insert_for, update
 from .events import Event
 
-_COUNT = "(SELECT count(*) FROM revisions WHERE conversation = ?1)"
+_NEWEST = "(SELECT id FROM revisions WHERE conversation = ?1 ORDER BY rowid DESC LIMIT 1)"
 
 
 class RevisionKind(StrEnum):
-    """The values are stored, so they never change."""
+    """The kinds of revision. The values are stored, so they never change."""
 
     COMPACTION = "compaction"
     CLEAR = "clear"
@@ -33,25 +34,29 @@ class RevisionKind(StrEnum):
 class Revision:
     kind: RevisionKind
     parent: str | None
-    """This is the revision that was current when this one was decided on."""
+    """The revision that was current when this one was decided on."""
     anchor: str
     """The revision applies to each branch that contains this anchor."""
     turn: int
-    """This is the number of the first turn that has the change."""
+    """The number of the first turn that has the change."""
     sibling_branches: Sequence[str] = ()
-    """These branches had forked at the anchor before. The revision must not apply to them."""
+    """The branches that had forked at the anchor before, and that the revision must not apply to."""
     method: Method | None = None
     reason: str = ""
     before: int | None = None
     after: int | None = None
-    """These two are the prompt's size in tokens, where it is known."""
+    """The prompt's size in tokens before and after, where it is known."""
     is_undone: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(6))
+
+    @property
+    def freed(self) -> int:
+        return (self.before or 0) - (self.after or 0)
 
     def followed_by(
         self, kind: RevisionKind, turn: int, *, before: int | None = None, after: int | None = None
     ) -> "Revision":
-        """Give a command's revision. A command sees no request, so it takes its parent's branch."""
+        """Return a command's revision. A command sees no request, so it takes its parent's branch."""
         return Revision(kind, self.id, self.anchor, turn, self.sibling_branches, before=before, after=after)
 
 
@@ -65,17 +70,29 @@ class Revisions:
         self._write = database.write
 
     def of(self, conversation: str) -> list[Revision]:
-        """They come oldest first, from all branches."""
+        """Return the revisions of all branches, oldest first."""
         query = "SELECT * FROM revisions WHERE conversation = ? ORDER BY rowid"
         return [_revision(row) for row in self._read(query, (conversation,))]
 
     def current_on(self, conversation: str, branch: Branch) -> str | None:
-        """Give the id of the newest revision that applies to the branch."""
-        query = "SELECT id, anchor, not_for FROM revisions WHERE conversation = ? ORDER BY rowid DESC"
-        return next((row["id"] for row in self._read(query, (conversation,)) if applies(row, branch)), None)
+        """Return the id of the revision that is furthest along the branch. Of equal ones, it is the newest."""
+        query = "SELECT id, parent, anchor, not_for FROM revisions WHERE conversation = ? ORDER BY rowid DESC"
+        stored = self._read(query, (conversation,))
+        parents = {row["id"]: row["parent"] for row in stored}
+        query = "SELECT revision, anchor, not_for FROM handovers WHERE conversation = ? ORDER BY rowid"
+        handovers = {row["revision"]: row for row in self._read(query, (conversation,))} if stored else {}
+
+        applying = [row for row in stored if applies(row, branch)]
+        for row in sorted(applying, key=lambda row: -branch.transcript.index_of(mark_in(row["anchor"]))):
+            owner = row["id"]
+            while owner and owner not in handovers:
+                owner = parents.get(owner)
+            if not owner or applies(handovers[owner], branch):  # the agent may have left that handover's turns out
+                return str(row["id"])
+        return None
 
     def lineage(self, conversation: str, newest: str | None) -> list[Revision]:
-        """Give that revision, its parent, and so on."""
+        """Return that revision, its parent, and so on."""
         by_id = {revision.id: revision for revision in self.of(conversation)} if newest else {}
         lineage = []
         while newest and (revision := by_id.get(newest)):
@@ -98,13 +115,13 @@ class Revisions:
     ) -> None:
         """Store a revision with its line in the log and the rows that it owns, all or nothing.
 
-        A revision that is committed again gets the new rows too. It raises Superseded if its parent is no longer
+        A revision that is committed again gets the new rows too. Raise Superseded if its parent is no longer
         current: on `branch`, or without one, on the branch of the latest request.
         """
-        found = self._read(f"SELECT revision, {_COUNT} FROM conversations WHERE id = ?1", (conversation,))
+        found = self._read(f"SELECT revision, {_NEWEST} FROM conversations WHERE id = ?1", (conversation,))
         if not found:
             return  # it has been forgotten meanwhile
-        current, count = found[0]
+        current, newest = found[0]
         if branch:
             current = self.current_on(conversation, branch)
         if current not in (revision.parent, revision.id):
@@ -113,8 +130,6 @@ class Revisions:
 
         statements = (_inserted if is_new else _updated)(conversation, revision, event)
         for table, row in owned:
-            if table == "handovers":
-                statements.append(("UPDATE handovers SET in_use = 0 WHERE conversation = ?", [conversation]))
             statements.append(insert_for(conversation, table, row | {"revision": revision.id}))
         changes: rows.Columns = {"revision": revision.id}
         if revision.kind is not RevisionKind.CORRECTION:
@@ -123,8 +138,7 @@ class Revisions:
         statements.append(update(conversation, changes, {"compactions": compactions}))
 
         # Another process may have committed one since the check above.
-        self._write(*statements, *also, only_if=(f"SELECT {_COUNT} = ?2", [conversation, count]))
-        if not self._read("SELECT 1 FROM revisions WHERE conversation = ? AND id = ?", (conversation, revision.id)):
+        if not self._write(*statements, *also, only_if=(f"SELECT {_NEWEST} IS ?2", [conversation, newest])):
             raise Superseded
 
     def undo(self, conversation: str, undone: Revision, undo: Revision, event: Event) -> None:
@@ -133,18 +147,12 @@ class Revisions:
         statements: list[Statement] = [("UPDATE revisions SET undone = 1 WHERE conversation = ? AND id = ?", names)]
         for table in ("handovers", "message_edits", "system_prompts"):
             statements.append((f"DELETE FROM {table} WHERE conversation = ? AND revision = ?", names))
-
-        earlier = json.dumps([revision.id for revision in self.lineage(conversation, undone.parent)])
-        in_use = "SELECT 1 FROM handovers WHERE conversation = ?1 AND in_use"
-        previous = """SELECT max(rowid) FROM handovers WHERE conversation = ?1
-            AND (revision IS NULL OR revision IN (SELECT value FROM json_each(?2)))"""
-        query = f"UPDATE handovers SET in_use = 1 WHERE rowid = ({previous}) AND NOT EXISTS ({in_use})"
-        self.commit(conversation, undo, event, also=[*statements, (query, [conversation, earlier])])
+        self.commit(conversation, undo, event, also=statements)
 
 
 def _inserted(conversation: str, revision: Revision, event: Event) -> list[Statement]:
     return [
-        insert_for(conversation, "revisions", _columns(revision)),
+        insert_for(conversation, *revision_row(revision)),
         insert_for(conversation, "events", rows.of_event(event) | {"revision": revision.id}),
     ]
 
@@ -159,7 +167,7 @@ def _updated(conversation: str, revision: Revision, event: Event) -> list[Statem
 
 
 def applies(row: sqlite3.Row | rows.Columns, branch: Branch) -> bool:
-    """Tell whether a stored row that has an anchor is for this branch."""
+    """Return whether a stored row that has an anchor is for this branch."""
     if not branch.contains(row["anchor"]):
         return False
     excluded = dict(row).get("not_for")
@@ -170,8 +178,8 @@ def not_for(sibling_branches: Sequence[str]) -> rows.Columns:
     return {"not_for": json.dumps(sibling_branches) if sibling_branches else None}
 
 
-def _columns(revision: Revision) -> rows.Columns:
-    return not_for(revision.sibling_branches) | {
+def revision_row(revision: Revision) -> NewRow:
+    columns = not_for(revision.sibling_branches) | {
         "id": revision.id,
         "parent": revision.parent,
         "kind": revision.kind,
@@ -182,6 +190,7 @@ def _columns(revision: Revision) -> rows.Columns:
         "tokens_before": revision.before,
         "tokens_after": revision.after,
     }
+    return NewRow("revisions", columns)
 
 
 def _revision(row: sqlite3.Row) -> Revision:

@@ -165,6 +165,22 @@ MIGRATIONS = [
             AND (id = 'turn ' || compacted_in OR (kind = 'clear' AND turn > compacted_in)) ORDER BY rowid DESC
         )""",
     ],
+    # Format 4 marked the handover in use. Now the current revision leads to it, so each handover needs a revision.
+    [
+        """INSERT INTO revisions (conversation, id, parent, kind, anchor, not_for, turn)
+            SELECT conversation, 'handover ' || rowid,
+                'handover ' || lag(rowid) OVER (PARTITION BY conversation ORDER BY rowid),
+                'compaction', anchor, not_for, coalesce(turn, 0)
+            FROM handovers WHERE revision IS NULL ORDER BY rowid""",
+        """UPDATE revisions SET parent = (
+            SELECT 'handover ' || max(rowid) FROM handovers
+            WHERE conversation = revisions.conversation AND revision IS NULL
+        ) WHERE parent IS NULL AND id NOT LIKE 'handover %'""",
+        "UPDATE handovers SET revision = 'handover ' || rowid WHERE revision IS NULL",
+        """UPDATE conversations SET revision = (
+            SELECT revision FROM handovers WHERE conversation = conversations.id AND in_use
+        ) WHERE revision IS NULL""",
+    ],
 ]
 VERSION = len(MIGRATIONS)
 

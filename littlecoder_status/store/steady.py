@@ -25,7 +25,7 @@ class Steady:
             self._write(*(insert_for(conversation, "clocks", {"name": name, "times": clocks[name]}) for name in clocks))
 
     def system_prompt(self, conversation: str, branch: Branch) -> SteadyPrompt | None:
-        """Give the one that is furthest along this branch."""
+        """Return the one that is furthest along this branch."""
         stored = self._read("SELECT anchor FROM system_prompts WHERE conversation = ? ORDER BY rowid", (conversation,))
         anchors = [anchor for [anchor] in stored if branch.contains(anchor)]
         if not anchors:

@@ -27,16 +27,16 @@ class Traces:
     def that_relayed(self, name: str) -> list[Conversation]:
         return self._find("relayed = ?", name)
 
-    def still_at(self, opening: str) -> list[Conversation]:
-        """Give the conversations whose latest request was this opening, with no reply in it."""
-        return self._find("opening = ? AND newest_mark = ?", opening, OPENING)
+    def still_at(self, first_words: str) -> list[Conversation]:
+        """Return the conversations whose latest request had these first words, and no reply."""
+        return self._find("opening = ? AND newest_mark = ?", first_words, OPENING)
 
     def _find(self, condition: str, *values: str) -> list[Conversation]:
         query = f"{CONVERSATIONS} WHERE {condition} ORDER BY active DESC LIMIT {MOST_CANDIDATES}"
         return [rows.conversation(row) for row in self._read(query, (time.time(), *values))]
 
     def of(self, conversation: str) -> dict[str, Trace]:
-        """Give its traces by mark, oldest first."""
+        """Return its traces by mark, oldest first."""
         query = "SELECT mark, words, output_checksum, output_length FROM traces WHERE conversation = ? ORDER BY rowid"
         return {mark: Trace(*trace) for mark, *trace in self._read(query, (conversation,))}
 
@@ -60,7 +60,7 @@ class Traces:
         return {tip for [tip] in self._read("SELECT tip FROM tips WHERE conversation = ?", (conversation,))}
 
     def anchors(self, conversation: str) -> list[str]:
-        """Give those that rest on the user's words, on all branches, oldest first."""
+        """Return those that rest on the user's words, on all branches, oldest first."""
         query = "SELECT anchor FROM tips WHERE conversation = ? AND anchor LIKE '%@%' ORDER BY rowid"
         return [anchor for [anchor] in self._read(query, (conversation,))]
 
@@ -73,7 +73,7 @@ class Traces:
             self._write(*statements)
 
     def originals(self, names: list[str]) -> dict[str, Original]:
-        """For those of the replies' names that are aliases, give what the replies first were."""
+        """Return what the replies first were, for those of the names that are aliases."""
         query = "SELECT alias, name, is_distinct FROM aliases WHERE alias IN (SELECT value FROM json_each(?))"
         found = self._read(query, (json.dumps(names),)) if names else []
         return {alias: Original(name, bool(is_distinct)) for alias, name, is_distinct in found}
@@ -83,7 +83,7 @@ class Traces:
         self._write(*(insert_for(conversation, "tips", row, on_conflict="IGNORE") for row in tips))
 
     def sibling_branches(self, conversation: Conversation, branch: Branch) -> list[str]:
-        """Give the tips of the branches that forked at this one's newest reply. New edits must not apply to them."""
+        """Return the tips of the branches that forked at this one's newest reply. New edits must not apply to them."""
         query = "SELECT tip FROM tips WHERE conversation = ? AND anchor = ?"
         found = self._read(query, (conversation.id, branch.newest_anchor))
         return [tip for [tip] in found if tip not in (branch.newest_tip, conversation.visit.tip)]

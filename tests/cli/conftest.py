@@ -3,7 +3,7 @@
 import pytest
 
 from littlecoder_status.cli import ordering
-from littlecoder_status.conversation import orders
+from littlecoder_status.conversation.background import orders
 
 
 @pytest.fixture(autouse=True)

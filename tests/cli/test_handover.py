@@ -1,9 +1,15 @@
 """`lcs handover`."""
 
+import threading
+from subprocess import PIPE, Popen
+
 import pytest
 
-from lab.product import Proxy, ask_to_compact, lcs, status, totals
+from lab.agent import Agent
+from lab.product import LCS, Proxy, ask_to_compact, eventually, latest_id, lcs, status, totals
 from lab.stories import ready_to_compact
+from littlecoder_status.conversation.background import orders
+from littlecoder_status.conversation.prompt import fit
 from littlecoder_status.watchdog import prompts
 
 
@@ -33,3 +39,29 @@ def test_without_a_proxy_a_handover_says_what_it_lacks(keep, agent, server, stop
     given = lcs("handover")
     assert "nothing that happened since" in given.stderr
     assert all(part in given.stdout for part in ["SCRIPTED SUMMARY", "use Decimal", prompts.REST_IS_MISSING])
+
+
+def test_a_second_handover_waits_for_the_first(agent, server, proxy):
+    names = []
+    for one in (agent, Agent(proxy.url)):
+        ready_to_compact(one)
+        names.append(latest_id())
+    may_write = threading.Event()
+    server.intercept = lambda _, seen: seen.kind == "summary" and not may_write.wait(60)
+    commands = []
+    for name in names:
+        commands.append(Popen([LCS, "handover", name], stdout=PIPE, stderr=PIPE, text=True))
+        assert commands[-1].stderr.readline() == "Writing a summary…\n"
+    assert len(eventually(lambda: server.of_kind("summary"))) == 1
+    may_write.set()
+    assert all("SCRIPTED SUMMARY" in command.communicate()[0] for command in commands)
+
+
+@pytest.mark.own_fault
+@pytest.mark.parametrize(
+    ("command", "module", "name"), [("handover", orders, "fresh_summary"), ("compact", fit, "most_tokens")]
+)
+def test_a_fault_of_our_own_during_an_order_is_named(agent, monkeypatch, command, module, name):
+    ready_to_compact(agent)
+    monkeypatch.setattr(module, name, lambda *_: 1 / 0)
+    assert "lcs failed (ZeroDivisionError" in lcs(command, expect=1).stderr

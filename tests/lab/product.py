@@ -97,13 +97,12 @@ class Proxy:
         Proxy.running.append(self)
 
     def settle(self):
-        """Wait for what the proxy does after an answer has gone."""
+        """Wait for what the proxy does after the agent has its reply."""
 
-        async def reflections():
-            await asyncio.sleep(0)
-            await asyncio.gather(*(task for task in self._service.tasks if task.get_coro().__name__ == "reflect"))
+        async def follow_ups():
+            await asyncio.gather(*self._service.follow_ups)
 
-        asyncio.run_coroutine_threadsafe(reflections(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(follow_ups(), self._loop).result()
 
     def finish_idle_work(self):
         self.settle()

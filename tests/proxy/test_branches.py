@@ -8,7 +8,7 @@ from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, ask_to_compact, conversations, eventually, latest_id, lcs, status
 from lab.stories import build_the_shop
-from littlecoder_status.conversation import idle
+from littlecoder_status.conversation.background import idle
 from littlecoder_status.watchdog import prompts
 
 

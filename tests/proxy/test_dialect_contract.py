@@ -10,7 +10,7 @@ from lab.agent import Agent, client, filler
 from lab.apis import Say, events_in
 from lab.product import ask_to_compact, eventually, status, totals
 from lab.stories import LONG_THOUGHT, at_three_quarters, run_until_compacted
-from littlecoder_status.conversation import idle
+from littlecoder_status.conversation.background import idle
 from littlecoder_status.proxy import downstream
 
 pytestmark = pytest.mark.every_api

@@ -11,7 +11,7 @@ from lab.llama import Llama
 from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
-from littlecoder_status.conversation import idle
+from littlecoder_status.conversation.background import idle
 
 pytestmark = pytest.mark.idle
 THOUGHT = "Let me think about which file comes next. " * 3

@@ -8,7 +8,7 @@ from lab.agent import Agent, filler
 from lab.apis import RESPONSES, Say
 from lab.product import ask_to_compact, conversations, lcs, status
 from lab.stories import run_until_compacted, with_a_shell
-from littlecoder_status.conversation import served_model
+from littlecoder_status.conversation import server as served_model
 from littlecoder_status.watchdog import prompts
 from littlecoder_status.watchdog.prompts import NO_SUMMARY
 

@@ -8,7 +8,8 @@ import pytest
 from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say
 from lab.product import Proxy, conversations, eventually, lcs, status, totals
-from littlecoder_status.conversation import resumed, warm_start
+from littlecoder_status.conversation.background import resumed, warm_start
+from littlecoder_status.conversation.turn import LastExchange
 from littlecoder_status.run_folder import RunFolder
 
 SYSTEM = f"You are UNUSUAL.\n{filler(500)}\nWorking directory: /one\nToday's date: Tue Mar 03 2026\nBe brief."
@@ -216,7 +217,7 @@ def test_the_commands_work_on_a_resumed_conversation_even_without_idle_work(run,
     before = totals()
     proxy = run(LITTLE_CODER_NO_IDLE_WORK="1")
     hand_over(agent, tmp_path)
-    eventually(lambda: proxy._service.memory(conversations()[0]["id"]).last_exchange)
+    eventually(lambda: proxy._service.memories.of(conversations()[0]["id"]).get(LastExchange))
     assert totals() == before
     assert "SCRIPTED SUMMARY" in lcs("handover").stdout
     assert "which freed" in lcs("compact").stdout

@@ -10,10 +10,13 @@ import pytest
 from lab.agent import Agent, client
 from lab.apis import CHAT, event
 from lab.llama import free_port
-from lab.product import Proxy, eventually, status
+from lab.product import Proxy, ask_to_compact, eventually, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
-from littlecoder_status.conversation import fit, record, way
+from lab.stories import ready_to_compact
+from littlecoder_status.conversation import draft, respond
+from littlecoder_status.conversation.prompt import fit, prepare
+from littlecoder_status.conversation.reply import record
 
 
 def test_an_unedited_request_and_its_answer_keep_their_bytes(proxy, server):
@@ -110,7 +113,7 @@ def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(way, "identify"), (fit, "most_tokens"), (record, "_record_the_response")]
+    ("module", "name"), [(respond, "identify"), (fit, "most_tokens"), (record, "_record_the_response")]
 )
 @pytest.mark.own_fault
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
@@ -118,3 +121,14 @@ def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, sta
     assert "All done." in Agent(proxy.url, CHAT).ask("Go.").text
     assert proxy.saying("lcs failed (ZeroDivisionError")
     assert "Traceback" in (state / "lcs.log").read_text()
+
+
+@pytest.mark.parametrize(("module", "name"), [(prepare, "window_of"), (draft, "mend"), (prepare, "tell_of_mends")])
+@pytest.mark.own_fault
+def test_after_a_fault_of_our_own_the_compacted_history_goes_out(agent, server, monkeypatch, module, name):
+    ready_to_compact(agent)
+    ask_to_compact()
+    agent.ask("Next.")
+    monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
+    agent.read(10)
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text

@@ -32,6 +32,8 @@ def saved(request, state, server):
     state.mkdir()
     with closing(sqlite3.connect(state / "lcs.sqlite3")) as store:
         store.executescript("\n".join([*saved["store"], f"PRAGMA user_version = {version};"]))
+        if version == "4":  # the proxies that ran when it was saved count as running still
+            store.executescript("UPDATE proxies SET until = 1e12")
         if "server" in saved:
             server.engine.routes = set(saved["server"]["routes"])
             names = [name_of_a_window(url) for url in (server.url, saved["server"]["url"])]

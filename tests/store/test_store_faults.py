@@ -9,6 +9,12 @@ import pytest
 from lab.agent import Agent
 from lab.product import Proxy, Served, eventually, lcs, status, totals
 from lab.stories import stay_at_work
+from littlecoder_status.store import Store
+from littlecoder_status.store.database import Database
+from littlecoder_status.store.events import Event, EventKind
+from littlecoder_status.store.records import Conversation, Visit
+from littlecoder_status.store.resilient import ResilientDatabase
+from littlecoder_status.store.revisions import Revision, RevisionKind
 
 
 @pytest.fixture
@@ -38,6 +44,37 @@ def test_locked(proxy, server, path):
     assert totals() == server.totals()
     assert status()["compactions"] == 2
     assert [len(proxy.saying(words)) for words in ("database is locked", "works again")] == [1, 1]
+
+
+def test_after_a_lock_the_proxy_recovers_without_a_request(proxy, server, path):
+    agent = Agent(proxy.url).add_user("Go.")
+    agent.read(10)
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        agent.read(10)
+        assert proxy.saying("database is locked")
+    eventually(lambda: proxy.saying("works again"))
+    assert totals() == server.totals()
+    assert "SCRIPTED SUMMARY" in lcs("handover").stdout
+
+
+def test_a_postponed_revision_gives_way_to_one_that_reached_the_file_first(keep, path):
+    def commit(store, parent=None):
+        revision = Revision(RevisionKind.COMPACTION, parent, "", turn=1)
+        store.revisions.commit("a", revision, Event(1, EventKind.COMPACTION, revision.id))
+        return revision.id
+
+    resilient, file = keep(ResilientDatabase(path, lambda _: None)), keep(Database(path))
+    proxys, commands = Store(resilient), Store(file)
+    proxys.add(Conversation("a", "A title", 0, Visit()), "")
+    file.connection.execute("BEGIN EXCLUSIVE")
+    commit(proxys, parent=commit(proxys))
+    proxys.pins.add("a", "a pin")
+    file.connection.execute("ROLLBACK")
+    first = commit(commands)
+    resilient.catch_up()
+    assert [revision.id for revision in commands.revisions.of("a")] == [first] == [commands.get("a").revision]
+    assert commands.pins.of("a") == ("a pin",)
 
 
 def test_read_only(keep, proxy, server, path):

@@ -8,7 +8,8 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from ..messages import Message, Prompt, digest, utf8
 from ..profiles import PROFILES
@@ -17,34 +18,37 @@ from .branch import Branch
 from .clock import without_times
 from .transcript import OPENING, Original, Transcript, is_distinct, is_unique, reply_name
 
-Reason = Literal[
-    "new conversation",
-    "same header",
-    "same run",
-    "chained response",
-    "same opening",
-    "continues reply",
-    "shares replies",
-    "fork of another conversation",
-    "stored by the first release",
-    "compacted by the agent",
-    "side request: title",
-    "side request: summary",
-    "side request: compaction",
-    "side request: suggestion",
-    "side request: no tools",
-    "side request: borrowed history",
-]
+
+class Reason(StrEnum):
+    """Why a request was taken for a conversation's. The values are for the log."""
+
+    NEW = "new conversation"
+    SAME_HEADER = "same header"
+    SAME_RUN = "same run"
+    CHAINED_RESPONSE = "chained response"
+    SAME_FIRST_WORDS = "same opening"
+    CONTINUES_REPLY = "continues reply"
+    SHARES_REPLIES = "shares replies"
+    FORK = "fork of another conversation"
+    FIRST_RELEASE = "stored by the first release"
+    COMPACTED_BY_THE_AGENT = "compacted by the agent"
+    TITLE = "side request: title"
+    SUMMARY = "side request: summary"
+    COMPACTION = "side request: compaction"
+    SUGGESTION = "side request: suggestion"
+    NO_TOOLS = "side request: no tools"
+    BORROWED_HISTORY = "side request: borrowed history"
+
 
 RECENT_REPLIES = 8
-SYSTEM_OPENING = 64
+SYSTEM_START_LENGTH = 64
 LONGEST_STUB = 400
 MOST_SIDE_REQUESTS_IN_A_ROW = 5
 _ASKS_FOR_A_SUMMARY = re.compile(r"summar|compaction|state_snapshot", re.IGNORECASE)
 
 
 class Trace(NamedTuple):
-    """A trace is all that is stored of the turns between two replies: checksums of the words and the outputs."""
+    """All that is stored of the turns between two replies: checksums of the words and the outputs."""
 
     words: str
     output_checksum: int
@@ -66,22 +70,22 @@ def trace_after(transcript: Transcript, mark: str) -> Trace:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A candidate is a stored conversation that has one of the request's recent replies, or its opening."""
+    """A stored conversation that has one of the request's recent replies, or its first words."""
 
     id: str
     newest_mark: str
-    """This names the newest reply in its latest request."""
+    """The mark of the newest reply in its latest request."""
     relayed: str | None
-    """This names the reply that the server gave to that request."""
+    """The name of the reply that the server gave to that request."""
     traces: Mapping[str, Trace]
     tips: Set[str] = frozenset()
-    """These are from all its branches, whereas the traces are only those of the latest."""
+    """The tips of all its branches. The traces are only those of the latest."""
     has_same_system: bool = False
-    """Its latest request had the very same system prompt."""
+    """Whether its latest request had the very same system prompt."""
     same_times: int = 0
-    """It got this many of the request's messages with the same times of day, which traces leave out."""
+    """How many of the request's messages it got with the same times of day, which traces leave out."""
     has_other_profile: bool = False
-    """If it has another profile, its traces took other texts for the user's words."""
+    """Whether it has another profile, so that its traces took other texts for the user's words."""
 
 
 @dataclass(frozen=True)
@@ -102,14 +106,14 @@ def shares_a_unique_reply(transcript: Transcript, marks: Iterable[str]) -> bool:
 
 
 def recognise(transcript: Transcript, candidates: list[Candidate]) -> tuple[str, Reason] | None:
-    """Give the id of the conversation that a request with replies goes on with. The most recent come first."""
+    """Return the id of the conversation that a request with replies goes on with. The most recent come first."""
     weighed = [(_weigh(transcript, candidate), candidate) for candidate in candidates]
     weighed.sort(key=lambda pair: (*pair[0].rank, pair[1].same_times), reverse=True)
     for evidence, candidate in weighed:
         if _is_convincing(transcript, candidate, evidence):
             if evidence.continues:
-                return candidate.id, "continues reply"
-            return candidate.id, "same opening" if candidate.newest_mark == OPENING else "shares replies"
+                return candidate.id, Reason.CONTINUES_REPLY
+            return candidate.id, Reason.SAME_FIRST_WORDS if candidate.newest_mark == OPENING else Reason.SHARES_REPLIES
     return None
 
 
@@ -150,42 +154,42 @@ def _is_convincing(transcript: Transcript, candidate: Candidate, evidence: _Evid
 
 
 class Setup(NamedTuple):
-    """The setup is the system prompt and the tools, as digests. It tells an agent from its helpers."""
+    """Digests of the system prompt and the tools. They tell an agent from its sub-agents."""
 
     system: str
-    """This covers only the system prompt's opening, which survives a change of mode."""
+    """Only the system prompt's start, which survives a change of mode."""
     tools: str | None
 
     @classmethod
     def of(cls, prompt: Prompt) -> "Setup":
-        opening = without_times(prompt.system[: SYSTEM_OPENING * 2])[:SYSTEM_OPENING]
-        return cls(digest(opening), digest(prompt.tools) if prompt.tools else None)
+        start = without_times(prompt.system[: SYSTEM_START_LENGTH * 2])[:SYSTEM_START_LENGTH]
+        return cls(digest(start), digest(prompt.tools) if prompt.tools else None)
 
     def differences(self, other: "Setup") -> int:
         return (self.system != other.system) + (self.tools != other.tools)
 
 
-def reason_to_borrow(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_row: int) -> Reason | None:
-    """Say why a request with a known conversation's history is not its next turn. `in_a_row` counts such."""
+def side_request_with_history(prompt: Prompt, transcript: Transcript, owner: Setup, in_a_row: int) -> Reason | None:
+    """Return why a request with a known conversation's history is not its next turn. `in_a_row` counts such."""
     last_words = transcript.text_of("words", len(transcript) - 1)
     if compiled(transcript.profile.suggestion_request).match(last_words):
-        return "side request: suggestion"
+        return Reason.SUGGESTION
     if compiled(transcript.profile.compaction_request).match(last_words):
-        return "side request: compaction"
+        return Reason.COMPACTION
     differs_wholly = Setup.of(prompt).differences(owner) == 2
     if owner.tools and not prompt.tools:
         if differs_wholly and _is_a_summariser(prompt):
-            return "side request: summary"
+            return Reason.SUMMARY
         if transcript.replies and _asks_for_a_summary(transcript):
-            return "side request: compaction"
+            return Reason.COMPACTION
     if not differs_wholly:
         return None
     # If they go on and on, the user has handed the conversation to another agent.
-    return "side request: borrowed history" if in_a_row < MOST_SIDE_REQUESTS_IN_A_ROW else None
+    return Reason.BORROWED_HISTORY if in_a_row < MOST_SIDE_REQUESTS_IN_A_ROW else None
 
 
 def excerpt_of_a_summary(transcript: Transcript, reply: Message) -> str | None:
-    """If the reply may be a summary for the agent's own compaction, give a piece by which to know it again.
+    """Return an excerpt by which to know the reply again, if it may be a summary for the agent's own compaction.
 
     It is from the end, since agents remove the reasoning at a summary's start.
     """
@@ -202,13 +206,13 @@ def _asks_for_a_summary(transcript: Transcript) -> bool:
 
 
 def has_the_summary(transcript: Transcript, excerpt: str | None) -> bool:
-    """Tell whether the history begins with the summary that the excerpt is from."""
-    opening = [transcript.messages[at] for at in transcript.after(OPENING)]
-    return excerpt is not None and any(excerpt in message.text for message in opening)
+    """Return whether the history begins with the summary that the excerpt is from."""
+    first_turns = [transcript.messages[at] for at in transcript.after(OPENING)]
+    return excerpt is not None and any(excerpt in message.text for message in first_turns)
 
 
 def has_a_new_beginning(transcript: Transcript, traces: Mapping[str, Trace], last_length: int) -> bool:
-    """Tell whether the agent has put something else in the place of the turns with which its history began."""
+    """Return whether the agent has put something else in the place of the turns with which its history began."""
     first_reply = next((mark for mark in traces if mark != OPENING), None)
     if first_reply is None or transcript.has(first_reply) or OPENING not in traces:
         return False
@@ -217,7 +221,7 @@ def has_a_new_beginning(transcript: Transcript, traces: Mapping[str, Trace], las
 
 
 def aliases_of(reply: Message) -> dict[str, Original]:
-    """After a change of model, some agents put each reply's reasoning before its text. Give the names it has then."""
+    """Return the names that the reply has if an agent puts its reasoning before its text, as after a model switch."""
     name = reply_name(reply)
     if not reply.reasoning.strip() or is_unique(name):
         return {}
@@ -227,25 +231,25 @@ def aliases_of(reply: Message) -> dict[str, Original]:
     }
 
 
-def reason_to_stand_aside(prompt: Prompt, transcript: Transcript, *, agent_has_tools: bool) -> Reason | None:
-    """Say why a request with no known history is no conversation of the user's, unless it is continued."""
+def side_request_without_history(prompt: Prompt, transcript: Transcript, *, agent_has_tools: bool) -> Reason | None:
+    """Return why a request with no known history is no conversation of the user's, unless it is continued."""
     if prompt.tools or transcript.replies:
         return None
     # A person may ask for a title too, but only a program asks for it as JSON.
     last_words = transcript.text_of("words", len(transcript) - 1) if prompt.wants_json else ""
     instructions = f"{prompt.system[:400]}\n{last_words[:400]}"
     if any(compiled(profile.title_request).search(instructions) for profile in PROFILES):
-        return "side request: title"
+        return Reason.TITLE
     if not agent_has_tools:
         return None
-    return "side request: summary" if _is_a_summariser(prompt) else "side request: no tools"
+    return Reason.SUMMARY if _is_a_summariser(prompt) else Reason.NO_TOOLS
 
 
 def _is_a_summariser(prompt: Prompt) -> bool:
-    """A side request lacks the tools by which its agent is known, so every profile is asked."""
+    """Return whether the system prompt asks for a summary. A side request has no tools, so every profile is asked."""
     return any(compiled(profile.summary_request).search(prompt.system) for profile in PROFILES)
 
 
 def is_sub_agent(setup: Setup, main: Setup, *, main_awaits_tools: bool) -> bool:
-    """Tell whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
+    """Return whether a new conversation of a single agent is a helper's, and not the user starting afresh."""
     return main.tools is not None and setup.differences(main) >= (1 if main_awaits_tools else 2)

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import click
 
 from littlecoder_status.cli import ordering
-from littlecoder_status.conversation import idle, orders
+from littlecoder_status.conversation.background import idle, orders
 
 from ..agent import client
 from ..product import Proxy, users_variables

@@ -1,0 +1,1 @@
+"""Work for which no request is waiting."""

@@ -1,0 +1,1 @@
+"""What came back, and is it of use?"""

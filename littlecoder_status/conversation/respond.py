@@ -1,0 +1,95 @@
+"""A request's way through lcs: identify, prepare, forward, listen, record."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ..dialects.base import Reader
+from ..dialects.values import MALFORMED, Json
+from ..upstream import Refusal
+from .agent import Agent
+from .background import idle, warm_start
+from .background.between import handover_if_asked
+from .draft import Request
+from .identify.assign import identify
+from .prompt.prepare import prepare
+from .prompt.preview import preview
+from .reply.diagnosis import Diagnosis
+from .reply.listen import has_begun_to_act, listen
+from .reply.record import Recorded, record
+from .reply.retry import try_again
+from .scope import Scope
+from .service import Service
+from .turn import Attempt
+
+
+async def respond(service: Service, request: Request, agent: Agent) -> None:
+    """Get the agent a reply to its request, or raise Refusal."""
+    turn = None
+    with service.surviving():
+        turn = identify(service, request)
+    if turn is None:
+        return await agent.pass_through(request.body)
+
+    scope = Scope(service, turn.conversation_id, turn.occasion, on_wait=agent.expect_a_wait)
+    with _in_flight(scope):
+        if handover := await handover_if_asked(scope, turn):
+            return await agent.reply(handover)
+
+        attempt = await prepare(scope, turn)
+        while attempt:
+            async with agent.forward(attempt.outgoing) as response:
+                reader = response.reader
+                try:
+                    attempt, setback = await listen(scope, attempt, response)  # relays all but the end
+                    better = await try_again(scope, attempt, setback, reader) if setback else None
+                except BaseException:  # one side hung up, but the tokens that were reported still count
+                    if reader.usage.prompt is not None:
+                        _record(scope, attempt, reader)
+                    raise
+                if better is None:
+                    _record(scope, attempt, reader)  # before the agent sees the end, and asks `lcs status`
+                    return await response.finish()
+                await response.abandon(has_begun_to_act=has_begun_to_act(attempt, reader))
+            attempt = better
+        return await agent.pass_through(body_with_stored_edits(service, request))  # after a fault of ours
+
+
+def body_with_stored_edits(service: Service, request: Request) -> Json:
+    """Return the body with the edits that are stored for it, or as it came if lcs cannot read it."""
+    with service.surviving(), suppress(*MALFORMED):
+        return preview(service, request)
+    return request.body
+
+
+def _record(scope: Scope, attempt: Attempt, reader: Reader) -> None:
+    with scope.service.surviving():
+        if recorded := record(scope, attempt, reader):
+            scope.service.follow_up(_after_response(scope, recorded))
+
+
+async def _after_response(scope: Scope, recorded: Recorded) -> None:
+    """Do what can wait until the agent has its reply."""
+    service = scope.service
+    await scope.has_ended.wait()
+    with service.surviving():
+        if recorded.exchange:
+            warm_start.keep_the_opening(scope, recorded.attempt)
+            if service.requests == scope.requests_at_the_start:
+                idle.schedule(service, recorded.exchange)
+        await Diagnosis(scope, recorded).run()
+
+
+@contextmanager
+def _in_flight(scope: Scope) -> Iterator[None]:
+    """Count the request as under way while the block runs, and log a refusal that ends it."""
+    scope.service.in_flight[scope.conversation_id] += 1
+    try:
+        yield
+    except Refusal as error:
+        scope.tell_of_a_refusal(error.in_short, str(error))
+        error.is_told = True
+        raise
+    finally:
+        scope.service.in_flight -= Counter([scope.conversation_id])
+        scope.has_ended.set()
