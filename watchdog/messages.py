@@ -1,11 +1,11 @@
 """A request in neutral terms, whatever API it came in."""
 
-import functools
 import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def utf8(text: str) -> bytes:
 
 
 def digest(*parts: object) -> str:
-    """Give a short name for these values. Stores hold such names, so the recipe never changes."""
+    """Return a short hash of the values. Stores hold such hashes, so the recipe must never change."""
     return hashlib.blake2b(utf8("\0".join(map(str, parts))), digest_size=12).hexdigest()
 
 
@@ -45,7 +45,7 @@ def last_bytes(text: str, count: int) -> str:
 
 
 def shared_length(one: str, other: str) -> int:
-    """Count how many characters the two texts have in common at their start."""
+    """Return the length of the two texts' common prefix."""
     for position, (ours, theirs) in enumerate(zip(one, other, strict=False)):
         if ours != theirs:
             return position
@@ -58,7 +58,7 @@ class Call(NamedTuple):
     arguments: str
 
     def parsed(self) -> dict[str, Any]:
-        """Arguments that are no JSON object come back under the empty name."""
+        """Return the arguments as a dict. Any that are not a JSON object are under the key ""."""
         try:
             value = json.loads(self.arguments)
         except (ValueError, RecursionError):
@@ -68,27 +68,27 @@ class Call(NamedTuple):
 
 @dataclass(slots=True, weakref_slot=True)
 class Message:
-    """This is one message. Requests share it, so it is never changed in place: `replace` makes another."""
+    """One message. Requests share it, so never change it in place: make another with `replace`."""
 
     role: Role
     text: str = ""
     calls: tuple[Call, ...] = ()
     call_id: str = ""
-    """This is the call that this is the result of."""
+    """The id of the call that it is the result of."""
     reasoning: str = ""
     media: tuple[Any, ...] = ()
-    """These are images and other parts that are not text, in the dialect's own form."""
+    """Images and other attachments, in the dialect's own form."""
     failed: bool = False
-    """The agent flagged this result as an error."""
+    """Whether the agent flagged the result as an error."""
     source: Any = None
-    """This is the dialect's own form of the message. It is None if we made the message."""
+    """The dialect's own form of the message, or None if lcs made it."""
     edited: bool = False
     is_record: bool = False
     """Whether it is a handover of ours that records hidden turns."""
     size: int = field(init=False)
-    """This is its size in bytes, and so an upper bound on its tokens, media aside."""
+    """The size in bytes, which is an upper bound on its tokens, attachments aside."""
     memo: dict[object, Any] = field(init=False, compare=False, repr=False)
-    """This holds what has been worked out from this message, by the function that did so. A copy starts with none."""
+    """A cache of what was derived from the message, by function. A copy starts with an empty one."""
 
     def __post_init__(self) -> None:
         self.memo = {}
@@ -97,7 +97,7 @@ class Message:
             self.size += CALL_MARKUP + len(call.name) + byte_length(call.arguments)
 
     def without_reasoning(self) -> "Message":
-        """Some servers leave the reasoning at the start of the text. A reply that has nothing else keeps it."""
+        """Return it without reasoning, or a leading <think> block. A reply with nothing else keeps them."""
         text = _LEADING_THOUGHT.sub("", self.text)
         if not (text or self.calls) or (text == self.text and not self.reasoning):
             return self
@@ -107,17 +107,18 @@ class Message:
         return self if text == self.text else replace(self, text=text, edited=True)
 
 
+def memoised(memo: dict[object, Any], key: object, compute: Callable[[], T]) -> T:
+    """Return the value that `memo` has for the key, and compute it first if there is none."""
+    if key not in memo:
+        memo[key] = compute()
+    value: T = memo[key]
+    return value
+
+
 def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
-    """Decorates a function that depends on the message alone, so that later requests find its result ready."""
+    """Cache a function's result on its message, where later requests find it."""
 
-    @functools.wraps(work)
-    def remembered(message: Message) -> T:
-        if work not in message.memo:
-            message.memo[work] = work(message)
-        result: T = message.memo[work]
-        return result
-
-    return remembered
+    return lambda message: memoised(message.memo, work, lambda: work(message))
 
 
 def size_of(messages: Iterable[Message]) -> int:
@@ -125,33 +126,43 @@ def size_of(messages: Iterable[Message]) -> int:
 
 
 def least_size_of(messages: Iterable[Message]) -> int:
-    """Give the bytes that any template renders. It may leave out all the reasoning."""
-    return size_of(message.without_reasoning() if message.role == "assistant" else message for message in messages)
+    """Return the bytes that every template renders. Reasoning does not count, as some leave it out."""
+    return sum(map(_least_size, messages))
+
+
+def is_larger_than(messages: Iterable[Message], max_bytes: float) -> bool:
+    """Return whether `least_size_of` them exceeds `max_bytes`, and read no more of them than that takes."""
+    return any(size > max_bytes for size in accumulate(map(_least_size, messages), initial=0))
+
+
+@once_per_message
+def _least_size(message: Message) -> int:
+    return message.without_reasoning().size if message.role == "assistant" else message.size
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
-    """These are all that follows the system prompt."""
+    """All that follows the system prompt."""
     system: str = ""
     system_turns: int = 1
-    """This says how many messages the system prompt came in."""
+    """The number of messages that the system prompt came in."""
     tools: str = ""
-    """These are their definitions, in whatever spelling the dialect has."""
+    """The tools' definitions, as the dialect writes them."""
     tool_names: tuple[str, ...] = ()
     tool_parameters: tuple[Set[str], ...] = ()
-    """These are the names of each tool's parameters."""
+    """The names of each tool's parameters."""
     options: str = ""
-    """These are the model and every option that may reach its template."""
+    """The model's name, and every option that may reach its template."""
     model: str | None = None
     thinking: str | None = None
     output_limit: int | None = None
     wants_json: bool = False
-    """The reply has to follow a schema."""
+    """Whether the reply has to follow a schema."""
     continues: str | None = None
-    """This is the id of an earlier response, if the server holds the history and the request only adds to it."""
+    """The id of an earlier response, if the server holds the history and the request only adds to it."""
     tools_source: Any = field(default=None, compare=False, repr=False)
-    """This is the dialect's own form of `tools`."""
+    """The dialect's own form of `tools`."""
 
     @property
     def preamble_size(self) -> int:

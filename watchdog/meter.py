@@ -1,4 +1,4 @@
-"""Holds what one response cost. None stands for a number that the server did not give."""
+"""What one response cost. None stands for a number that the server did not give."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Usage:
     cache_write: int | None = None
     prompt_ms: float | None = None
     output_ms: float | None = None
-    """Only the server can time its writing. Without this, `prompt_ms` is our own wait for the first event."""
+    """The server's time for writing. If it is None, `prompt_ms` is our own wait for the first event."""
 
     @property
     def prompt(self) -> int | None:
@@ -39,7 +39,7 @@ class Speed:
 
     @classmethod
     def of(cls, read: int | None, read_ms: float | None, written: int | None, written_ms: float | None) -> "Speed":
-        """The first token comes with the reading, so it alone says nothing about the writing."""
+        """Return the speed for these counts and times. The first token counts as reading, not as writing."""
         reading = read / read_ms * 1000 if read and read_ms else None
         writing = written / written_ms * 1000 if written and written > 1 and written_ms else None
         return cls(reading, writing)

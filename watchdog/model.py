@@ -1,4 +1,4 @@
-"""Defines what the watchdog may ask of the model's server. `conversation/` supplies the answers."""
+"""What the watchdog may ask of the model's server. `conversation/` implements it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +9,13 @@ from .messages import Call, Message
 
 @dataclass
 class Reply:
-    """What the model answered to one request."""
+    """The model's output for one request."""
 
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
     stopped_short: bool = False
-    """It ran into the output limit, or into the end of the window."""
+    """Whether it ran into the output limit, or into the end of the window."""
     error: str | None = None
     id: str | None = None
     """The id by which a later request may continue it."""
@@ -25,11 +25,11 @@ class Reply:
 
 
 class Model(Protocol):
-    """Each method takes the messages that follow the request's own system prompt and tools, and mends them."""
+    """The model's server. A view is the messages after the request's opening, and each method mends it."""
 
     @property
     def last_read(self) -> list[Message] | None:
-        """This is the view that the server has in its cache, if that is known."""
+        """The view that the server has in its cache, if that is known."""
 
     async def count(self, view: list[Message]) -> int: ...
 

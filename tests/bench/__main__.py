@@ -17,6 +17,7 @@ OF_THE_PROXY = [
     "memory",
     "screenshots",
     "texts",
+    "unseen",
     "status",
     "statusline",
     "soak",

@@ -1,6 +1,13 @@
 """How the handover's room is shared."""
 
-from littlecoder_status.watchdog.handover.budget import SEPARATOR, Form, Keep, Rank, choose, size_of_the_essentials
+from littlecoder_status.watchdog.handover.budget import (
+    SEPARATOR,
+    Form,
+    Keep,
+    Rank,
+    choose,
+    choose_beside_the_essentials,
+)
 
 
 def keep(*forms):
@@ -34,6 +41,7 @@ def test_what_is_always_kept_needs_no_room():
     assert choose([keep((Rank.ALWAYS, "latest")), keep((Rank.ESSENTIAL, "pin"))], 0) == ["latest", ""]
 
 
-def test_the_essentials_are_measured_whole():
+def test_the_essentials_are_whole_and_take_none_of_the_room():
     keeps = [keep((Rank.ALWAYS, "a"), (Rank.ESSENTIAL, "aaaa")), keep((Rank.GIST, "b"))]
-    assert size_of_the_essentials(keeps) == room_for("aaaa")
+    assert choose_beside_the_essentials(keeps, 0) == ["aaaa", ""]
+    assert choose_beside_the_essentials(keeps, room_for("b")) == ["aaaa", "b"]

@@ -1,3 +1,5 @@
+"""The alarm on a model that repeats its calls."""
+
 from dataclasses import replace
 
 import pytest

@@ -1,3 +1,5 @@
+"""How a message is split into parts, each of one kind."""
+
 import json
 
 import pytest

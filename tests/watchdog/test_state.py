@@ -1,3 +1,5 @@
+"""The watchdog's states and their transitions."""
+
 import pytest
 
 from littlecoder_status.watchdog.state import Outcome, Trigger, UnknownTransition, after, trigger_of

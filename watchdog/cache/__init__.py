@@ -1,1 +1,1 @@
-"""This folder keeps the server's cache, and explains why it was lost."""
+"""Keeps the server's cache, and explains why it was lost."""

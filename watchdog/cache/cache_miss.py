@@ -33,7 +33,7 @@ FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT = 1000
 
 @dataclass(frozen=True)
 class Sent:
-    """This is a request as the model got it: `prompt.messages` is the edited view."""
+    """A request as the model got it. `prompt.messages` is the edited view."""
 
     prompt: Prompt
     handover: Handover | None
@@ -42,7 +42,7 @@ class Sent:
 
 
 def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool) -> int:
-    """Give the number of tokens that the server had read before, and read again."""
+    """Return the number of tokens that the server had read before, and read again."""
     known = now.tokens
     if not only_grew:
         view = now.prompt.messages
@@ -69,7 +69,7 @@ def tokens_lost_before_the_change(before: Sent, now: Sent, cached: int) -> int:
 
 
 def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
-    """Give what the agent has changed, or None if the request only grew."""
+    """Return what the agent has changed, or None if the request only grew."""
     old = before.prompt
     new = now.prompt
     if old.model != new.model:
@@ -86,12 +86,15 @@ def change_between(before: Sent, now: Sent) -> tuple[Cause, str] | None:
 
 
 def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], other: str | None) -> tuple[Cause, str]:
-    """`rendered` is both prompts as the template writes them; `other` is who else used the server meanwhile."""
+    """Return why a request that only grew missed the cache.
+
+    `rendered` is both prompts as the template writes them, and `other` is who else used the server meanwhile.
+    """
     old, new = rendered
     if old is not None and new is not None:
         if (shared := shared_length(old, new)) < len(old) - SLACK_CHARACTERS:
             return "template", f"The chat template rewrote history, from {_quote(old[shared:])} on."
-    elif _invites_a_rewrite(before, now):
+    elif _may_drop_reasoning(before, now):
         suspects = f"a chat template that drops old reasoning at a user turn, or {other or 'the server itself'}"
         return "undecided", f"The evidence does not decide between {suspects}: this server cannot show its prompt."
     if other == A_SIDE_REQUEST:
@@ -101,7 +104,8 @@ def cause_despite_growth(before: Sent, now: Sent, rendered: list[str | None], ot
     return "server", "The request only grew: the client changed nothing, and the server did not reuse it."
 
 
-def _invites_a_rewrite(before: Sent, now: Sent) -> bool:
+def _may_drop_reasoning(before: Sent, now: Sent) -> bool:
+    """Return whether a new user turn follows reasoning, which some templates then drop."""
     old = before.prompt.messages
     new = now.prompt.messages
     return any(m.reasoning or "<think>" in m.text for m in old) and any(m.role == "user" for m in new[len(old) :])

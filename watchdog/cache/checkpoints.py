@@ -1,4 +1,4 @@
-"""Where the next compaction will begin to change the prompt.
+"""Finds where the next compaction will begin to change the prompt.
 
 A hybrid model resumes only at a checkpoint, and llama-server makes one just before the end of each prompt. So a
 request that ends at such a place leaves a checkpoint there.
@@ -7,18 +7,18 @@ request that ends at such a place leaves a checkpoint there.
 from ..history.history import History
 from ..messages import Message, size_of
 
-LONG_OPENING = 1500
-"""An opening of fewer bytes needs no help, as the server also makes a checkpoint 516 tokens before a prompt's end."""
+LONG_FIRST_MESSAGE = 1500
+"""In bytes. A shorter first message needs no help, as the server makes a checkpoint 516 tokens before the end."""
 
 
 def views_at_the_start(history: History) -> list[list[Message]]:
-    """Give the view to read before a conversation's first request. The first fold keeps only the system prompt."""
-    is_long = not history.transcript.replies and size_of(history.view()) > LONG_OPENING
+    """Return the view to read before a conversation's first request. The first fold keeps only the opening."""
+    is_long = not history.transcript.replies and size_of(history.view()) > LONG_FIRST_MESSAGE
     return [[Message("user", history.view()[0].text[:20])]] if is_long else []
 
 
 def views_after_a_compaction(before: History, after: History) -> list[list[Message]]:
-    """Give beginnings of the new view, shortest first. Each goes past what is cached, so as not to lose that."""
+    """Return prefixes of the new view, shortest first. Each extends what is cached, so as not to lose that."""
     old = _head_of(before)
     new = _head_of(after)
     views = []

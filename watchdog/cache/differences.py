@@ -1,4 +1,4 @@
-"""Says where the next session's opening may begin to differ from the last one's. A checkpoint belongs there."""
+"""Finds where the next session's opening may begin to differ from the last one's. A checkpoint belongs there."""
 
 import re
 
@@ -13,7 +13,7 @@ _STATE_OF_GIT = re.compile(r"^\W*(?:git ?status|git snapshot|current branch)\b",
 
 
 def likely_differences(prompt: str, earlier_prompt: str | None, old_folder: str | None) -> list[int]:
-    """Give the start of each line that is likely to change, in order. Both prompts are as the template writes them.
+    """Return the start of each line that is likely to change, in order. Both prompts are as the template writes them.
 
     `old_folder` is the folder that the prompt was made in, if the agent now works in another.
     """

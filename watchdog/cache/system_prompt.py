@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from .. import prompts
+from ..bytes_per_token import PROSE_BYTES_PER_TOKEN
 from ..messages import Prompt, byte_length, digest, size_of
 from ..opening.shrink import ToolForms
 from ..transcript.calls import one_line
 from ..transcript.transcript import Place, Transcript
 
 LONGEST_QUOTE = 800
-"""The lines that no longer hold are quoted up to this many bytes. Past it, a passage is named by its two ends."""
+"""The most bytes of removed lines to quote. Past it, a passage is named by its first and last lines."""
 MOST_LINES = 5000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
@@ -19,31 +20,30 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 @dataclass(frozen=True)
 class SteadyPrompt:
     forwarded: str
-    """This is what the model gets as its system prompt."""
+    """The system prompt that the model gets."""
     current: str
-    """This is what the agent sent last. It equals `forwarded` with the notes applied."""
+    """The one that the agent sent last, which is `forwarded` with the notes applied."""
     model_and_tools: str | None
-    """This is their digest. If they change, the cache is lost anyway. Format 3 did not store it."""
+    """A digest of both. If they change, the cache is lost anyway. None in a row of format 3."""
     notes: tuple[tuple[Place, str], ...] = ()
     tool_forms: ToolForms = ()
-    """These tools are shrunk. That changes only when the cache is lost anyway."""
+    """The tools that are shrunk. They change only when the cache is lost anyway."""
 
     @classmethod
     def of(cls, prompt: Prompt) -> "SteadyPrompt":
         return cls(prompt.system, prompt.system, digest(prompt.model, prompt.tools))
 
     def notes_in(self, transcript: Transcript) -> dict[int, str] | None:
-        """Give the notes by the index of their message, or None if one has lost its message, as after a rewind."""
+        """Return the notes by the index of their message, or None if one has lost its message, as after a rewind."""
         notes: dict[int, str] = {}
         for place, note in self.notes:
-            at = transcript.find(place)
-            if at is None or at == len(transcript) or transcript.place(at) != place:
+            if (at := transcript.find_exactly(place)) is None:
                 return None
             notes[at] = f"{notes[at]}\n{note}" if at in notes else note
         return notes
 
     def following(self, prompt: Prompt, transcript: Transcript, window: int) -> "SteadyPrompt":
-        """Give the steady prompt for the next request. The agent's is adopted where holding the old saves little."""
+        """Return the steady prompt for the next request. The agent's is adopted where holding the old saves little."""
         adopted = SteadyPrompt.of(prompt)
         if self.model_and_tools not in (None, adopted.model_and_tools) or self.notes_in(transcript) is None:
             return adopted
@@ -57,16 +57,16 @@ class SteadyPrompt:
         if note is None:
             return adopted
 
-        # At four bytes a token, one note may take a sixteenth of the window, and all together a quarter.
-        is_large = byte_length(note) > min(window // 4, prompt.preamble_size + size_of(transcript.messages))
+        room = window * PROSE_BYTES_PER_TOKEN  # one note may take a sixteenth of it, and all together a quarter
+        is_large = byte_length(note) > min(room // 16, prompt.preamble_size + size_of(transcript.messages))
         notes = (*self.notes, (transcript.place(newest), note)) if note else self.notes
-        if is_large or sum(byte_length(text) for _, text in notes) > window:
+        if is_large or sum(byte_length(text) for _, text in notes) > room // 4:
             return adopted
         return SteadyPrompt(self.forwarded, prompt.system, adopted.model_and_tools, notes)
 
 
 def _note_on_the_change(old: str, new: str) -> str | None:
-    """The note is empty if the two say the same, and None if they are too long to compare."""
+    """Return the note for the model: empty if the two say the same, and None if they are too long to compare."""
     old_lines = old.splitlines()
     new_lines = new.splitlines()
     if len(old_lines) + len(new_lines) > MOST_LINES:
@@ -79,7 +79,7 @@ def _note_on_the_change(old: str, new: str) -> str | None:
             gone += _passages_that_are_gone(old_lines[old_from:old_to], still_said)
             added.append("\n".join(new_lines[new_from:new_to]).strip("\n"))
     if sum(map(byte_length, gone)) > LONGEST_QUOTE:
-        gone = [_named(passage) for passage in gone]
+        gone = [_abridged(passage) for passage in gone]
     added = [passage for passage in added if passage.strip()]
 
     sections = [prompts.NO_LONGER_HOLDS, *gone] if gone else []
@@ -88,7 +88,7 @@ def _note_on_the_change(old: str, new: str) -> str | None:
 
 
 def _sentences(text: str) -> set[str]:
-    """Bullets, emphasis and letter case are left out, so that a rule is recognised wherever it stands."""
+    """Return the sentences without bullets, emphasis or capitals, so that a rule is recognised wherever it stands."""
     return {_words_of(sentence) for sentence in _SENTENCE_END.split(text)} - {""}
 
 
@@ -97,7 +97,7 @@ def _words_of(sentence: str) -> str:
 
 
 def _passages_that_are_gone(removed_lines: list[str], still_said: set[str]) -> list[str]:
-    """A sentence that also stands elsewhere in the system prompt still holds, so it is no part of them."""
+    """Return the removed passages, less each sentence that the system prompt still has elsewhere."""
     passages = [""]
     for line in removed_lines:
         if _sentences(line).isdisjoint(still_said):
@@ -108,7 +108,8 @@ def _passages_that_are_gone(removed_lines: list[str], still_said: set[str]) -> l
     return [passage.strip("\n") for passage in passages if passage.strip()]
 
 
-def _named(passage: str) -> str:
+def _abridged(passage: str) -> str:
+    """Return a long passage as its first and last lines."""
     first, *rest = passage.split("\n")
     if len(rest) < 2:
         return passage

@@ -1,1 +1,1 @@
-"""The handover is the one message that stands for the compacted turns."""
+"""Writes the handover: the one message that stands for the compacted turns."""

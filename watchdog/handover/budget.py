@@ -1,7 +1,9 @@
 """Shares the handover's room. Each thing that could be kept has several forms, and the room goes to them by rank."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from .. import prompts
@@ -41,13 +43,22 @@ class Keep:
     what: str
     """The noun that names it if it is left out."""
     forms: tuple[Form, ...]
-    """The smallest form comes first, and the whole one last."""
+    """Its forms, from the smallest to the whole."""
     is_optional: bool = False
-    """If it is left out, the handover does not say so."""
+    """Whether it may be left out without the handover saying so."""
 
     @property
     def whole(self) -> str:
         return self.forms[-1].text
+
+    @cached_property
+    def sized_forms(self) -> list[tuple[Form, int]]:
+        """Each form with its size. If its notes make a short form the longer one, the whole text takes its rank."""
+        whole = _size(self.whole)
+        return [
+            (form, size) if (size := _size(form.text)) < whole else (Form(form.rank, self.whole), whole)
+            for form in self.forms
+        ]
 
 
 def ranked(what: str, heading: str, forms: list[Form]) -> Keep:
@@ -58,54 +69,40 @@ def ranked(what: str, heading: str, forms: list[Form]) -> Keep:
 
 
 def essential(what: str, heading: str, text: str, least: Rank = Rank.ESSENTIAL) -> Keep:
-    """Make a keep that is shortened only on the last rungs, and then no more than it must be."""
+    """Make a keep that is shortened only on the ladder's last rungs, and then no more than it must be."""
     shortest, *larger = [both_ends(text, size) for size in sorted(halving(min(byte_length(text), 2**20)))]
     forms = [Form(least, shortest), *(Form(Rank.ESSENTIAL, form) for form in [*larger, text])]
     return ranked(what, heading, forms)
 
 
-class _Candidate(NamedTuple):
-    """One form of one keep, which competes for the room."""
-
-    form: Form
-    level: int
-    """The form's index among those of its keep."""
-    position: int
-    """The keep's index. A newer keep has a higher one."""
-
-
-def _priority(candidate: _Candidate) -> tuple[Rank, int, int]:
-    """Sort by rank. Within a rank, smaller forms come first, and then newer things."""
-    return candidate.form.rank, candidate.level, -candidate.position
-
-
 def choose(keeps: list[Keep], room: int) -> list[str]:
-    """Return the text of each keep within `room` bytes in all. A keep that is left out gets an empty text."""
-    candidates = [
-        _Candidate(form, level, position)
-        for position, keep in enumerate(keeps)
-        for level, form in enumerate(_no_longer_than_whole(keep))
-    ]
+    """Return the text of each keep within `room` bytes in all. A keep that is left out gets an empty text.
+
+    Forms get room by rank. Within a rank, each keep's smaller forms come first, and then those of newer keeps.
+    """
+    candidates = defaultdict(list)
+    for position in reversed(range(len(keeps))):
+        for level, (form, size) in enumerate(keeps[position].sized_forms):
+            candidates[form.rank, level].append((position, form.text, size))
     chosen = [""] * len(keeps)
+    sizes = [0] * len(keeps)
     used = 0
-    for form, _, position in sorted(candidates, key=_priority):
-        growth = _size(form.text) - _size(chosen[position])
+    for rank, level in sorted(candidates):
         # The server has to read all that is kept, so old things may fill only half of the room.
-        limit = room if form.rank < Rank.OLD else room // 2
-        if form.rank == Rank.ALWAYS or 0 < growth <= limit - used:
-            chosen[position] = form.text
-            used += growth
+        limit = room if rank < Rank.OLD else room // 2
+        is_always_kept = rank == Rank.ALWAYS
+        for position, text, size in candidates[rank, level]:
+            growth = size - sizes[position]
+            if is_always_kept or 0 < growth <= limit - used:
+                chosen[position] = text
+                sizes[position] = size
+                used += growth
     return chosen
 
 
-def _no_longer_than_whole(keep: Keep) -> list[Form]:
-    """With its notes, the short form of a short text can be the longer one. Then the whole text takes its rank."""
-    return [form if _size(form.text) < _size(keep.whole) else Form(form.rank, keep.whole) for form in keep.forms]
-
-
-def size_of_the_essentials(keeps: list[Keep]) -> int:
-    """Return the bytes that the essential keeps take when they are whole."""
-    return sum(_size(keep.whole) for keep in keeps if keep.forms[-1].rank <= Rank.ESSENTIAL)
+def choose_beside_the_essentials(keeps: list[Keep], room: int) -> list[str]:
+    """Return the text of each keep, like `choose`. Essential keeps are whole, and take none of the room."""
+    return choose(keeps, room + sum(_size(keep.whole) for keep in keeps if keep.forms[-1].rank <= Rank.ESSENTIAL))
 
 
 def _size(text: str) -> int:

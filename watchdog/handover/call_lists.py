@@ -11,11 +11,11 @@ from .budget import Form, Keep, Rank
 
 
 class _Detail(NamedTuple):
-    """This says how much one form of a list shows."""
+    """How much one form of a list shows."""
 
     rank: Rank
     most_files: int
-    """The limit holds for each use, such as "read"."""
+    """The limit for each use, such as "read"."""
     most_lines: int
 
 
@@ -28,26 +28,28 @@ _FINISHED = (_Detail(Rank.OLD, 6, 3), _Detail(Rank.BULK, 20, 20))
 
 
 def calls_of_the_task_in_hand(steps: list[Step]) -> Keep:
-    """It has the files, and how each call ended that did more than read. Actions are the last lines to go."""
+    """List the files, and how each call ended that did more than read. Actions are the last lines to go."""
     listed = [step for step in steps if not step.only_read]
+    paths = _paths_by_use(steps)
     forms = []
     for rank, most_files, most_lines in _IN_HAND:
         earlier = listed[:-most_lines]
         actions = [step for step in earlier if step.is_an_action][-most_lines:]
         lines = [step.line() for step in [*actions, *listed[-most_lines:]]]
         note = [prompts.EARLIER_CALLS] if len(earlier) > len(actions) else []
-        text = "\n".join([prompts.STEPS.format(count=len(steps)), *_files(steps, most_files), *note, *lines])
+        text = "\n".join([prompts.STEPS.format(count=len(steps)), *_file_lines(paths, most_files), *note, *lines])
         forms.append(Form(rank, text))
     return Keep("list of calls", tuple(forms))
 
 
 def calls_of_a_finished_task(steps: list[Step], *, is_recent: bool) -> Keep:
-    """It has the files, and the actions that were taken. What a command printed is in the answer, if it mattered."""
+    """List the files and the actions. Outputs are left out, as the answer has what mattered of them."""
     actions = list(dict.fromkeys(_action(step) for step in steps if step.is_an_action))
+    paths = _paths_by_use(steps)
     forms = []
     for rank, most_files, most_lines in _RECENTLY_FINISHED if is_recent else _FINISHED:
         note = [prompts.EARLIER_ACTIONS.format(count=len(actions) - most_lines)] if len(actions) > most_lines else []
-        lines = [*_files(steps, most_files), *note, *actions[-most_lines:]] or [prompts.ONLY_LOOKED]
+        lines = [*_file_lines(paths, most_files), *note, *actions[-most_lines:]] or [prompts.ONLY_LOOKED]
         forms.append(Form(rank, "\n".join([prompts.STEPS.format(count=len(steps)), *lines])))
     return Keep("list of calls", tuple(forms))
 
@@ -57,15 +59,22 @@ def _action(step: Step) -> str:
     return prompts.ACTION.format(call=label(step.call, step.profile, LONGEST_ACTION)) + ending
 
 
-def _files(steps: list[Step], most: int) -> list[str]:
-    """Return a line for each use, with its newest `most` files. A file that was "read" is not also "partly read"."""
+def _paths_by_use(steps: list[Step]) -> dict[str, list[str]]:
+    """Return the steps' files for each use, oldest first. A file that was "read" is not also "partly read"."""
     files = [file for step in steps for file in step.files]
     names = shortest_names(file.path for file in files)
-    uses = dict.fromkeys((names[file.path], file.use) for file in files)
-    better = {"partly read": "read", "perhaps changed": "changed"}
+    paths: dict[str, dict[str, None]] = {use: {} for use in prompts.FILES}
+    for file in files:
+        paths[file.use][names[file.path]] = None
+    better = {"partly read": paths["read"], "perhaps changed": paths["changed"]}
+    return {use: [path for path in paths[use] if path not in better.get(use, ())] for use in paths}
+
+
+def _file_lines(paths_by_use: dict[str, list[str]], most: int) -> list[str]:
+    """Return a line for each use, with its newest `most` files."""
     lines = []
     for use, title in prompts.FILES.items():
-        paths = [path for path, its_use in uses if its_use == use and (path, better.get(use)) not in uses]
+        paths = paths_by_use[use]
         earlier = [prompts.MORE_FILES.format(count=len(paths) - most)] if len(paths) > most else []
         folder = _shared_folder(paths[-most:])
         shown = [

@@ -6,15 +6,17 @@ Its end has the pins, what is still to do, and which message the model is workin
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 from .. import prompts
 from ..history.cuts import both_ends
 from ..history.history import Handover, History
-from ..messages import digest
+from ..messages import digest, memoised
 from ..transcript.calls import one_line
 from ..transcript.clock import without_times
+from ..transcript.parts import Part
 from ..transcript.transcript import FIRST_MESSAGE, Place
-from .budget import SEPARATOR, Keep, choose, essential, size_of_the_essentials
+from .budget import SEPARATOR, Keep, choose, choose_beside_the_essentials, essential
 from .keeps import DIALOGUE, HiddenTurns
 from .recent_edits import recent_edits
 from .unfinished import unfinished
@@ -43,15 +45,15 @@ def handed_over(history: History, start: int, summary: str, room: int) -> Histor
 
 
 def keeps_all_that_was_said(history: History, start: int, room: int) -> bool:
-    """Tell whether the handover that `handed_over` would write has every message and every answer whole."""
+    """Return whether the handover that `handed_over` would write has every message and answer whole."""
     hidden = _summarised_before(history, start, "")
     turns = list(HiddenTurns(hidden).in_order(0))
-    texts = _chosen([*turns, *_keeps_of_the_end(hidden, room)], room)
+    texts = choose_beside_the_essentials([*turns, *_keeps_of_the_end(hidden, room)], room)
     return all(text == keep.whole for keep, text in zip(turns, texts, strict=False) if keep.what in DIALOGUE)
 
 
 def rewritten(history: History, room: int, *, is_strict: bool = False) -> History:
-    """Write the same handover again. If the room is strict, even what is essential has to fit, on this branch."""
+    """Write the same handover again. If `is_strict`, even essentials must fit, and it is for this branch only."""
     assert history.handover
     handover = replace(history.handover, anchor=history.newest_anchor) if is_strict else history.handover
     if handover.is_clear:
@@ -60,7 +62,7 @@ def rewritten(history: History, room: int, *, is_strict: bool = False) -> Histor
 
 
 def has_the_pins(history: History) -> bool:
-    """Tell whether the model reads each of the pins, and no other."""
+    """Return whether the model reads each of the pins, and no other."""
     handover = history.handover
     end = handover.text[handover.head or 0 :] if handover else ""
     pins = [f"{prompts.PINNED}\n{pin}" for pin in history.pins]
@@ -80,13 +82,13 @@ def corrected(handover: Handover, wrong: str, right: str) -> Handover:
 
 
 def with_only_the_pins(history: History) -> History:
-    """After the agent's own compaction the cache is lost anyway, so the pins go before its summary."""
+    """Put the pins before the agent's own summary. Its compaction has lost the cache anyway."""
     handover = Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", _only_the_pins(history), basis_of(history))
     return history.with_handover(handover)
 
 
 def cleared_but_for_the_pins(history: History) -> History:
-    """A clear loses the cache too, so the pins go before the user's last message."""
+    """Clear the history, and put the pins before the user's last message. The cache is lost anyway."""
     cleared = history.cleared()
     if cleared is history or not cleared.handover:
         return history
@@ -95,18 +97,18 @@ def cleared_but_for_the_pins(history: History) -> History:
 
 
 def for_another_conversation(history: History, summary: str, room: int) -> str:
-    """Give the whole history as a text to start from. The agent's standing rules come with any new session anyway."""
+    """Return the whole history as a text to start from. Rules are left out, as each new session gets them."""
     hidden = _summarised_before(history, len(history.messages), summary)
     turns = [keep for keep in HiddenTurns(hidden).in_order(0) if keep.what != "set of rules"]
     end = _keeps_of_the_end(hidden, room=0)  # its reader may come much later, and should read the files
-    texts = _chosen([*turns, *end], room)
+    texts = choose_beside_the_essentials([*turns, *end], room)
     record = _with_gaps_named(turns, texts[: len(turns)])
     still_to_do = _with_gaps_named(end, texts[len(turns) :])
     return SEPARATOR.join([prompts.CARRIED_OVER, *record, prompts.END_OF_THE_RECORD, *still_to_do, prompts.CARRY_ON])
 
 
 def from_what_is_stored(handover: Handover | None, pins: tuple[str, ...]) -> str:
-    """Give such a text without the history. A handover's end is left out, as its pins and plan may be out of date."""
+    """Return a text to start from when there is no history. A handover's end is left out, as it may be stale."""
     record = handover.text[: handover.head].partition(SEPARATOR)[2] if handover else ""
     pinned = [f"{prompts.PINNED}\n{pin}" for pin in pins]
     sections = [prompts.CARRIED_OVER, record, prompts.REST_IS_MISSING, *pinned, prompts.CARRY_ON]
@@ -114,7 +116,7 @@ def from_what_is_stored(handover: Handover | None, pins: tuple[str, ...]) -> str
 
 
 def without_a_new_summary(history: History) -> str:
-    """Give what stands in the summary's place if none can be had: the previous one, and a sentence that says so."""
+    """Return the previous summary, with a remark that no new one could be written."""
     return f"{_without_the_remark(history.summary)}\n{prompts.NO_SUMMARY}".strip()
 
 
@@ -123,7 +125,7 @@ def _without_the_remark(summary: str) -> str:
 
 
 def is_outdated(history: History) -> bool:
-    """Tell whether the words or the rules behind the handover have changed since it was written."""
+    """Return whether the words or the rules behind the handover have changed since it was written."""
     handover = history.handover
     if handover is None or handover.is_clear or handover.basis == basis_of(history):
         return False
@@ -132,14 +134,20 @@ def is_outdated(history: History) -> bool:
 
 
 def basis_of(history: History) -> str:
-    """Give a digest of the words and the rules that the handover hides."""
-    parts = [part for at in range(history.origin, history.start) for part in history.transcript.parts(at)]
-    words = {part.text for part in parts if part.kind == "words"}
-    return digest(*sorted(words | {without_times(part.text) for part in parts if part.kind == "rules"}))
+    """Return a digest of the words and the rules that the handover hides."""
+    transcript = history.transcript
+    texts = memoised(transcript.memo, basis_of, list[list[str]])
+    texts += [_words_and_rules(transcript.parts(at)) for at in range(len(texts), history.start)]
+    return digest(*sorted(set(chain.from_iterable(texts[history.origin : history.start]))))
+
+
+def _words_and_rules(parts: list[Part]) -> list[str]:
+    words = [part.text for part in parts if part.kind == "words"]
+    return words + [without_times(part.text) for part in parts if part.kind == "rules"]
 
 
 def _place_of(history: History, at: int) -> Place:
-    """The index may be that of the history's end."""
+    """Return the place of an index, which may be one past the last message."""
     if at < len(history.messages):
         return history.transcript.place(at)
     last = history.transcript.place(at - 1)
@@ -157,14 +165,17 @@ def _hidden_before(history: History, start: int, summary: str, summarised: Place
 
 
 def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_strict: bool = False) -> History:
-    """`head` stands for the turns before the index `begin`, and holds the summary if there is one."""
+    """Return the history with its handover's text written.
+
+    `head` is text to keep, which stands for the turns before the index `begin`, and holds the summary if there is one.
+    """
     assert history.handover
     if history.start == history.origin == 0 and not history.summary:  # nothing is hidden
         text = _only_the_pins(history)
         return replace(history, handover=replace(history.handover, text=text, head=None, basis=basis_of(history)))
     turns = list(HiddenTurns(history).in_order(begin, with_the_summary=not head))
     end = _keeps_of_the_end(history, room)
-    texts = choose([*turns, *end], room) if is_strict else _chosen([*turns, *end], room)
+    texts = (choose if is_strict else choose_beside_the_essentials)([*turns, *end], room)
 
     head = SEPARATOR.join([head or prompts.COMPACTED, *_with_gaps_named(turns, texts[: len(turns)])])
     closing = f"{prompts.END_OF_THE_RECORD} {prompts.DO_NOT_GUESS} {history.recall_hint}".strip()
@@ -182,15 +193,10 @@ def _keeps_of_the_end(history: History, room: int) -> list[Keep]:
     return [*recent_edits(history, int(room * SHARE_OF_THE_EDITS)), *pins, *unfinished(history)]
 
 
-def _chosen(keeps: list[Keep], room: int) -> list[str]:
-    """What is essential takes none of the room."""
-    return choose(keeps, room + size_of_the_essentials(keeps))
-
-
 def _what_follows(history: History) -> str:
-    """Say which message the model is to work on, in words that stay true while the conversation goes on."""
+    """Return which message the model is to work on, in words that stay true as the conversation goes on."""
     transcript = history.transcript
-    spoken = [at for at in range(history.origin, len(transcript)) if transcript.is_from_the_user(at)]
+    spoken = [at for at in transcript.user_messages() if at >= history.origin]
     in_view = [at for at in spoken if at >= history.start]
     first_reply = next((at for at in transcript.replies if at >= history.start), len(transcript))
     latest = transcript.text_of("words", spoken[-1]) if spoken else ""
@@ -207,7 +213,7 @@ def _what_follows(history: History) -> str:
 
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:
-    """One line says what is left out, and a mark stands wherever a part of the dialogue is."""
+    """Return the texts, after a line that counts what is left out, and with a mark at each gap in the dialogue."""
     left_out = Counter(keep.what for keep, text in zip(keeps, texts, strict=True) if not (text or keep.is_optional))
     named = ", ".join(_counted(what, count) for what, count in left_out.items())
     sections = [prompts.LEFT_OUT_BELOW.format(what=named)] if left_out else []

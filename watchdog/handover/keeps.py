@@ -7,7 +7,7 @@ from .. import prompts
 from ..history.cuts import SHORTEST_TEXT, both_ends, halving, without_pastes
 from ..history.history import History
 from ..history.steps import Step, steps_of
-from ..messages import byte_length, last_bytes
+from ..messages import byte_length, last_bytes, memoised
 from ..profiles.profile import compiled
 from ..transcript.calls import label, one_line
 from ..transcript.clock import without_times
@@ -17,7 +17,7 @@ from .budget import SEPARATOR, Form, Keep, Rank, essential, ranked
 from .call_lists import calls_of_a_finished_task, calls_of_the_task_in_hand
 
 DIALOGUE = ("message", "answer", "earlier record")
-"""These keeps hold what the user and the model said to each other."""
+"""The keeps that hold what the user and the model said to each other."""
 RECENT_ANSWERS = 3
 MOST_TURNS_IN_A_MESSAGE = 4
 # In bytes.
@@ -30,7 +30,7 @@ _SAID_ELSEWHERE = ("plan", "task", "proposal", "answer", "question")
 
 
 class HiddenTurns:
-    """These are the turns behind a handover, as things that it could keep.
+    """The turns behind a handover, as things that it could keep.
 
     What was said after the summary's place is essential, since no summary stands for it.
     """
@@ -40,9 +40,10 @@ class HiddenTurns:
         self._transcript = history.transcript
         self._summarised = history.summarised
         self._in_hand = start_of_the_task_in_hand(self._transcript)
-        self._answers = answers_in(self._transcript)
-        self._recent = self._answers[-RECENT_ANSWERS - 1] + 1 if len(self._answers) > RECENT_ANSWERS else 0
-        """The last three tasks begin at this index."""
+        answers = answers_in(self._transcript)
+        self._answers = set(answers)
+        self._recent = answers[-RECENT_ANSWERS - 1] + 1 if len(answers) > RECENT_ANSWERS else 0
+        """The index at which the last three tasks begin."""
         self._latest = self._transcript.latest_words()
         spoken = (at for at in range(history.origin, history.start) if self._transcript.text_of("words", at))
         self._first = next(spoken, None)
@@ -66,18 +67,27 @@ class HiddenTurns:
             if step.role not in _SAID_ELSEWHERE:
                 steps_at.setdefault(step.at, []).append(step)
         steps: list[Step] = []
+        # Each batch of a summary lists the same turns again. Rules depend on what came before, so they are not cached.
+        known: dict[int, list[Keep]] = memoised(self._transcript.memo, (HiddenTurns, self._first), dict)
         for at in range(begin, end):
-            parts = self._new_parts(at, rules_seen)
-            steps += steps_at.get(at, [])
-            if said := list(self._said_at(at, parts)):
+            steps += steps_at.get(at, ())
+            said = known.get(at) if at < self._summarised else None
+            rules = []
+            if said is None:
+                parts = self._new_parts(at, rules_seen)
+                said = list(self._said_at(at, parts))
+                rules = [_of_rules(part) for part in parts if part.kind == "rules"]
+                if at < self._summarised and all(part.kind != "rules" for part in self._transcript.parts(at)):
+                    known[at] = said
+            if said:
                 yield from self._of_steps(steps)
                 yield from said
                 steps = []
-            yield from (_of_rules(part) for part in parts if part.kind == "rules")
+            yield from rules
         yield from self._of_steps(steps)
 
     def _new_parts(self, at: int, rules_seen: set[str]) -> list[Part]:
-        """Give the message's parts without the rules that are in `rules_seen`, and add its rules to those."""
+        """Return the message's parts without the rules that are in `rules_seen`, and add its rules to those."""
         new = []
         for part in self._transcript.parts(at):
             if part.kind != "rules":
@@ -99,16 +109,16 @@ class HiddenTurns:
             yield self._of_words(at, "")
         elif message.role == "assistant" and self._transcript.kind(at) != "handover":
             following = self._transcript.after(self._transcript.place(at).mark)
-            reply = "\n".join(self._transcript.text_of("words", later) for later in following).strip()
+            response = "\n".join(self._transcript.text_of("words", later) for later in following).strip()
             text = message.text.rpartition("</think>")[2].strip()
-            if text and (at in self._answers or (reply and message.calls)):
-                yield self._of_answer(at, prompts.ANSWER if at in self._answers else prompts.REMARK, text, reply)
+            if text and (at in self._answers or (response and message.calls)):
+                yield self._of_answer(at, prompts.ANSWER if at in self._answers else prompts.REMARK, text, response)
             for call in message.calls:
                 role = self._transcript.profile.tool(call.name).role
                 if role in ("proposal", "answer"):
                     texts = [value for value in call.parsed().values() if isinstance(value, str)]
                     heading = prompts.ANSWER if role == "answer" else prompts.PROPOSAL
-                    yield self._of_answer(at, heading, max(texts, key=len, default=""), reply)
+                    yield self._of_answer(at, heading, max(texts, key=len, default=""), response)
 
     def _of_words(self, at: int, text: str) -> Keep:
         heading = self._heading_of_words(at)
@@ -137,23 +147,23 @@ class HiddenTurns:
         return heading + prompts.ATTACHMENT if transcript.messages[at].media else heading
 
     def _is_part_of_the_latest(self, at: int) -> bool:
-        """Words in a row, with no reply between them, are one message to the user."""
+        """Return whether no reply lies between these words and the latest. To the user, they are one message."""
         if self._latest is None or self._latest - at >= MOST_TURNS_IN_A_MESSAGE:
             return False
         return self._transcript.place(at).mark == self._transcript.place(self._latest).mark
 
-    def _of_answer(self, at: int, heading: str, text: str, reply: str) -> Keep:
-        """`reply` is what the user then said. A short one, such as "yes", needs the question that it answers."""
+    def _of_answer(self, at: int, heading: str, text: str, response: str) -> Keep:
+        """Return the keep of an answer. `response` is what the user then said: a mere "yes" needs the question."""
         if at >= self._summarised:
             return essential("answer", heading, text)
         gist = both_ends(text, GIST)
         if at >= self._recent:
             return ranked("answer", heading, [Form(Rank.GIST, gist), Form(Rank.RECENT, text)])
-        question = Form(Rank.WORDS if len(reply) < QUESTION // 4 else Rank.OLD, "…" + last_bytes(text, QUESTION))
+        question = Form(Rank.WORDS if len(response) < QUESTION // 4 else Rank.OLD, "…" + last_bytes(text, QUESTION))
         return ranked("answer", heading, [question, Form(Rank.OLD, gist), Form(Rank.BULK, text)])
 
     def _of_an_earlier_record(self, at: int, text: str) -> Keep:
-        """This is a handover of ours that the agent sends back, or the agent's own summary."""
+        """Return the keep of a handover of ours that the agent sends back, or of the agent's own summary."""
         if text.startswith(prompts.COMPACTED_BEGINS):
             heading = prompts.EARLIER_RECORD
             text = _record_in_a_handover(text)
@@ -169,11 +179,13 @@ class HiddenTurns:
         if steps and steps[-1].at >= self._in_hand:
             yield calls_of_the_task_in_hand(steps)
         elif steps:
-            yield calls_of_a_finished_task(steps, is_recent=steps[-1].at >= self._recent)
+            is_recent = steps[-1].at >= self._recent
+            key = (calls_of_a_finished_task, steps[0].at, steps[-1].at, len(steps))
+            yield memoised(self._history.memo, key, lambda: calls_of_a_finished_task(steps, is_recent=is_recent))
 
 
 def _of_rules(part: Part) -> Keep:
-    """A skill can be loaded again, so its name ranks above the start of other rules."""
+    """Return the keep of some rules. A skill can be loaded again, so its name ranks above the start of other rules."""
     if part.name:
         name = one_line(part.name, 60)
         named = Form(Rank.GIST, prompts.SKILL_LEFT_OUT.format(name=name))
@@ -185,7 +197,7 @@ def _of_rules(part: Part) -> Keep:
 
 
 def _record_in_a_handover(text: str) -> str:
-    """Its frame and its pins are left out, since the new handover has those that hold now."""
+    """Return a handover's text without its frame and its pins. The new handover has those that hold now."""
     record, _, end = text.partition(SEPARATOR)[2].partition(prompts.END_OF_THE_RECORD)
     headings = (prompts.PLAN, prompts.OLDER_PLAN, prompts.RUNNING)
     still_to_do = [section for section in end.split(SEPARATOR) if section.startswith(headings)]

@@ -8,6 +8,7 @@ from .. import prompts
 from ..history.cuts import both_ends
 from ..history.history import History
 from ..history.steps import Step, steps_of
+from ..messages import memoised
 from ..transcript.calls import label
 from .budget import Form, Keep, Rank, essential, ranked
 
@@ -20,18 +21,23 @@ _OPERATION = ("command", "action", "operation")
 
 def unfinished(history: History) -> Iterator[Keep]:
     """Yield the hidden plan if it has open entries, and the hidden commands that are still running."""
-    steps = list(steps_of(history, history.origin, len(history.messages)))
+    steps = memoised(history.memo, (unfinished, history.origin), lambda: _steps_of_plans_and_commands(history))
     hidden = [step for step in steps if step.at < history.start]
+    in_view = [step for step in steps if step.at >= history.start]
     plan = plan_of(hidden)
-    is_replaced = any(_writes_the_whole_plan(step) for step in steps[len(hidden) :])
-    if any(map(is_open, plan)) and not is_replaced:
+    if any(map(is_open, plan)) and not any(map(_writes_the_whole_plan, in_view)):
         written_at = max(step.at for step in steps if step.role in ("plan", "task"))
         is_older = (history.transcript.latest_words() or 0) > written_at
         yield _keep_of_the_plan(prompts.OLDER_PLAN if is_older else prompts.PLAN, plan)
     # A later poll may have shown a hidden command to end. One that began later is in view.
-    if running := still_running([*hidden, *(step for step in steps[len(hidden) :] if not step.running_id)], history):
+    if running := still_running([*hidden, *(step for step in in_view if not step.running_id)], history):
         earlier = [prompts.EARLIER_CALLS] if len(running) > MOST_RUNNING_COMMANDS else []
         yield essential("running command", prompts.RUNNING, "\n".join([*earlier, *running[-MOST_RUNNING_COMMANDS:]]))
+
+
+def _steps_of_plans_and_commands(history: History) -> list[Step]:
+    steps = steps_of(history, history.origin, len(history.messages))
+    return [step for step in steps if step.role in ("plan", "task", "wait") or step.running_id]
 
 
 def _keep_of_the_plan(heading: str, plan: list[str]) -> Keep:
@@ -55,7 +61,7 @@ def plan_of(steps: list[Step]) -> list[str]:
 
 
 def _writes_the_whole_plan(step: Step) -> bool:
-    """A call with an empty list ends the plan. One that only names an operation, such as "view", reads it."""
+    """Return whether the step replaces the plan. An empty list does; a bare operation such as "view" does not."""
     arguments = step.call.parsed() if step.role == "plan" and step.verdict != "failed" else {}
     return any(isinstance(value, list | str) for key, value in arguments.items() if key not in _OPERATION)
 

@@ -1,1 +1,1 @@
-"""The history is what the model reads: the transcript with all that lcs has changed in it."""
+"""Holds what the model reads: the transcript, with all that lcs has changed in it."""

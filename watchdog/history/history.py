@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from ..messages import Message, utf8
 from ..prompts import RECALL_HINT
@@ -12,9 +12,9 @@ from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
 EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm"]
-"""An edit of the kind "reasoning" only removes that."""
+"""What an edit is for. One of the kind "reasoning" only removes the reasoning."""
 ADDITIONS: tuple[EditKind, ...] = ("description", "alarm")
-"""An edit of these kinds only adds its text."""
+"""The kinds of edit that append their text to the message."""
 
 
 def checksum(message: Message) -> int:
@@ -23,18 +23,18 @@ def checksum(message: Message) -> int:
 
 @dataclass(frozen=True)
 class Edit:
-    """An edit gives one message other content."""
+    """New content for one message."""
 
     kind: EditKind
     place: Place
     anchor: str
-    """The edit applies to each branch that contains this anchor."""
+    """The anchor that a branch must contain for the edit to apply."""
     original: int
-    """This is the checksum of the message that the edit was made for."""
+    """The checksum of the message that the edit was made for."""
     text: str
     reasoning: str = ""
     arguments: tuple[str, ...] = ()
-    """If the message is a reply, these are the new arguments of each of its calls."""
+    """The new arguments of each call, if the message is a reply."""
 
     def applied_to(self, message: Message) -> Message:
         if self.kind == "reasoning":
@@ -57,21 +57,21 @@ def _edited(message: Message, edits: Iterable[Edit]) -> Message:
 
 @dataclass(frozen=True)
 class Handover:
-    """A handover is one message that stands for all before `start`. That of a clear keeps nothing."""
+    """One message that stands for all before `start`. That of a clear keeps nothing."""
 
     anchor: str
-    """The handover applies to each branch that contains this anchor, which was the newest when it was made."""
+    """The anchor that a branch must contain for the handover to apply: the newest when it was made."""
     start: Place
     origin: Place | None
-    """The conversation was last cleared here. Nothing before it is carried along."""
+    """The place of the last clear. Nothing before it is carried along."""
     summary: str
     text: str
     basis: str
-    """This is a digest of the words and rules that `text` was written from. Formats 1 and 2 have none."""
+    """A digest of the words and rules that `text` was written from. Empty in formats 1 and 2."""
     head: int | None = None
-    """The next fold leaves this many characters of `text` as they are. If it is None, a fold writes all anew."""
+    """The length of the start of `text` that the next fold keeps. If it is None, a fold writes all anew."""
     summarised: Place | None = None
-    """The summary stands for the turns before this place. Format 3 did not store it."""
+    """The place before which the summary stands for the turns. None in format 3."""
 
     @property
     def is_record(self) -> bool:
@@ -85,19 +85,19 @@ class Handover:
 
 @dataclass(frozen=True)
 class History:
-    """A history is what the agent sent, together with all that lcs has changed in it."""
+    """What the agent sent, together with all that lcs has changed in it."""
 
     transcript: Transcript
     handover: Handover | None = None
     start: int = 0
-    """This is the index of the first message that the handover does not hide."""
+    """The index of the first message that the handover does not hide."""
     origin: int = 0
-    """This is the index of the first message since the last clear."""
+    """The index of the first message since the last clear."""
     edits: Mapping[int, tuple[Edit, ...]] = field(default_factory=dict)
-    """The key is the index of their message, and they come oldest first."""
+    """Each message's edits, oldest first, by its index."""
     pins: tuple[str, ...] = ()
     notes: Mapping[int, str] = field(default_factory=dict)
-    """These tell of changes in the system prompt. The key is the index of the message that carries each."""
+    """Notes on changes in the system prompt, by the index of the message that carries each."""
     known_anchors: KnownAnchors = field(default_factory=dict)
 
     @cached_property
@@ -105,12 +105,22 @@ class History:
         return Branch(self.transcript, self.known_anchors)
 
     @property
+    def memo(self) -> dict[object, Any]:
+        """A cache for what depends only on the transcript and the edits. It survives a change of the handover."""
+        memo: dict[object, Any]
+        edits, memo = self.transcript.memo.get(History, (None, {}))
+        if edits is not self.edits:
+            memo = {}
+            self.transcript.memo[History] = (self.edits, memo)
+        return memo
+
+    @property
     def recall_hint(self) -> str:
         return RECALL_HINT if self.transcript.has_a_shell else ""
 
     @property
     def missing_recall_hint(self) -> str:
-        """The model is told only once how to recall, so this is empty if it reads that already."""
+        """The hint on how to recall, or nothing if the view has it already."""
         return "" if any(RECALL_HINT in message.text for message in self.view()) else self.recall_hint
 
     @property
@@ -127,7 +137,7 @@ class History:
 
     @property
     def summarised(self) -> int:
-        """This is the index of the first message that the summary does not stand for."""
+        """The index of the first message that the summary does not stand for."""
         if self.handover and self.handover.summarised:
             at = self.transcript.find(self.handover.summarised)
             return self.origin if at is None else min(max(at, self.origin), self.start)
@@ -135,11 +145,11 @@ class History:
 
     @property
     def has_an_echoed_handover(self) -> bool:
-        """An agent that asked for a summary has got a handover of ours, and sends it back as a reply."""
+        """Whether the first reply is a handover of ours, which the agent got when it asked for a summary."""
         return any(self.transcript.kind(at) == "handover" for at in self.transcript.replies[:1])
 
     def with_stored(self, edits: Iterable[Edit]) -> "History":
-        """Take up those of the branch's edits that still find their message. They come oldest first."""
+        """Return the history with those of the stored edits, oldest first, that still find their message."""
         held: dict[int, tuple[Edit, ...]] = {}
         for edit in edits:
             if (at := self._target_of(edit)) is not None:
@@ -148,8 +158,7 @@ class History:
 
     def _target_of(self, edit: Edit) -> int | None:
         transcript = self.transcript
-        at = transcript.find(edit.place)
-        if at is None or at == len(transcript) or transcript.place(at) != edit.place:
+        if (at := transcript.find_exactly(edit.place)) is None:
             return None
         message = transcript.messages[at]
         if edit.kind == "reasoning":
@@ -160,11 +169,8 @@ class History:
             return at
         # What stands in for an output stays, even if the agent has rewritten that output since.
         is_an_output = message.role == "tool" or transcript.kind(at) == "output"
-        return (
-            at
-            if edit.kind in ("drop", "recall", *ADDITIONS) and is_an_output and not transcript.text_of("words", at)
-            else None
-        )
+        stays = is_an_output and edit.kind in ("drop", "recall", *ADDITIONS) and not transcript.text_of("words", at)
+        return at if stays else None
 
     def with_handover(self, handover: Handover) -> "History":
         transcript = self.transcript
@@ -195,11 +201,11 @@ class History:
         return any(edit.kind == kind for edit in self.edits.get(at, ()))
 
     def alarm_in(self, at: int) -> str:
-        """Give the warning of a loop that was added to this message. The text is empty if there is none."""
+        """Return the warning of a loop that was added to the message, or nothing."""
         return next((edit.text for edit in self.edits.get(at, ()) if edit.kind == "alarm"), "")
 
     def edits_since(self, earlier: "History") -> list[tuple[int, Edit]]:
-        """Give each edit that the earlier history lacks, with the index of its message."""
+        """Return each edit that the earlier history lacks, with the index of its message."""
         new = []
         for at, edits in self.edits.items():
             known = len(earlier.edits.get(at, ()))
@@ -207,15 +213,15 @@ class History:
         return new
 
     def whole(self, at: int) -> Message:
-        """Give one message before any cut. If it is the answer to a recall, that is our text and not the shell's."""
+        """Return a message before any cut. The result of a recall is our text, and not the shell's."""
         return _edited(self.messages[at], [edit for edit in self.edits.get(at, ()) if edit.kind == "recall"])
 
     def shown(self, at: int) -> Message:
-        """Give one message as the model reads it."""
+        """Return one message as the model reads it."""
         return _edited(self.messages[at], self.edits.get(at, ()))
 
     def hidden_media(self) -> list[int]:
-        """Number the attachments from 0, and give those that the model no longer gets."""
+        """Return the attachments that the model no longer gets, numbered from 0 across the history."""
         is_hidden = []
         for at, message in enumerate(self.messages):
             if message.media:
@@ -223,7 +229,7 @@ class History:
         return [number for number, hidden in enumerate(is_hidden) if hidden]
 
     def start_of_the_newest(self, size: int) -> int:
-        """Give the index from which the messages that the model reads have at most that many bytes."""
+        """Return the index from which the messages that the model reads have at most that many bytes."""
         at = len(self.messages)
         while at > self.start and self.shown(at - 1).size <= size:
             at -= 1
@@ -231,7 +237,7 @@ class History:
         return at
 
     def tail(self, end: int | None = None) -> list[Message]:
-        """Give what the model reads after the handover, up to the index `end`."""
+        """Return what the model reads after the handover, up to the index `end`."""
         tail = self.messages[self.start : end]
         for at in self.edits:
             if self.start <= at < self.start + len(tail):
@@ -244,13 +250,13 @@ class History:
         return tail
 
     def view(self, end: int | None = None) -> list[Message]:
-        """Give all that the model reads after the system prompt, up to the index `end`."""
+        """Return all that the model reads after the system prompt, up to the index `end`."""
         if self.handover and self.handover.text:
             return [Message("user", self.handover.text, is_record=self.handover.is_record), *self.tail(end)]
         return self.tail(end)
 
     def cleared(self) -> "History":
-        """Start at the user's last message. What a compaction has already hidden does not come back."""
+        """Return the history from the user's last message on. What a compaction has hidden does not come back."""
         latest = self.transcript.latest_words()
         if latest is None:
             return self

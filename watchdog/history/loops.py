@@ -15,7 +15,7 @@ from .steps import Step, steps_of
 REPEATS = 3
 LONGEST_CYCLE = 8
 MOST_REPLIES = 400
-"""We look no further back than this."""
+"""How far back a loop is looked for."""
 
 _DURATION = re.compile(r"(?i)(?:\b(?:in|took|time|duration)[: ]+|\()\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 _WAITING_COMMAND = re.compile(r"(?im)(?:^|[;&|(]|\bdo\b)\s*(?:sleep|wait|start-sleep)\b")
@@ -25,14 +25,14 @@ _IN_THE_BACKGROUND = re.compile(r"(?m)(?<![&|>])&\s*(?:$|\)|echo\b|disown\b)|\bn
 
 class Loop(NamedTuple):
     steps: list[Step]
-    """These run from the first time that the call was made to the latest."""
+    """All steps from the first of the repeated calls to the latest."""
     times: int
     calls: list[str]
-    """These name what is repeated: one call, or the calls of a cycle."""
+    """The labels of what is repeated: one call, or the calls of a cycle."""
 
 
 def find_loop(history: History) -> Loop | None:
-    """Give the loop that one of the newest results belongs to."""
+    """Return the loop that one of the newest results belongs to."""
     transcript = history.transcript
     if not _repeats_a_call(transcript):
         return None
@@ -58,7 +58,7 @@ def with_an_alarm(history: History, loop: Loop) -> History:
 
 
 def _repeats_a_call(transcript: Transcript) -> bool:
-    """This quick test spares most requests the reading of their steps."""
+    """Return whether a newest call was made several times. The quick test spares most requests the full search."""
     recent = [_signatures(transcript.messages[at]) for at in transcript.replies[-REPEATS * LONGEST_CYCLE :]]
     counts = Counter(signature for signatures in recent for signature in signatures)
     return bool(recent) and any(counts[signature] >= REPEATS for signature in recent[-1])
@@ -67,12 +67,12 @@ def _repeats_a_call(transcript: Transcript) -> bool:
 @once_per_message
 def _signatures(reply: Message) -> list[str]:
     if not reply.calls and (action := action_of(reply)):
-        return [_signature(Call("", action.name, json.dumps(action.arguments)))]
+        return [_signature(action)]
     return [_signature(call) for call in reply.calls]
 
 
 def _signature(call: Call) -> str:
-    """Agents have the model describe each command for the user, and it may word that anew every time."""
+    """Return the call's name and arguments, less a command's description, which the model may word anew each time."""
     arguments = call.parsed()
     if "command" in arguments:
         arguments.pop("description", None)
@@ -80,7 +80,7 @@ def _signature(call: Call) -> str:
 
 
 def _outcome(step: Step) -> tuple[object, ...]:
-    """A test run gives the same result even if it took a little longer."""
+    """Return what to compare of a result. Durations are left out, as they differ from one test run to the next."""
     return _DURATION.sub("", step.output), step.exit_code, step.result and step.result.media
 
 
@@ -93,7 +93,7 @@ def _steps_since_the_user_spoke(history: History) -> list[Step]:
 
 
 def _loop_at_the_end(steps: list[Step], history: History) -> Loop | None:
-    """Go back one round at a time, for as long as the call gave the same result and nothing changed between."""
+    """Return the loop that ends with the last step: rounds with the same result, and no change between them."""
     last = steps[-1]
     signatures = [_signature(step.call) for step in steps]
     running = _still_running(steps, history.transcript)
@@ -109,7 +109,7 @@ def _loop_at_the_end(steps: list[Step], history: History) -> Loop | None:
             if _outcome(step) != _outcome(last):
                 break
             rounds.append(index)
-        elif not (_recurs(index, steps, signatures) or _is_a_fruitless_look(step, last)):
+        elif not (_recurs(index, steps, signatures) or _both_only_look(step, last)):
             break
     if len(rounds) < REPEATS:
         return None
@@ -124,28 +124,24 @@ def _loop_at_the_end(steps: list[Step], history: History) -> Loop | None:
 
 
 def _recurs(index: int, steps: list[Step], signatures: list[str]) -> bool:
-    """Tell whether the same call gave the same result in the round before or after."""
+    """Return whether the same call gave the same result in the round before or after."""
     near = range(max(index - LONGEST_CYCLE, 0), min(index + LONGEST_CYCLE + 1, len(steps)))
     same_calls = [other for other in near if other != index and signatures[other] == signatures[index]]
     return bool(same_calls) and all(_outcome(steps[other]) == _outcome(steps[index]) for other in same_calls)
 
 
-def _is_a_fruitless_look(step: Step, repeated: Step) -> bool:
-    """A repeated action, such as a click on "next", may be getting somewhere if the looks between differ."""
-    return not (step.is_an_action or repeated.is_an_action or _files_changed_by(step))
-
-
-def _files_changed_by(step: Step) -> list[str]:
-    return [file.path for file in step.files if "changed" in file.use]
+def _both_only_look(step: Step, repeated: Step) -> bool:
+    """Return whether both steps only look. A repeated action, such as a click on "next", may be getting on."""
+    return not (step.is_an_action or repeated.is_an_action or step.changed_paths)
 
 
 def _changes_a_file(step: Step) -> bool:
-    """Writing a whole file changes nothing the second time, so that alone can be a part of a loop."""
-    return bool(_files_changed_by(step)) and step.role == "edit" and "content" not in step.call.parsed()
+    """Return whether the step edits a file. Writing a whole file does not count, as a repeat changes nothing."""
+    return bool(step.changed_paths) and step.role == "edit" and "content" not in step.call.parsed()
 
 
 def _brings_a_new_image(step: Step, history: History) -> bool:
-    """Some agents send a result's image in the turn after it, so the results alone look the same."""
+    """Return whether a new image follows the result. Some agents send a result's image in the next turn."""
     if not any(message.media for message in history.messages[step.at + 1 :]):
         return False
     images = [message.media for message in history.messages if message.media]
@@ -157,7 +153,7 @@ def _is_in_view(step: Step, history: History) -> bool:
 
 
 def _still_running(steps: list[Step], transcript: Transcript) -> list[Step]:
-    """Give the steps that left a command in the background, which has not been seen to end."""
+    """Return the steps that left a command in the background, which has not been seen to end."""
     running: dict[str, Step] = {}
     for step in steps:
         if step.running_id:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import groupby
 
-from ..messages import Call, Message, once_per_message
-from ..prompts import IMAGE_FOLLOWS, IMAGE_OF_A_RESULT, NO_OPENING, NO_RESULT, STRAY_RESULT, USER_THEN_WROTE
+from ..messages import Call, Message, memoised, once_per_message
+from ..prompts import IMAGE_FOLLOWS, IMAGE_OF_A_RESULT, NO_FIRST_TURN, NO_RESULT, STRAY_RESULT, USER_THEN_WROTE
 from .refused import JOIN_WORDS, MOVE_IMAGES, PLAIN_FORM, ExtraMend, without_what_is_refused
 
 
@@ -39,14 +39,14 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
     """Return the view as the server can take it, and what was wrong with it."""
     faults: set[Fault] = set()
     if extra:
-        view = [_as_the_server_takes_it(message, extra, faults) for message in view]
+        view = [_with_extra_mends(message, extra, faults) for message in view]
     view = [_with_whole_characters(message, faults) if _has_half_a_character(message) else message for message in view]
     view = [_with_valid_arguments(message, faults) if message.calls else message for message in view]
     view = _with_results_after_their_calls(view, faults)
     view = [_as_user_turn(message, faults) if message.role == "system" else message for message in view]
     if not view or view[0].role != "user":
         faults.add(Fault.NO_FIRST_USER_TURN)
-        view.insert(0, Message("user", NO_OPENING))
+        view.insert(0, Message("user", NO_FIRST_TURN))
     if MOVE_IMAGES in extra:
         view = _with_images_after_the_results(view, faults)
     view = _with_runs_joined(view, faults)
@@ -55,7 +55,7 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
     return view, faults
 
 
-def _as_the_server_takes_it(message: Message, extra: Set[ExtraMend], faults: set[Fault]) -> Message:
+def _with_extra_mends(message: Message, extra: Set[ExtraMend], faults: set[Fault]) -> Message:
     taken = without_what_is_refused(message, extra)
     if taken is not message:
         faults.add(Fault.REFUSED_ATTACHMENT if len(taken.media) < len(message.media) else Fault.REFUSED_TEXT)
@@ -66,7 +66,7 @@ def _as_the_server_takes_it(message: Message, extra: Set[ExtraMend], faults: set
 
 
 def with_whole_characters(text: str) -> str:
-    """An agent that cuts a text in JavaScript can cut an emoji in two, and no server takes the half that is left."""
+    """Replace each lone surrogate. An agent in JavaScript can cut an emoji in two, and no server takes half."""
     return text if text.isascii() else _HALF_A_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
@@ -77,7 +77,7 @@ def _has_half_a_character(message: Message) -> bool:
 
 
 def _unescaped_arguments(call: Call) -> str:
-    """The server parses the arguments too, so it also meets a half that is written as an escape."""
+    """Return the arguments with escaped surrogates decoded, as the server decodes them too."""
     has_an_escape = "\\ud" in call.arguments or "\\uD" in call.arguments
     return json.dumps(call.parsed(), ensure_ascii=False) if has_an_escape else call.arguments
 
@@ -118,16 +118,11 @@ def _with_words_joined_to_results(view: list[Message], faults: set[Fault]) -> li
 
 
 def _with_valid_arguments(reply: Message, faults: set[Fault]) -> Message:
-    calls = _valid_calls(reply)
+    calls = memoised(reply.memo, _valid_call, lambda: tuple(map(_valid_call, reply.calls)))
     if calls == reply.calls:
         return reply
     faults.add(Fault.INVALID_ARGUMENTS)
     return replace(reply, calls=calls, edited=True)
-
-
-@once_per_message
-def _valid_calls(reply: Message) -> tuple[Call, ...]:
-    return tuple(map(_valid_call, reply.calls))
 
 
 def _valid_call(call: Call) -> Call:
@@ -142,13 +137,13 @@ def _valid_call(call: Call) -> Call:
 
 def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> list[Message]:
     ordered: list[Message] = []
-    unanswered: list[str] = []
+    without_a_result: list[str] = []
     waiting: list[Message] = []  # what came between a call and its result
 
     def close_the_exchange() -> None:
-        if unanswered:
+        if without_a_result:
             faults.add(Fault.MISSING_RESULT)
-        ordered.extend(Message("tool", NO_RESULT, call_id=call_id) for call_id in unanswered)
+        ordered.extend(Message("tool", NO_RESULT, call_id=call_id) for call_id in without_a_result)
         ordered.extend(waiting)
         waiting.clear()
 
@@ -156,13 +151,13 @@ def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> 
         if message.role == "assistant":
             close_the_exchange()
             ordered.append(message)
-            unanswered = [call.id for call in message.calls]
+            without_a_result = [call.id for call in message.calls]
         elif message.role != "tool":
             waiting.append(message)
-        elif message.call_id in unanswered:
+        elif message.call_id in without_a_result:
             if waiting:
                 faults.add(Fault.MISSING_RESULT)
-            unanswered.remove(message.call_id)
+            without_a_result.remove(message.call_id)
             ordered.append(message)
         else:
             faults.add(Fault.STRAY_RESULT)

@@ -14,13 +14,13 @@ from ..messages import Message, digest, once_per_message
 from .steps import without_quotes
 
 ExtraMend = str
-"""This is one of the names below, or the name of an attachment or a text to leave out. The names are stored."""
+"""One of the names below, or the name of an attachment or a text to leave out. The names are stored."""
 MOVE_IMAGES = "move images"
 JOIN_WORDS = "join words"
 PLAIN_FORM = "plain form"
 NO_ATTACHMENTS = "no attachments"
 NO_ATTACHMENTS_IN_RESULTS = "name images"
-"""Only conversations of format 3 have this one."""
+"""A mend that only conversations of format 3 have."""
 
 NO_QUOTES = "text of outputs in the handover"
 
@@ -33,16 +33,16 @@ _ABOUT_ITS_SIZE = re.compile(r"(?i)tokens|length|context|memory|too (?:long|larg
 
 
 class Refused(NamedTuple):
-    """This is a server's refusal of a request."""
+    """A server's refusal of a request."""
 
     status: int
     error: str
     is_repeated: bool
-    """The request before got the very same answer."""
+    """Whether the request before got the very same response."""
 
     @property
     def may_be_the_historys_fault(self) -> bool:
-        """A 500 may pass by itself, and then a mend would get the credit. mlx-lm answers 404 to any fault."""
+        """Whether a mend could help. A 500 may pass by itself, and mlx-lm responds with 404 to any fault."""
         is_about_the_prompt = _ABOUT_THE_PROMPT.search(self.error) is not None
         if self.status == 500:
             return is_about_the_prompt or self.is_repeated
@@ -50,18 +50,18 @@ class Refused(NamedTuple):
 
     @property
     def may_be_a_texts_fault(self) -> bool:
-        """To leave a text out is a loss, so it is never done for a server that is merely short of room, or unwell."""
+        """Whether to try leaving out a text. That is a loss, so not if the server is short of room, or unwell."""
         is_lasting = self.status in (400, 404, 422) or self.is_repeated
         return is_lasting and self.status != 413 and not _ABOUT_ITS_SIZE.search(self.error)
 
 
 def is_another_refusal(error: str, earlier: str) -> bool:
-    """Then the mend between the two has cured one cause, and there is a second. Positions and ids may differ anyway."""
+    """Return whether two errors differ in more than numbers and ids. If so, a mend has cured one of two causes."""
     return _NUMBER_OR_ID.sub("", error) != _NUMBER_OR_ID.sub("", earlier)
 
 
 def mends_to_try(view: list[Message], accepted: list[Message] | None, refused: Refused) -> Iterator[set[ExtraMend]]:
-    """`accepted` is the view that the server took last, if that is known."""
+    """Yield sets of mends, the least harmful first. `accepted` is the last view that the server took, if known."""
     if not refused.may_be_the_historys_fault:
         return
     for mends in _single_mends(view, accepted, refused):
@@ -92,7 +92,7 @@ def _single_mends(view: list[Message], accepted: list[Message] | None, refused: 
 
 
 def for_another_model(mends: frozenset[ExtraMend]) -> frozenset[ExtraMend]:
-    """Another model may be able to see."""
+    """Return the mends without those that leave out attachments, which another model may be able to see."""
     return frozenset(one for one in mends if one != NO_ATTACHMENTS_IN_RESULTS and not one.startswith(_ATTACHMENT))
 
 
@@ -120,7 +120,7 @@ def without_what_is_refused(message: Message, mends: Set[ExtraMend]) -> Message:
 
 @once_per_message
 def _name_of_the_text(message: Message) -> ExtraMend:
-    """A reply keeps this name when its reasoning is removed."""
+    """Return the mend that leaves out the message's text. Removing a reply's reasoning does not change it."""
     return _TEXT + digest(message.role, message.text, *(call.arguments for call in message.calls))
 
 
@@ -129,7 +129,7 @@ def _names_of_attachments(message: Message) -> list[ExtraMend]:
 
 
 def _name_of(attachment: object) -> ExtraMend:
-    """A sample of its data names it well enough, and every request of a long session has megabytes of it."""
+    """Return the mend that leaves out the attachment. It hashes only a sample, as there may be megabytes of data."""
     data = max(_strings_in(attachment), key=len, default="")
     return _ATTACHMENT + digest(len(data), data[:: len(data) // 4096 + 1])
 

@@ -1,13 +1,12 @@
 """Derives the log of what the model has done: each call, and how the agent's framing says that it ended."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ..messages import Call, Message, shared_length
+from ..messages import Call, Message, memoised, shared_length
 from ..profiles.profile import NEVER, Profile, ToolRole, compiled
 from ..prompts import QUOTE_REFUSED
 from ..transcript.calls import action_of, command_line_of, file_uses, label, one_line, role_of
@@ -26,7 +25,7 @@ LONGEST_ERROR = 300
 _BULLET = "- "
 _COLON = ": "
 _QUOTE = '"'
-# No verdict rests on this. It only keeps us from listing the file.
+# Only keeps a file from being listed. No verdict rests on it.
 _SOUNDS_LIKE_A_FAILURE = re.compile(
     r"(?i)error|fail|cannot|could ?n.t|unable|refused|denied|rejected|invalid|abort|cancel|not found|no such|\bnot\b"
     r"|no changes?|occurrences|multiple|overlap|blocked|unsupported|modified since|doesn.t|\bE(?:NOENT|ACCES|ISDIR)"
@@ -44,9 +43,9 @@ class Step:
     at: int = -1
     """The index of the result, or of the reply if there is none."""
     was_partly_hidden: bool = False
-    """True if the model saw only a part of the result."""
+    """Whether the model saw only a part of the result."""
     is_a_recall: bool = False
-    """True if lcs answered the call in place of the shell."""
+    """Whether lcs wrote the result in place of the shell."""
     waits_for: Call | None = None
     """The running command that this call polls."""
 
@@ -124,6 +123,11 @@ class Step:
         return files
 
     @property
+    def changed_paths(self) -> list[str]:
+        """The files that it has changed, or may have."""
+        return [file.path for file in self.files if "changed" in file.use]
+
+    @property
     def _gave_a_file(self) -> bool:
         if self.verdict != "unknown":
             return self.verdict == "done"
@@ -138,13 +142,13 @@ class Step:
             return False
         return not _SOUNDS_LIKE_A_FAILURE.search(self.output[:LONGEST_ERROR].partition("\n")[0])
 
-    @property
+    @cached_property
     def only_read(self) -> bool:
         return bool(self.files) and (self._command.only_reads if self._command else self.role == "read")
 
-    @property
+    @cached_property
     def is_an_action(self) -> bool:
-        """True if the step was run and may have had an effect that should not be repeated or forgotten.
+        """Whether the step was run and may have had an effect that should not be repeated or forgotten.
 
         Looking and checking are not actions. Nor are edits by a file tool or a patch, whose files are listed anyway.
         """
@@ -163,7 +167,7 @@ class Step:
         return _BULLET + _COLON.join(filter(None, [call, self.ending()]))
 
     def _change(self) -> str:
-        """Show where an edit's two texts differ, so that the model can tell it from an edit that is still to make."""
+        """Return where an edit's two texts differ, so that the model can tell it from an edit that is still to make."""
         arguments = self.call.parsed()
         if isinstance(edits := arguments.get("edits"), list) and edits and isinstance(edits[0], dict):
             arguments = edits[0]
@@ -176,7 +180,7 @@ class Step:
         return f" ({one_line(old[0][start:], 40) or 'nothing'} => {one_line(new[0][start:], 40) or 'nothing'})"
 
     def ending(self) -> str:
-        """Say how the step ended, and quote its most informative line. The text is empty for a plain read."""
+        """Return how the step ended, with a quote of its most informative line. The text is empty for a plain read."""
         if self.result is None:
             return "no result"
         if self.is_a_recall:
@@ -222,13 +226,11 @@ def without_quotes(record: str) -> str:
 
 
 def call_behind(transcript: Transcript, at: int) -> Call | None:
-    """Return the call that an output answers. For an agent without tools, it is the previous reply's action."""
+    """Return the call that the message is the output of. Without tools, that is the previous reply's action."""
     if transcript.messages[at].role == "tool":
         return transcript.call_of(at)
-    is_an_answer = at > 0 and not transcript.has_tools and transcript.kind(at) == "output"
-    if is_an_answer and (action := action_of(transcript.messages[at - 1])):
-        return Call("", action.name, json.dumps(action.arguments))
-    return None
+    is_an_output = at > 0 and not transcript.has_tools and transcript.kind(at) == "output"
+    return action_of(transcript.messages[at - 1]) if is_an_output else None
 
 
 def step_at(history: History, at: int) -> Step | None:
@@ -244,19 +246,26 @@ def step_at(history: History, at: int) -> Step | None:
 
 def steps_of(history: History, start: int, end: int) -> Iterator[Step]:
     """Yield the steps of the replies from the index `start` up to `end`."""
-    transcript = history.transcript
+    known: dict[int, list[Step]] = memoised(history.memo, steps_of, dict)
     started: dict[str, Call] = {}
-    for reply, mark in zip(transcript.replies, transcript.marks, strict=True):
-        if start <= reply < end:
-            answered = list(filter(None, (step_at(history, at) for at in transcript.after(mark))))
-            for step in answered:
-                if step.running_id:
-                    started.setdefault(step.running_id, step.call)
-                names = map(str, step.call.parsed().values()) if step.role == "wait" else []
-                command = next((started[name] for name in names if name in started), None)
-                yield replace(step, waits_for=command) if command else step
-            unanswered = set(transcript.messages[reply].calls) - {step.call for step in answered}
-            yield from (Step(call, None, transcript.profile, reply) for call in sorted(unanswered))
+    for reply in history.transcript.replies_between(start, end):
+        if reply not in known:
+            known[reply] = _steps_of_a_reply(history, reply)
+        for step in known[reply]:
+            if step.running_id:
+                started.setdefault(step.running_id, step.call)
+            if step.role == "wait" and step.result:
+                polled = [started[name] for name in map(str, step.call.parsed().values()) if name in started]
+                step = replace(step, waits_for=polled[0]) if polled else step
+            yield step
+
+
+def _steps_of_a_reply(history: History, reply: int) -> list[Step]:
+    """Return the reply's steps: first those that have a result, and then those that have none."""
+    transcript = history.transcript
+    steps = [step for at in transcript.after(transcript.place(reply).mark) if (step := step_at(history, at))]
+    without_a_result = set(transcript.messages[reply].calls) - {step.call for step in steps}
+    return steps + [Step(call, None, transcript.profile, reply) for call in sorted(without_a_result)]
 
 
 class RepeatedRead(NamedTuple):

@@ -1,1 +1,1 @@
-"""The ladder has the ways in which a request is made smaller. Start reading at ladder.py."""
+"""The ways in which a request is made smaller. Start reading at ladder.py."""

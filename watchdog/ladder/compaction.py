@@ -1,4 +1,4 @@
-"""The second rung: plans a handover, and has its summary written, in pieces if the history is too large for one."""
+"""The second rung: plans a handover, and has its summary written, in batches if the history is too large for one."""
 
 import math
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..handover.handover import handed_over, keeps_all_that_was_said, without_a_new_summary
 from ..history.cuts import SHORTEST_TEXT, halving
 from ..history.history import History
-from ..messages import least_size_of
+from ..messages import is_larger_than, memoised
 from ..model import Model, last_passing
 from ..transcript.tasks import possible_starts
 from ..window import Window
@@ -20,20 +20,20 @@ from .summary import SMALLEST_SUMMARY, Instruction, instruction, request_to_coun
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan says what a summary would make of a request. Sizes are in tokens."""
+    """What a summary would make of a request. Sizes are in tokens."""
 
     start: int
-    """This is the index of the first message that stays as it is."""
+    """The index of the first message that stays as it is."""
     used: int
-    """This is the size of the request now."""
+    """The size of the request now."""
     size: int
-    """This is its size afterwards, with a summary of full length."""
+    """Its size afterwards, with a summary of full length."""
     smallest: int
-    """This is its size with no summary, and with only the newest exchange after the handover."""
+    """Its size with no summary, and with only the newest exchange after the handover."""
     newest: int
-    """This is the newest exchange's part in `smallest`."""
+    """The newest exchange's share of `smallest`."""
     hides_a_reply: bool
-    """If the handover would hide no reply, there is nothing to summarise."""
+    """Whether the handover would hide a reply. If not, there is nothing to summarise."""
 
     @property
     def gain_by_the_next_turn(self) -> int:
@@ -41,7 +41,7 @@ class Plan:
 
 
 async def summarise_the_oldest_part(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """Raises NoSummary. Where none can be had, a request that does not fit is compacted without one."""
+    """Offer a summary, or raise NoSummary. If none may be asked for, compact what does not fit without one."""
     window = need.window
     chosen = await plan(history, window, model)
     is_worth_it = _is_worth_a_summary(chosen, need)
@@ -61,7 +61,7 @@ async def summarise_the_oldest_part(history: History, need: Need, model: Model) 
 
 
 async def fresh_summary(history: History, window: Window, model: Model) -> str:
-    """Give a summary of the whole history, and change nothing. Raises NoSummary."""
+    """Return a summary of the whole history, or raise NoSummary. Nothing is changed."""
     offers = [offer async for offer in _summarised(history, len(history.messages), "", window, model)]
     return offers[-1].history.summary
 
@@ -93,11 +93,11 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
     target = min(window.rearm_below, window.compact_from)
     room = min(window.tail, (used - handover_alone) / 2, target - handover_alone - window.summary)
 
-    thoughtless = without_old_reasoning(history)
+    without_reasoning = without_old_reasoning(history)
 
     async def tail_fits(start: int) -> bool:
-        tail = replace(thoughtless, start=start).tail()
-        if least_size_of(tail) > room * MOST_BYTES_PER_TOKEN or _holds_a_large_old_output(history, start, window):
+        tail = replace(without_reasoning, start=start).tail()
+        if is_larger_than(tail, room * MOST_BYTES_PER_TOKEN) or _holds_a_large_old_output(history, start, window):
             return False
         return await model.count([shortest[0], *tail]) - handover_alone <= room
 
@@ -108,7 +108,7 @@ async def plan(history: History, window: Window, model: Model) -> Plan:
 
 
 def _holds_a_large_old_output(history: History, start: int, window: Window) -> bool:
-    """The summary covers such an output, so it is not worth the server's reading it again."""
+    """Return whether a large old output would stay in view. The summary covers it, so it is not worth that."""
     old = range(start, history.transcript.newest_reply)
     return any(
         history.transcript.kind(at) == "output" and history.shown(at).size > window.large_output_bytes for at in old
@@ -120,18 +120,20 @@ def _compacted(history: History, start: int, summary: str, window: Window) -> Hi
 
 
 def _instruction(history: History, start: int, focus: str, window: Window) -> Instruction:
-    is_kept = keeps_all_that_was_said(history, start, window.handover_bytes)
+    room = window.handover_bytes
+    key = (keeps_all_that_was_said, history.origin, history.pins, start, room)
+    is_kept = memoised(history.memo, key, lambda: keeps_all_that_was_said(history, start, room))
     return instruction(history, window, focus, keeps_the_dialogue=is_kept)
 
 
 async def _summarised(history: History, start: int, focus: str, window: Window, model: Model) -> AsyncIterator[Offer]:
-    """Offer the history with all before the index `start` behind a summary. Pieces come first, if it needs them."""
+    """Offer the history with all before the index `start` behind a summary, after any batches that this needs."""
     transcript = history.transcript
     asked = _instruction(history, start, focus, window)
 
     async def room_after(end: int) -> int:
         view = history.view(end)
-        if least_size_of(view) > window.tokens * MOST_BYTES_PER_TOKEN:
+        if is_larger_than(view, window.tokens * MOST_BYTES_PER_TOKEN):
             return 0
         return window.tokens - await model.count(request_to_count(view, asked.text))
 
@@ -142,12 +144,12 @@ async def _summarised(history: History, start: int, focus: str, window: Window, 
     if start < end and await room_after(end) < window.summary:
         end -= 1  # the newest reply stays in view anyway, and the summary needs its room
     while history.start < transcript.newest_reply and await room_after(end) < SMALLEST_SUMMARY:
-        ends = [reply for reply in transcript.replies if reply > history.start]
-        piece_end = await last_passing(ends, leaves_ample_room) or ends[0]
-        summary = await summarise(history.view(piece_end), asked, window, model)
-        history = handed_over(history, piece_end, summary, window.handover_bytes)
+        ends = transcript.replies_between(history.start + 1, len(transcript))
+        batch_end = await last_passing(ends, leaves_ample_room) or ends[0]
+        summary = await summarise(history.view(batch_end), asked, window, model)
+        history = handed_over(history, batch_end, summary, window.handover_bytes)
         asked = _instruction(history, max(start, history.start), focus, window)
-        yield Offer(history, math.inf, "summary", is_a_piece=True)
+        yield Offer(history, math.inf, "summary", is_a_batch=True)
 
     summary = await summarise(history.view(end), asked, window, model) if history.start < end else history.summary
     yield Offer(_compacted(history, max(start, history.start), summary, window), math.inf, "summary")

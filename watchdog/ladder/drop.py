@@ -17,12 +17,12 @@ LONGEST_LABEL = 120
 
 
 def without_old_reasoning(history: History) -> History:
-    """Only the newest reply keeps its reasoning, since the model may be in the middle of that thought."""
-    thoughtless = {}
+    """Remove the reasoning of all but the newest reply, where the model may be in the middle of a thought."""
+    edited = {}
     for at in history.transcript.replies[:-1]:
         if at >= history.start and (shown := history.shown(at)).without_reasoning() is not shown:
-            thoughtless[at] = shown.without_reasoning()
-    return history.with_edits("reasoning", thoughtless) if thoughtless else history
+            edited[at] = shown.without_reasoning()
+    return history.with_edits("reasoning", edited) if edited else history
 
 
 def with_old_steps_dropped(history: History, spared: int) -> History:
@@ -57,13 +57,10 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
 
 def _results_on_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
     """Return the indexes of the latest old results on the file that was changed last, within `room` bytes."""
-    changed = [file.path for step in steps for file in step.files if "changed" in file.use]
-    if not changed:
-        return set()
-    in_hand = changed[-1]
+    changed = [path for step in steps for path in step.changed_paths]
     kept = set()
     for step in reversed(steps):
-        if step.result and step.at in old and any(file.path == in_hand for file in step.files):
+        if step.result and step.at in old and any(file.path in changed[-1:] for file in step.files):
             size = step.result.size + len(step.call.arguments)
             if size <= room:
                 kept.add(step.at)

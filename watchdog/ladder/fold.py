@@ -1,4 +1,4 @@
-"""The first rung needs no model: old reasoning goes, then finished tasks fold, and only then do old outputs go."""
+"""The first rung, which needs no model: removes old reasoning, then folds finished tasks, then drops old outputs."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
@@ -14,7 +14,7 @@ from .need import Method, Need, Offer
 
 
 async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
-    """It is taken only if it is enough, since a summary afterwards would have neither the cache nor the outputs."""
+    """Offer folds and drops, to be taken only if enough. A summary after one would lack the cache and the outputs."""
     if not need.may_fold or need.is_manual:
         return
     offer = None
@@ -25,14 +25,14 @@ async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIter
 
 
 def folds(history: History, window: Window, target: float) -> Iterator[Offer]:
-    """Offer ever smaller histories. Each is one batch, because the server reads again from the first change."""
+    """Offer ever smaller histories. Each makes all its changes at once, as the server reads again from the first."""
     for smaller in _ever_smaller(history, window):
         if method := _method_of(smaller, history):
             yield Offer(_with_the_end_renewed(smaller, history, window), target, method, only_if_enough=True)
 
 
 def _ever_smaller(history: History, window: Window) -> Iterator[History]:
-    """Each step is tried first with the most recent turns spared, and then without."""
+    """Yield the history after each way in turn. Each is tried with the most recent turns spared, and then without."""
     history = without_old_reasoning(history)
     yield history
     with_a_fold = {}
@@ -55,14 +55,14 @@ def _method_of(smaller: History, history: History) -> Method | None:
 
 
 def _with_the_end_renewed(smaller: History, history: History, window: Window) -> History:
-    """Every compaction brings the pins. The end of a handover is otherwise left alone, to keep the cache."""
+    """Write the handover's end again if it lacks a pin. It is otherwise left alone, to keep the cache."""
     if smaller.start > history.start or has_the_pins(smaller):
         return smaller
     return folded(smaller, smaller.start, window.handover_bytes)
 
 
 def _start_after_a_fold(history: History, spared: int) -> int:
-    """The task in hand stays as real turns, and so do the newest `spared` bytes."""
+    """Return the index up to which a fold hides. The task in hand stays, and so do the newest `spared` bytes."""
     recent = history.start_of_the_newest(spared)
     in_hand = start_of_the_task_in_hand(history.transcript)
     finished = [start for start in possible_starts(history.transcript, history.start) if start <= in_hand]

@@ -18,11 +18,11 @@ LADDER: tuple[Rung, ...] = (*COMPACTIONS, cut_new_outputs, shorten_what_is_old, 
 
 @dataclass(frozen=True)
 class Change:
-    """A change is one step down the ladder. It has to be stored before it is used. Sizes are in tokens."""
+    """One step down the ladder, which has to be stored before it is used. Sizes are in tokens."""
 
     history: History
     method: Method | None
-    """It is None if the change is no compaction, because it touches nothing that the model has read."""
+    """The method of the compaction, or None if the change touches nothing that the model has read."""
     before: int
     after: int
 
@@ -30,7 +30,7 @@ class Change:
 async def fit(
     history: History, need: Need, model: Model, compacted_model: Model | None = None
 ) -> AsyncIterator[Change | NoSummary]:
-    """Give each change that the request needs, and each summary that failed.
+    """Yield each change that the request needs, and each summary that failed.
 
     A compaction loses the cache, so it also ends the notes on the system prompt. `compacted_model` has the system
     prompt that the model gets from then on.
@@ -54,7 +54,7 @@ async def fit(
                 method = _method_of(offer, history, need)
                 smaller = replace(offer.history, notes={}) if method else offer.history
                 size = await (compacted_model if method else model).count(smaller.view())
-                if offer.is_a_piece:
+                if offer.is_a_batch:
                     yield Change(smaller, method, used, size)
                     history = smaller
                     model = compacted_model

@@ -10,23 +10,23 @@ from ..state import State
 from ..window import Window
 
 Method = Literal["reasoning", "fold", "drop", "summary", "digest", "shorten"]
-"""The method says how a compaction was made."""
+"""How a compaction was made."""
 
 
 @dataclass(frozen=True)
 class Need:
-    """This is all that the ladder knows of a request, besides its history."""
+    """All that the ladder knows of a request, besides its history."""
 
     window: Window
     state: State = "armed"
     is_manual: bool = False
-    """The user or the agent has asked for a summary."""
+    """Whether the user or the agent has asked for a summary."""
     focus: str = ""
     may_fold: bool = True
     may_summarise: bool = True
     may_cut: bool = True
     already_sent: int = 0
-    """The model has read this many of the messages."""
+    """The number of messages that the model has read."""
 
     def wants_a_compaction(self, used: int) -> bool:
         if self.is_manual or (self.state == "armed" and used >= self.window.compact_from):
@@ -44,15 +44,15 @@ class Need:
 
 @dataclass(frozen=True)
 class Offer:
-    """An offer is a smaller history. The first that comes down to its target is taken, or else the last."""
+    """A smaller history. The ladder takes a rung's first offer that meets its target, or else the last."""
 
     history: History
     target: float
     method: Method | None = None
     only_if_enough: bool = False
-    """It is not taken if it misses its target."""
-    is_a_piece: bool = False
-    """It is stored at once, so that its summary is not lost, and the rung goes on."""
+    """Whether to pass it over if it misses its target."""
+    is_a_batch: bool = False
+    """Whether it is one batch of a summary. That is stored at once, so that it is not lost, and the rung goes on."""
 
 
 Rung = Callable[[History, Need, Model], AsyncIterator[Offer]]

@@ -58,7 +58,7 @@ async def shorten_the_newest_message(history: History, need: Need, model: Model)
 
 
 def _may_shorten(history: History, need: Need) -> bool:
-    """False if the watchdog is off. With the read-guard off, a new output that does not fit is left to the server."""
+    """Return False if the watchdog is off, or if there is a new output and the read-guard is off."""
     new = range(history.transcript.newest_reply + 1, len(history.messages))
     return need.state != "off" and (need.may_cut or not any(history.transcript.kind(at) == "output" for at in new))
 
@@ -70,7 +70,7 @@ def _newest_message(history: History) -> int | None:
 
 
 def _is_old(history: History, at: int) -> bool:
-    """True for all but a new output, which the read-guard has already cut, with a better note."""
+    """Return whether the message is anything but a new output, which the read-guard has cut, with a better note."""
     return history.transcript.kind(at) != "output" or at < history.transcript.newest_reply
 
 

@@ -1,13 +1,14 @@
 """Asks for a summary so that the request extends the cached prompt, and judges the reply."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from .. import prompts
 from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..history.cuts import SHORTEST_TEXT, shortened
 from ..history.history import History
-from ..messages import Message, first_bytes, shared_length
+from ..messages import Message, first_bytes, memoised, shared_length
 from ..model import Model, Reply
 from ..prompts import SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
 from ..window import Window
@@ -35,19 +36,19 @@ _NO_SUMMARY = re.compile(
 
 
 class NoSummary(Exception):
-    """The model gave no usable summary. The message tells the user why."""
+    """The model's failure to give a usable summary. The message tells the user why."""
 
 
 class Instruction(NamedTuple):
-    """This is how a summary is asked for."""
+    """The request for a summary."""
 
     text: str
     start: str
-    """The reply is begun with this, where the server allows it."""
+    """The text to prefill the reply with, where the server allows that."""
 
 
 def instruction(history: History, window: Window, focus: str, *, keeps_the_dialogue: bool) -> Instruction:
-    """Tell the model truly what will be kept, and so what its summary has to carry."""
+    """Return the request for a summary. It says what is kept anyway, and so what the summary has to carry."""
     most = MOST_SENTENCES if keeps_the_dialogue else 2 * MOST_SENTENCES
     sentences = [
         prompts.SUMMARY_REQUEST,
@@ -56,17 +57,18 @@ def instruction(history: History, window: Window, focus: str, *, keeps_the_dialo
         prompts.SUMMARY_CONTENT.format(sentences=min(window.summary // TOKENS_PER_SENTENCE, most)),
         prompts.SUMMARY_FOCUS.format(focus=first_bytes(focus, window.summary)) if focus else "",
     ]
-    is_english = _is_in_english(history)
+    is_english = memoised(history.memo, (_is_in_english, history.origin), lambda: _is_in_english(history))
     if not is_english:
         sentences.append(prompts.SUMMARY_LANGUAGE)
     return Instruction(" ".join(filter(None, sentences)), prompts.SUMMARY_START if is_english else prompts.LIST_START)
 
 
 def _is_in_english(history: History) -> bool:
-    """Tell it by the user's latest sentences. A few words without an accent, such as "Go on", count as English."""
+    """Guess from the user's latest sentences. A few words without an accent, such as "Go on", count as English."""
     transcript = history.transcript
-    said = [text for at in range(history.origin, len(transcript)) if (text := transcript.text_of("words", at))]
-    words = re.findall(r"[^\W\d_]+", " ".join(text[:300] for text in said[-5:]).lower())
+    newest_first = (transcript.text_of("words", at) for at in reversed(range(history.origin, len(transcript))))
+    latest = " ".join(text[:300] for text in islice(filter(None, newest_first), 5))
+    words = re.findall(r"[^\W\d_]+", latest.lower())
     foreign_letters = sum(not letter.isascii() for word in words for letter in word)
     if foreign_letters > len(words) / 10:
         return False
@@ -106,7 +108,7 @@ def usable_text(reply: Reply) -> str:
 
 
 def _is_a_written_call(text: str) -> bool:
-    """True if the text is a tool call in markup. A summary may mention such markup, but does not consist of it."""
+    """Return whether the text is a tool call in markup. A summary may mention markup, but does not consist of it."""
     call = _WRITTEN_CALL.search(text)
     return call is not None and call.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
 

@@ -1,1 +1,1 @@
-"""The opening is the system prompt and the tools. This folder keeps the tools from crowding the window."""
+"""Keeps the opening, which is the system prompt and the tools, from crowding the window."""

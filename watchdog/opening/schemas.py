@@ -22,12 +22,12 @@ _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s|(?<=\u3002)|
 
 
 class NotUnderstood(Exception):
-    """The schema has a shape that we do not know, so it has to go on as it came."""
+    """A schema of a shape that we do not know, which has to go on as it came."""
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A definition is what a request says of one tool, whatever its API."""
+    """What a request says of one tool, whatever its API."""
 
     name: str
     description: str
@@ -45,7 +45,7 @@ def in_the_form(definition: Definition, form: Form) -> Definition:
 
 
 def full_description(definition: Definition) -> str:
-    """Give the prose that the slim form lacks: the tool's description, and that of each parameter."""
+    """Return the prose that the slim form lacks: the tool's description, and that of each parameter."""
     parameters = in_the_form(definition, "lossless").parameters
     lines = dict.fromkeys(f"- {path}: {text}" for path, text in _described(parameters, ""))
     return "\n".join([definition.description.strip(), *lines]).strip()
@@ -118,7 +118,7 @@ def _references_in(value: object) -> Iterator[str]:
 
 
 def _described(schema: Schema, path: str) -> list[tuple[str, str]]:
-    """Give each description inside the schema, with the path of its parameter."""
+    """Return each description inside the schema, with the path of its parameter."""
     found = []
     if path and isinstance(schema.get("description"), str):
         found.append((path, schema["description"].strip()))

@@ -11,16 +11,16 @@ from .schemas import Definition, Form, in_the_form
 from .signatures import signature_of
 
 CROWDED = 1 / 3
-"""Tools are shrunk only while the opening takes more than this share of the window."""
+"""The share of the window that the opening must exceed for tools to be shrunk."""
 
 ToolForms = tuple[tuple[str, Form], ...]
-"""This is the name and the form of each tool that is shrunk."""
+"""The name and the form of each tool that is shrunk."""
 
 
 def choose_forms(
     definitions: Sequence[Definition], profile: Profile, excess_bytes: float, *, may_use_signatures: bool = False
 ) -> ToolForms:
-    """Save that many bytes, as far as that can be done. The agent's own main tools, which have a role, stay whole."""
+    """Choose forms that save `excess_bytes`, if possible. The agent's main tools, which have a role, stay whole."""
     names = [definition.name for definition in definitions]
     candidates = [one for one in definitions if profile.tool(one.name).role == "other" and names.count(one.name) == 1]
     sizes = {definition.name: _size_of(definition) for definition in candidates}

@@ -8,7 +8,7 @@ _NOT_IN_A_SIGNATURE = ("$ref", "$dynamicRef", "allOf", "not", "if", "prefixItems
 
 
 def signature_of(definition: Definition) -> str | None:
-    """Give None if the line could not name every parameter with its type."""
+    """Return the tool's line, or None if that could not name every parameter with its type."""
     slim = in_the_form(definition, "slim")
     try:
         if _alternatives_in(slim.parameters):

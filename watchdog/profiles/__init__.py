@@ -18,12 +18,12 @@ from .qwen import QWEN_CODE
 from .roo import ROO_CODE
 
 PROFILES = (MINI_SWE_AGENT, GOOSE, PI, OPENCODE, QWEN_CODE, CODEX, CLINE, ROO_CODE, CLAUDE_CODE, AIDER, CAUTIOUS)
-"""Where two fit a request equally well, the earlier is taken. goose's tools also fit pi, so it comes first."""
+"""All profiles. Of two that fit equally well, the earlier is taken: goose's tools also fit pi."""
 
 SESSION_HEADERS = tuple(profile.session_header for profile in PROFILES if profile.session_header)
 SUB_AGENT_HEADERS = tuple(profile.sub_agent_header for profile in PROFILES if profile.sub_agent_header)
 PARENT_HEADERS = tuple(profile.parent_header for profile in PROFILES if profile.parent_header)
-_SYSTEM_OPENING = 2000
+_SEARCHED_CHARACTERS = 2000
 _Signatures = tuple[tuple[str, frozenset[str]], ...]
 """Each tool's name, with the names of its parameters."""
 
@@ -33,17 +33,17 @@ def profile_named(name: str | None) -> Profile:
 
 
 def profile_of(prompt: Prompt) -> Profile:
-    """By the tools that the request offers. One without tools goes by its earlier calls, or its system prompt."""
+    """Return the profile that fits the request's tools, or else its earlier calls, or else its system prompt."""
     tools = dict(zip(prompt.tool_names, prompt.tool_parameters, strict=True)) or _tools_called_in(prompt)
     if not tools:
-        opening = prompt.system[:_SYSTEM_OPENING]
-        return next((profile for profile in PROFILES if compiled(profile.system_prompt).search(opening)), CAUTIOUS)
+        start = prompt.system[:_SEARCHED_CHARACTERS]
+        return next((profile for profile in PROFILES if compiled(profile.system_prompt).search(start)), CAUTIOUS)
     return _best_for(tuple((name, frozenset(parameters)) for name, parameters in tools.items()))
 
 
 @functools.lru_cache(maxsize=16)
 def _best_for(tools: _Signatures) -> Profile:
-    """An agent offers the same tools in every request, and matching a hundred names to each profile is slow."""
+    """Return the profile that shares most tools. It is cached, since an agent offers the same in every request."""
     best = max(PROFILES, key=lambda profile: _tools_in_common(profile, tools))
     return best if _tools_in_common(best, tools) >= min(len(tools), 2) else CAUTIOUS
 
@@ -54,7 +54,7 @@ def _tools_called_in(prompt: Prompt) -> dict[str, Set[str]]:
 
 
 def _tools_in_common(profile: Profile, tools: _Signatures) -> int:
-    """A tool with the same name and other parameters counts against it, as it shows another agent."""
+    """Count the shared tools. One with the same name and other parameters counts against the profile."""
     count = 0
     for name, parameters in tools:
         if keys := profile.tool(name).keys:

@@ -10,7 +10,7 @@ _SUMMARY = (
     r"[^\n]*\s*<summary>.*</summary>\s*\Z"
 )
 
-# These are little-coder's.
+# The rest are little-coder's.
 _SESSION_FOOTER = r"(?:\A|\n)\[exit=(-?\d+) cwd=[^\n]* timed_out=\w+[^\n]*\]\s*\Z"
 _JOB_NOTICE = r'background job "[^\n]*" \((job\d+)\) — '
 _LOG_HEADER = r'\Ajob\d+ "[^\n]*" '

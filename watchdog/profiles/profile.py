@@ -75,7 +75,7 @@ COMMON_TOOLS = (
     Tool(names.EDIT, "edit"),
     Tool(names.READ, "read"),
 )
-"""These give a role to each tool that a profile does not name. They are all that the cautious profile has."""
+"""The roles of tools that a profile does not name. They are all that the cautious profile has."""
 
 _UNKNOWN_TOOL = Tool(ANY_TOOL, "other")
 
@@ -94,7 +94,7 @@ class Profile:
     turns: Mapping[str, Kind] = field(default_factory=dict)
     """Maps the start of each user turn that the user did not type to the turn's kind."""
     notices: Mapping[str, Kind] = field(default_factory=dict)
-    """Is like `turns`, for nudges, reports and summaries. They never change, so they help to tell histories apart."""
+    """Like `turns`, for nudges, reports and summaries. They never change, so they help to tell histories apart."""
     ended: str = NEVER
     """Matches the start of a user turn which says that a running command has ended, and captures its id."""
     skill_file: str = NEVER

@@ -1,1 +1,1 @@
-"""Recall gives the model hidden text back."""
+"""Gives the model hidden text back."""

@@ -13,7 +13,6 @@ from ..transcript.calls import command_of, file_uses, label
 from ..transcript.outputs import readable
 from ..transcript.parts import split_off_reminders
 from ..transcript.shell import recalls_in
-from ..transcript.transcript import Transcript
 from ..window import Window
 from .search import Match, Source, matches, passages
 
@@ -22,8 +21,6 @@ LONGEST_QUESTION = 400
 LONGEST_OFFER = 500
 MOST_LINES_OF_A_RARE_TERM = 3
 
-_RECALL = re.compile(r"""(?:^|[;&|(\n])[ \t]*(?:[\w.~/-]*/)?lcs\s+recall\b((?:"[^"]*"|'[^']*'|(?!\d?>)[^;&|\n)])*)""")
-_NO_OUTPUT_OF_ITS_OWN = re.compile(r"\d?>&?\s*\S+|\|[^;&\n]*|\bcd\s+\S+|[\s;&()]")
 _TERM = re.compile(r"`([^`\n]{4,60})`|\b([A-Za-z][\w.-]{3,60}\w)", re.ASCII)
 _NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
 
@@ -31,7 +28,7 @@ _NO_PLAIN_WORD = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?\d|\w\.\w\w")
 def with_recalls(
     history: History, window: Window, system: str, descriptions: Mapping[str, str] | None = None
 ) -> History:
-    """Answer the recalls since the model's last reply. Each answer is an edit, so later requests repeat it.
+    """Write the result of each recall since the model's last reply. Each is an edit, so later requests repeat it.
 
     `descriptions` has what the definitions of slim tools lack.
     """
@@ -40,8 +37,8 @@ def with_recalls(
         if at in history.edits:
             continue
         if call := call_behind(transcript, at):
-            answer = _answer_to_a_recall(history, at, call, window, descriptions or {})
-            text = answer or _text_that_is_pointed_to(history, at, call)
+            recalled = _result_of_a_recall(history, at, call, window, descriptions or {})
+            text = recalled or _text_that_is_pointed_to(history, at, call)
         else:
             text = _question_with_passages(history, at, system)
         if text:
@@ -49,7 +46,7 @@ def with_recalls(
     return history
 
 
-def _answer_to_a_recall(
+def _result_of_a_recall(
     history: History, at: int, call: Call, window: Window, descriptions: Mapping[str, str]
 ) -> str | None:
     """Return what `lcs recall` finds, or None if the call did not run it."""
@@ -59,21 +56,21 @@ def _answer_to_a_recall(
         return None
     sources = _hidden_sources(history)
     max_bytes = min(max(window.tokens // 4, 1000), 6000) // len(queries)
-    answers = []
+    sections = []
     for query in queries:
         if tools := [word for word in re.findall(r"[\w.-]+", query) if word in descriptions]:
-            answers.append(f"From the description of the tool {tools[0]}:\n{descriptions[tools[0]]}")
-        answers.append(passages(matches(query, sources), sources, max_bytes, around=2))
-    found = "\n".join(filter(None, answers))
+            sections.append(f"From the description of the tool {tools[0]}:\n{descriptions[tools[0]]}")
+        sections.append(passages(matches(query, sources), sources, max_bytes, around=2))
+    found = "\n".join(filter(None, sections))
     output, reminders = split_off_reminders(history.messages[at].text, profile)
-    answer = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
-    return "\n\n".join(filter(None, [answer, output if ran_something_else else "", reminders]))
+    result = f"{RECALLED}\n{found}" if found else NOTHING_RECALLED
+    return "\n\n".join(filter(None, [result, output if ran_something_else else "", reminders]))
 
 
 def _text_that_is_pointed_to(history: History, at: int, call: Call) -> str | None:
     """Return the earlier result that an "unchanged" points to, if the model can no longer see it.
 
-    Some agents answer a second read that way, and do not know that we have hidden the first.
+    Some agents respond to a second read that way, and do not know that we have hidden the first.
     """
     profile = history.transcript.profile
     if not _only_points(history.messages[at].text, profile) or command_of(call, profile) is not None:
@@ -90,7 +87,7 @@ def _text_that_is_pointed_to(history: History, at: int, call: Call) -> str | Non
 
 
 def _only_points(text: str, profile: Profile) -> bool:
-    """True if the result says no more than that an earlier one still holds."""
+    """Return whether the result says no more than that an earlier one still holds."""
     output = split_off_reminders(text, profile).output.strip()
     return len(output) <= LONGEST_POINTER and compiled(profile.unchanged).fullmatch(output) is not None
 
@@ -117,7 +114,7 @@ def _question_with_passages(history: History, at: int, system: str) -> str | Non
     for seen in history.view(at):
         texts = [seen.text, *(call.arguments for call in seen.calls)]
         terms = [term for term in terms if term not in system and not any(term in text for text in texts)]
-    sources = _hidden_sources(history, outputs_with=terms) if terms else []
+    sources = _hidden_sources(history, terms) if terms else []
     found = [match for term in terms for match in _lines_of_a_rare_term(term, sources)]
     offer = passages(found, sources, LONGEST_OFFER, around=1)
     return f"{OFFERED}\n{offer}\n\n{message.text}" if offer else None
@@ -136,18 +133,17 @@ def _lines_of_a_rare_term(term: str, sources: list[Source]) -> list[Match]:
     return [match for match in found if is_rare and match.source == found[-1].source]
 
 
-def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) -> list[Source]:
-    """Return each text since the last clear that is behind the handover, dropped, cut or shortened, oldest first."""
+def _hidden_sources(history: History, terms: list[str] | None = None) -> list[Source]:
+    """Return each hidden text since the last clear, oldest first. With `terms`, only outputs that have one."""
     transcript = history.transcript
     profile = transcript.profile
     sources = []
     for at in range(history.origin, len(transcript)):
-        is_hidden = at < history.start or any(
-            edit.kind not in ("recall", *ADDITIONS) for edit in history.edits.get(at, ())
-        )
-        if not is_hidden or (outputs_with and not _is_an_output_with(transcript, at, outputs_with)):
-            continue
         message = transcript.messages[at]
+        if at >= history.start and all(edit.kind in ("recall", *ADDITIONS) for edit in history.edits.get(at, ())):
+            continue
+        if terms and not (any(term in message.text for term in terms) and transcript.kind(at) == "output"):
+            continue
         call = call_behind(transcript, at)
         age = len(transcript.replies) - bisect.bisect_right(transcript.replies, at) + 1
         if call and not _is_a_recall(call, profile):
@@ -160,10 +156,6 @@ def _hidden_sources(history: History, *, outputs_with: list[str] | None = None) 
             name = "the user's message" if transcript.kind(at) == "words" else f"earlier {transcript.kind(at)}"
             sources.append(Source.of(name, message.text, age))
     return sources
-
-
-def _is_an_output_with(transcript: Transcript, at: int, terms: list[str]) -> bool:
-    return any(term in transcript.messages[at].text for term in terms) and transcript.kind(at) == "output"
 
 
 def _is_a_recall(call: Call, profile: Profile) -> bool:

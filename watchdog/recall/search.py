@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ..messages import byte_length
 
@@ -36,7 +35,7 @@ class Source:
 
     @classmethod
     def of(cls, name: str, text: str, age: int) -> "Source":
-        return cls(name, [piece for line in text.splitlines() for piece in _pieces(line)], age)
+        return cls(name, [part for line in text.splitlines() for part in _wrapped(line)], age)
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,12 @@ class Match:
     line: int
 
 
-class _Location(NamedTuple):
-    source: int
-    line: int
+_Location = tuple[int, int]
+"""The index of a source, and that of a line in it."""
 
 
-def _pieces(line: str) -> Iterator[str]:
-    """Split a long line into pieces. They overlap, so that every word is whole in one of them."""
+def _wrapped(line: str) -> Iterator[str]:
+    """Split a long line into parts. They overlap, so that every word is whole in one of them."""
     if not line.strip():
         return
     end = max(len(line.rstrip()) - OVERLAP, 1)
@@ -81,43 +79,30 @@ def terms_of(query: str) -> list[re.Pattern[str]]:
 
 def matches(query: str, sources: list[Source]) -> list[Match]:
     """Return the matching lines, best first, and newest first among equals. A rare term counts for more."""
-    texts = [[line.casefold() for line in source.lines] for source in sources]
-    line_count = sum(map(len, texts))
+    lines = {(number, at): line.casefold() for number, one in enumerate(sources) for at, line in enumerate(one.lines)}
     scores: dict[_Location, float] = {}
     matching: set[_Location] = set()
     for term in terms_of(query):
-        hits = _lines_with(term, texts)
+        hits = [location for location, line in lines.items() if term.search(line)]
         named = [number for number, source in enumerate(sources) if term.search(source.name.casefold())]
-        rarity = math.log(1 + line_count / max(len(hits) + len(named), 1))
-        for location, weight in _weights(hits, named, texts).items():
+        rarity = math.log(1 + len(lines) / max(len(hits) + len(named), 1))
+        for location, weight in _weights(hits, named, sources).items():
             scores[location] = scores.get(location, 0) + weight * rarity
             if weight >= IN_THE_SOURCE:
                 matching.add(location)
-    found = [Match(scores[location], location.source, location.line) for location in matching]
+    found = [Match(scores[location], *location) for location in matching]
     return sorted(found, key=lambda match: (-match.score, -match.source, match.line))
 
 
-def _lines_with(term: re.Pattern[str], texts: list[list[str]]) -> list[_Location]:
-    return [
-        _Location(source, at)
-        for source, lines in enumerate(texts)
-        for at, line in enumerate(lines)
-        if term.search(line)
-    ]
-
-
-def _weights(hits: list[_Location], named: list[int], texts: list[list[str]]) -> dict[_Location, float]:
+def _weights(hits: list[_Location], named: list[int], sources: list[Source]) -> dict[_Location, float]:
     """Return what one term counts for in each line. `named` are the sources that have the term in their name."""
     weights = {}
-    for hit in hits:
-        weights[_Location(hit.source, hit.line - 1)] = IN_A_NEIGHBOUR
-        weights[_Location(hit.source, hit.line + 1)] = IN_A_NEIGHBOUR
+    for source, at in hits:
+        weights[source, at - 1] = weights[source, at + 1] = IN_A_NEIGHBOUR
     for source in named:
-        for at in range(len(texts[source])):
-            weights[_Location(source, at)] = IN_THE_SOURCE
-    for hit in hits:
-        weights[hit] = 1.0
-    return weights
+        for at in range(len(sources[source].lines)):
+            weights[source, at] = IN_THE_SOURCE
+    return weights | dict.fromkeys(hits, 1.0)
 
 
 def passages(found: list[Match], sources: list[Source], max_bytes: int, around: int) -> str:

@@ -1,1 +1,1 @@
-"""The transcript is what the agent sent. This folder reads it, and names places in it."""
+"""Reads what the agent sent, and names places in it."""

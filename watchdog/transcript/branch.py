@@ -17,17 +17,17 @@ _TIP = "tip:"
 _WORDS = "@"
 
 KnownAnchors = Mapping[str, Sequence[str]]
-"""These are the anchors that some replies had in earlier requests, oldest first, by the replies' marks."""
+"""The anchors that some replies had in earlier requests, oldest first, by the replies' marks."""
 
 
 def mark_in(name: str) -> str:
-    """Give the mark of the reply that an anchor or a tip names."""
+    """Return the mark of the reply that an anchor or a tip names."""
     anchor = name.split(":", 2)[2] if name.startswith(_TIP) else name
     return anchor if is_unique(anchor) else anchor.partition(_WORDS)[0]
 
 
 def anchors_after_gaps(transcript: Transcript, stored_marks: list[str], stored_anchors: list[str]) -> KnownAnchors:
-    """Some agents leave out old turns. A reply that follows such a gap keeps the anchor that it had."""
+    """Return the stored anchors of each reply that follows turns which the agent has left out. It keeps them."""
     after_gaps = {mark for earlier, mark in pairwise(stored_marks) if not transcript.has(earlier)}
     after_gaps.discard(transcript.newest_mark)
     known: dict[str, list[str]] = {}
@@ -38,12 +38,14 @@ def anchors_after_gaps(transcript: Transcript, stored_marks: list[str], stored_a
 
 
 class Branch:
-    """A branch is one history of a conversation. This gives its anchors and its tips."""
+    """The anchors and tips of one history of a conversation."""
 
     def __init__(self, transcript: Transcript, known: KnownAnchors | None = None) -> None:
         self.transcript = transcript
         self._known = known or {}
-        self._anchors = {OPENING: OPENING}
+        self._anchors: dict[str, str] = {OPENING: OPENING}
+        if not known:  # then they depend on the transcript alone
+            self._anchors = transcript.memo.setdefault("anchors", self._anchors)
 
     @property
     def newest_anchor(self) -> str:
@@ -54,7 +56,7 @@ class Branch:
         return self.tip(self.transcript.newest_mark)
 
     def anchor(self, mark: str) -> str:
-        """Each anchor rests on the one before. A reply with a random id needs no more than its mark."""
+        """Return the reply's anchor, which is built on the one before. With a random id, the mark is enough."""
         unnamed = []
         while mark not in self._anchors and not is_unique(mark):
             unnamed.append(mark)
@@ -69,11 +71,11 @@ class Branch:
         return anchor
 
     def tip(self, mark: str) -> str:
-        """Only the first message counts, since a user who interrupts adds another on the same branch."""
+        """Return the reply's tip. Only the next message counts, as an interruption stays on the same branch."""
         return f"{_TIP}{digest(*self._words_after(mark)[:1])}:{self.anchor(mark)}"
 
     def contains(self, name: str) -> bool:
-        """Tell whether the history has this anchor or tip. Before format 3, an anchor was a bare mark."""
+        """Return whether the history has this anchor or tip. Before format 3, an anchor was a bare mark."""
         mark = mark_in(name)
         return self.transcript.has(mark) and (name == mark or name == self.anchor(mark) or name == self.tip(mark))
 

@@ -1,10 +1,11 @@
 """Reads what a tool call asks for, as far as its name and its arguments show."""
 
+import json
 import posixpath
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..messages import Call, Message
 from ..profiles.profile import Profile, ToolRole
@@ -36,25 +37,12 @@ _LEADING_CD = re.compile(r"""\A\s*cd +(?:"[^"]*"|'[^']*'|[^\s;&|]+) *&&\s*""")
 _SEARCHED_CHARACTERS = 20_000
 
 
-class Action(NamedTuple):
-    """A call that the model wrote as text, for an agent without tools."""
-
-    name: str
-    arguments: dict[str, Any]
-
-
-class _NamedPath(NamedTuple):
-    path: str
-    has_range: bool
-    lines: str
-
-
-def action_of(reply: Message) -> Action | None:
-    """Return the action at the end of a reply: a fenced command, or a call written in XML tags."""
+def action_of(reply: Message) -> Call | None:
+    """Return the call that a reply ends in, for an agent without tools: a fenced command, or a call in XML tags."""
     if fenced := _FENCED.search(reply.text):
-        return Action("bash", {"command": fenced[1]})
+        return Call("", "bash", json.dumps({"command": fenced[1]}))
     if tagged := _TAGGED.search(reply.text[-_SEARCHED_CHARACTERS:]):
-        return Action(tagged[1], dict(re.findall(r"<(\w+)>\s*(.*?)\s*</\1>", tagged[2], re.DOTALL)))
+        return Call("", tagged[1], json.dumps(dict(re.findall(r"<(\w+)>\s*(.*?)\s*</\1>", tagged[2], re.DOTALL))))
     return None
 
 
@@ -106,30 +94,27 @@ def file_uses(call: Call, profile: Profile) -> list[FileUse]:
     if role == "read":
         if profile.name in _PROFILES_WITH_OFFSETS_FROM_ZERO and (offset := _line_number(arguments.get("offset"))):
             arguments["offset"] = offset + 1
-        return [
-            FileUse(path, "partly read" if has_range else "read", lines)
-            for path, has_range, lines in _paths_in(arguments)
-        ]
+        return _reads_in(arguments)
     if role != "edit":
         return []
-    if paths := _paths_in(arguments):
-        return [FileUse(path, "changed") for path, _, _ in paths]
+    if named := _reads_in(arguments):
+        return [FileUse(file.path, "changed") for file in named]
     return patched_files("\n".join(value for value in arguments.values() if isinstance(value, str)))
 
 
-def _paths_in(arguments: dict[str, Any]) -> list[_NamedPath]:
-    """Return each path in the arguments, and whether a range of lines goes with it."""
+def _reads_in(arguments: dict[str, Any]) -> list[FileUse]:
+    """Return each file that the arguments name, as a read of the lines that they ask for."""
     for key in _PATH_KEYS:
         path = arguments.get(key)
         if path and isinstance(path, str):
             has_range = any(arguments.get(range_key) for range_key in _RANGE_KEYS)
-            return [_NamedPath(posixpath.normpath(path), has_range, _lines_in(arguments))]
+            return [FileUse(posixpath.normpath(path), "partly read" if has_range else "read", _lines_in(arguments))]
     paths = []
     for key in _LIST_KEYS:
         entries = arguments.get(key)
         if isinstance(entries, list):
             for entry in entries:
-                paths += _paths_in(entry if isinstance(entry, dict) else {"path": entry})
+                paths += _reads_in(entry if isinstance(entry, dict) else {"path": entry})
     return paths
 
 
@@ -199,7 +184,7 @@ def _end_of(path: str, length: int) -> str:
 
 
 def shortest_names(paths: Iterable[str]) -> dict[str, str]:
-    """One file may be named both by its whole path and from the project's folder. Give one name for each path."""
+    """Return one name for each path, since a file may be named both absolutely and from the project's folder."""
     names = {path: path for path in paths}
     # A long task names thousands of files, so only those with the same folder and name are compared.
     whole_paths: dict[tuple[str, ...], list[str]] = {}

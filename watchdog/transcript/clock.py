@@ -33,12 +33,12 @@ def without_times(text: str) -> str:
 
 
 def _may_have_a_clock(text: str) -> bool:
-    """True if the text has a few times. One with very many is a log, and too slow to search on every turn."""
+    """Return whether the text has a few times. One with very many is a log, and too slow to search on every turn."""
     return 0 < len(list(islice(_HINT.finditer(text), MOST_TIMES + 1))) <= MOST_TIMES
 
 
 def _shows(written: str, minute_of_the_day: int) -> bool:
-    """True if the written time is within a few minutes of that minute of the day."""
+    """Return whether the written time is within a few minutes of that minute of the day."""
     hour, minute = map(int, re.findall(r"\d+", written)[:2])
     period = (12 if written[-1] in "mM" else 24) * 60
     ahead = (hour * 60 + minute - minute_of_the_day) % period
@@ -46,15 +46,15 @@ def _shows(written: str, minute_of_the_day: int) -> bool:
 
 
 class Clocks:
-    """Remembers what the clocks in each text showed when that text was first seen."""
+    """A memory of what the clocks in each text showed when that text was first seen."""
 
     def __init__(self, known: Mapping[str, str], present: Iterable[int]) -> None:
-        """`known` is what earlier requests learned. `present` is the minute of the day in each likely time zone."""
+        """Start from what earlier requests learned. `present` is the minute of the day in each likely time zone."""
         self._known = known
         self._present = tuple(present)
         self.learned: dict[str, str] = {}
         self.has_held_one = False
-        """This is true once a time has been put back."""
+        """Whether a time has been put back."""
 
     def steady(self, prompt: Prompt, transcript: Transcript) -> str:
         """Restore the first times in the transcript's words and rules. Return the system prompt, restored likewise."""

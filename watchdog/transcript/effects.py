@@ -32,7 +32,7 @@ _CHECKS = re.compile(
     rf"|(?:go|cargo|dotnet|swift|zig|deno|mix|npm|pnpm|yarn|bun|mise)(?: run)? {_CHECK_TARGET}"
     rf"|(?:make|ninja|mvn|gradlew?)(?: -C \S+| -\S+| \d+| all| {_CHECK_TARGET})*\Z)(?: |\Z)"
 )
-# These options make a program that otherwise looks or checks change something.
+# Options that give an effect to a program which otherwise only looks or checks.
 _OPTIONS_WITH_AN_EFFECT = {
     "sed": r"-[a-zA-Z]*i.*|--in-place.*",
     "awk": r"inplace",
@@ -45,7 +45,7 @@ _OPTIONS_WITH_AN_EFFECT = {
     "gh": r"-[XfF].*|--(?:method|field|raw-field|input).*",
 }
 _REWRITES_FILES = ("--fix", "--write")
-# This matches what stands before the program that really runs.
+# What stands before the program that really runs.
 _PREFIX = re.compile(
     r"(?:(?:sudo|time|nice|nohup|env|timeout \S+|xargs(?: -\S+)*|npx(?: -y| --yes)?|bunx|uvx|\w+=\S*"
     r"|(?:uv|poetry|pipenv) run|(?:pnpm|bundle) exec|(?:\S*/)?python[\d.]* -m) )*"
@@ -60,12 +60,12 @@ _ACTING_VERB = re.compile(
 
 
 def only_looks(words: Sequence[str]) -> bool:
-    """True if the command, without its redirections, is known to change nothing."""
+    """Return whether the command, without its redirections, is known to change nothing."""
     return _is_one_of(_LOOKS, words)
 
 
 def is_a_check(words: Sequence[str]) -> bool:
-    """True if the command tests, lints or builds, and so can safely be run again."""
+    """Return whether the command tests, lints or builds, and so can safely be run again."""
     return _is_one_of(_CHECKS, words)
 
 
@@ -82,7 +82,7 @@ def _is_one_of(known: re.Pattern[str], words: Sequence[str]) -> bool:
 
 
 def name_only_looks(tool_name: str) -> bool:
-    """True if a tool's name shows that it only looks, as `mcp__github__list_issues` and `WebFetch` do."""
+    """Return whether a tool's name shows that it only looks, as `mcp__github__list_issues` and `WebFetch` do."""
     own_name = tool_name.rpartition("__")[2]
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", own_name)]
     return any(map(_LOOKING_VERB.fullmatch, words)) and not any(map(_ACTING_VERB.fullmatch, words))

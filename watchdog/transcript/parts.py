@@ -1,4 +1,4 @@
-"""Gives each piece of text its kind. The agent's framing tells whose words a message holds, and its role does not."""
+"""Splits a message into parts, each of one kind. The agent's framing tells whose words they are; the role does not."""
 
 import json
 import re
@@ -9,14 +9,14 @@ from ..messages import Call, Message
 from ..profiles.profile import NEVER, Kind, Profile, compiled
 from ..prompts import COMPACTED_BEGINS
 
-LONGEST_SPOKEN_ANSWER_LINES = 5
+MOST_TYPED_LINES = 5
 LONGEST_NOTES = 20_000
 LONGEST_SKILL_PATH = 300
 _TAG_OPENS = re.compile(r"<([\w-]{1,60})(?: [^<>]{0,200})?>")
 
 
 class Part(NamedTuple):
-    """A piece of a message, with its kind."""
+    """A stretch of a message's text, with its kind."""
 
     kind: Kind
     text: str
@@ -34,7 +34,7 @@ class SplitResult(NamedTuple):
 def parts_of(
     message: Message, before: Message | None, call: Call | None, profile: Profile, *, has_tools: bool
 ) -> list[Part]:
-    """Split a message into parts. `before` is the message before it, and `call` is the call that it answers."""
+    """Split a message into parts. `before` is the message before it, and `call` is the call whose result it is."""
     if message.role == "assistant":
         return _parts_of_reply(message, profile)
     if message.role == "system":
@@ -43,23 +43,23 @@ def parts_of(
         return _parts_of_result(message, call, profile)
     if before and before.role == "tool" and message.media and len(message.text) < 100:
         return [Part("output", message.text)]  # chat completions can carry a tool's image only in a user turn
-    if before and not has_tools and _answers_an_action(message, before, profile):
+    if before and not has_tools and _is_an_actions_output(message, before, profile):
         return _parts_of_result(message, None, profile)
-    if kind := _kind_by_opening(message, profile.turns) or _kind_by_opening(message, profile.notices):
+    if kind := _kind_by_its_start(message, profile.turns) or _kind_by_its_start(message, profile.notices):
         return [Part(kind, message.text.strip())]
     return _parts_of_user_turn(message.text, profile)
 
 
 def text_of_a_notice(message: Message, profile: Profile) -> str:
     """Return a notice without the wrappers in it. The text is empty for any other message."""
-    if message.role != "user" or not _kind_by_opening(message, profile.notices):
+    if message.role != "user" or not _kind_by_its_start(message, profile.notices):
         return ""
     return "\n".join(part.text for part in _parts_of_user_turn(message.text, profile) if part.kind == "words")
 
 
-def _kind_by_opening(message: Message, kinds: Mapping[str, Kind]) -> Kind | None:
+def _kind_by_its_start(message: Message, kinds: Mapping[str, Kind]) -> Kind | None:
     text = message.text.lstrip()
-    return next((kind for opening, kind in kinds.items() if compiled(opening).match(text)), None)
+    return next((kind for start, kind in kinds.items() if compiled(start).match(text)), None)
 
 
 def _parts_of_reply(reply: Message, profile: Profile) -> list[Part]:
@@ -133,13 +133,13 @@ def _kind_of_wrapper(tag: str, profile: Profile) -> Kind | None:
     return next((kind for tags, kind in profile.wrappers.items() if compiled(tags).fullmatch(tag)), None)
 
 
-def _answers_an_action(message: Message, before: Message, profile: Profile) -> bool:
-    """True if this user turn holds the output of an action, for an agent without tools."""
+def _is_an_actions_output(message: Message, before: Message, profile: Profile) -> bool:
+    """Return whether this user turn holds the output of an action, for an agent without tools."""
     if before.role != "assistant" or not compiled(profile.action).search(before.text):
         return False
     if compiled(profile.spoken).match(message.text):
         return False
-    looks_printed = message.text.count("\n") >= LONGEST_SPOKEN_ANSWER_LINES
+    looks_printed = message.text.count("\n") >= MOST_TYPED_LINES
     return looks_printed or compiled(profile.output_turn).match(message.text.lstrip()) is not None
 
 
@@ -148,16 +148,16 @@ def _parts_of_user_turn(text: str, profile: Profile) -> list[Part]:
     others = []
     position = 0
     never_closed = set()
-    for opening in _TAG_OPENS.finditer(text):
-        tag = opening[1]
-        if opening.start() < position or tag in never_closed or not (kind := _kind_of_wrapper(tag, profile)):
+    for start_tag in _TAG_OPENS.finditer(text):
+        tag = start_tag[1]
+        if start_tag.start() < position or tag in never_closed or not (kind := _kind_of_wrapper(tag, profile)):
             continue
-        end = text.find(f"</{tag}>", opening.end())
+        end = text.find(f"</{tag}>", start_tag.end())
         if end < 0:
             never_closed.add(tag)
             continue
-        inside = text[opening.end() : end].strip()
-        words += text[position : opening.start()]
+        inside = text[start_tag.end() : end].strip()
+        words += text[position : start_tag.start()]
         if queued := compiled(profile.spoken).match(inside):
             words += _captured_text(queued)
         elif kind == "words":

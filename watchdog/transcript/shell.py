@@ -1,4 +1,4 @@
-"""Says what a command line does, as far as its words show. Where they leave a doubt about a file, it is not listed."""
+"""Works out what a command line does, as far as its words show. Where they leave a doubt, a file is not listed."""
 
 import functools
 import posixpath
@@ -24,25 +24,25 @@ class CommandLine(NamedTuple):
     files: tuple[FileUse, ...] = ()
     """The files that it reads or changes if it ends with exit code 0."""
     only_reads: bool = False
-    """True if it does nothing but read, and `files` has all that it reads."""
+    """Whether it does nothing but read, and `files` has all that it reads."""
     is_one_command: bool = False
     hides_failure: bool = True
-    """True if a command in it can fail, and the exit code be 0 all the same."""
+    """Whether a command in it can fail, and the exit code be 0 all the same."""
     may_have_effects: bool = True
     """False if all its commands only look, check, or apply a patch."""
     only_lists: bool = False
-    """True if it only looks, and begins with a program that prints a file, matches or names."""
+    """Whether it only looks, and begins with a program that prints a file, matches or names."""
 
 
 class Recalls(NamedTuple):
     queries: list[str]
     runs_something_else: bool
-    """True if another command in the line may print something of its own."""
+    """Whether another command in the line may print something of its own."""
 
 
 @functools.lru_cache(maxsize=1024)
 def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> CommandLine:
-    """Say what a line does when it is run in the folder. No files are listed for PowerShell, whose rules differ."""
+    """Return what a line does when it is run in the folder. No files are listed for PowerShell, whose rules differ."""
     commands = parse(command_line)
     if commands is None:
         return CommandLine()
@@ -109,7 +109,7 @@ def _hides_failure(commands: list[Command]) -> bool:
 
 @dataclass
 class _FileSearch:
-    """Follows a line's commands from folder to folder, and collects their files."""
+    """A walk through a line's commands from folder to folder, which collects their files."""
 
     files: list[FileUse] = field(default_factory=list)
     is_complete: bool = True
@@ -197,7 +197,7 @@ def _ends_in_the_background(commands: list[Command]) -> bool:
 
 
 def _moves(command: Command) -> bool:
-    """True if the command may change the folder, which one with a variable for its name may too."""
+    """Return whether the command may change the folder, which one with a variable for its name may too."""
     every = [command] if command.kind == "simple" else flattened([command])
     return any(each.program in _MOVERS or (each.words and not each.words[0].is_literal) for each in every)
 

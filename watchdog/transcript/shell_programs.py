@@ -45,9 +45,9 @@ class FileUse(NamedTuple):
 
 class _Arguments(NamedTuple):
     options: dict[str, str]
-    """Maps each option to its value, which is empty if it has none or if we cannot know it."""
+    """Each option's value, which is empty if it has none or if we cannot know it."""
     operands: list[str]
-    """An operand that the shell expands is `UNKNOWN_PATH`."""
+    """The other words. One that the shell expands is `UNKNOWN_PATH`."""
 
 
 def path_of(word: Word) -> str:
@@ -119,7 +119,7 @@ def _sources_and_targets(arguments: _Arguments) -> tuple[list[str], list[str]]:
 
 
 def _are_named_alike(source: str, target: str) -> bool:
-    """True for names such as `a.py` and `b.py`, or `.env.example` and `.env`, where the second is hardly a folder."""
+    """Return whether the names are like `a.py` and `b.py`, or `.env.example` and `.env`, so that both are files."""
     shorter, longer = sorted(map(posixpath.basename, (source, target)), key=len)
     suffix = posixpath.splitext(shorter)[1]
     return (bool(suffix) and longer.endswith(suffix)) or ("." in shorter and longer.startswith(f"{shorter}."))

@@ -78,10 +78,6 @@ class Command:
         return self.words[0].text if self.words else ""
 
 
-class _TooDeep(Exception):
-    pass
-
-
 def parse(command_line: str) -> list[Command] | None:
     """Return the line's commands, or None if it has a syntax error or is too large to parse quickly."""
     from tree_sitter import Parser  # imported here, as most runs of `lcs` parse nothing
@@ -97,7 +93,7 @@ def parse(command_line: str) -> list[Command] | None:
     commands: list[Command] = []
     try:
         _Reader(command_line).add(root, commands, depth=0)
-    except _TooDeep:
+    except RecursionError:
         return None
     return commands
 
@@ -118,15 +114,15 @@ def _bash() -> "Language":
 def _with_blank_bodies(text: str) -> tuple[str, list[range]]:
     """Overwrite what seem to be here-documents, and say where they are. The grammar is slow and fallible in them."""
     bodies = []
-    pieces = []
+    parts = []
     copied = 0
     for found in _HERE_DOCUMENT.finditer(text):
         body = range(found.start("body"), found.end("body") - 1)  # the last line break stays
         if found["end"] and body:
             bodies.append(body)
-            pieces += [text[copied : body.start], "." * len(body)]
+            parts += [text[copied : body.start], "." * len(body)]
             copied = body.stop
-    return "".join(pieces) + text[copied:], bodies
+    return "".join(parts) + text[copied:], bodies
 
 
 def _is_a_body(root: "Node", body: range) -> bool:
@@ -135,14 +131,14 @@ def _is_a_body(root: "Node", body: range) -> bool:
 
 
 def _would_overflow_the_scanner(text: str) -> bool:
-    """True if the delimiters of here-documents may not fit the grammar's 1 KB of state, which aborts the process."""
+    """Return whether here-document delimiters may overflow the grammar's 1 KB of state, which aborts the process."""
     sizes = (len(found[1]) + _BYTES_BESIDE_A_DELIMITER for found in _DELIMITER.finditer(text))
     return any(total > _SCANNER_BYTES for total in itertools.accumulate(sizes))
 
 
 @dataclass(frozen=True)
 class _Reader:
-    """Turns a syntax tree into commands."""
+    """A converter from a syntax tree to commands."""
 
     text: str
 
@@ -153,7 +149,7 @@ class _Reader:
         here-document's node. So we go by the text's order: an operator or a redirection belongs to the last command.
         """
         if depth > _DEEPEST_NESTING:
-            raise _TooDeep
+            raise RecursionError
         if node.type in _JOINTS and commands:
             commands[-1].joint = _JOINTS[node.type]
         elif node.type == "heredoc_body":

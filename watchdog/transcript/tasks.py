@@ -1,9 +1,17 @@
 """Divides a history into tasks. A task runs from the user's words to the model's answer."""
 
+from collections.abc import Callable
+
+from ..messages import T, memoised
 from ..profiles.profile import compiled
 from .transcript import Transcript
 
 
+def _once_per_transcript(work: Callable[[Transcript], T]) -> Callable[[Transcript], T]:
+    return lambda transcript: memoised(transcript.memo, work, lambda: work(transcript))
+
+
+@_once_per_transcript
 def answers_in(transcript: Transcript) -> list[int]:
     """Return the index of each reply that went to the user, and not to a tool."""
     answers = []
@@ -19,6 +27,7 @@ def answers_in(transcript: Transcript) -> list[int]:
     return answers
 
 
+@_once_per_transcript
 def start_of_the_task_in_hand(transcript: Transcript) -> int:
     """Return the index at which the latest task begins, or 0 if it is the first. It may be that of a result.
 

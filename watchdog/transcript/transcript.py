@@ -10,16 +10,16 @@ import re
 import weakref
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..messages import Call, Message, Prompt, digest, once_per_message
+from ..messages import Call, Message, Prompt, digest, memoised, once_per_message
 from ..profiles import profile_of
 from ..profiles.profile import Kind, Profile, compiled
 from .calls import action_of
 from .parts import Part, parts_of, text_of_a_notice
 
 OPENING = ""
-"""This stands for a mark in places that come before the first reply."""
+"""The mark of the places that come before the first reply."""
 
 _BY_ID = "id:"
 _SHORTEST_DISTINCT_REPLY = 40
@@ -33,40 +33,34 @@ class Place(NamedTuple):
 
 
 class Original(NamedTuple):
-    """This is what a reply was before the agent rewrote it, as far as its mark depends on that."""
+    """A reply as it was before the agent rewrote it, as far as its mark depends on that."""
 
     name: str
     is_distinct: bool
-
-
-class _Classified(NamedTuple):
-    surroundings: tuple[object, ...]
-    """This is all that the parts depend on, apart from the message itself."""
-    parts: list[Part]
 
 
 FIRST_MESSAGE = Place(OPENING, 1)
 
 
 def is_unique(mark: str) -> bool:
-    """Tell whether the mark rests on a random id, so that no other conversation can have it."""
+    """Return whether the mark rests on a random id, so that no other conversation can have it."""
     return mark.startswith(_BY_ID)
 
 
 def is_distinct(reply: Message) -> bool:
-    """Tell whether it says more than a "Done." that any conversation could hold."""
+    """Return whether the reply says more than a "Done." that any conversation could hold."""
     return bool(reply.calls) or len(reply.text) >= _SHORTEST_DISTINCT_REPLY
 
 
 def _is_random(call_id: str) -> bool:
-    """Most servers make ids like `call_x7Kq2mPa`; some only count, as in `call_0` or `functions.read:3`."""
+    """Return whether the id is random, like `call_x7Kq2mPa`. Some servers only count: `call_0`, `functions.read:3`."""
     word = _LAST_WORD.search(call_id)
     return word is not None and len(set(word[0].lstrip("0"))) >= 5 and not _WORD_AND_COUNTER.fullmatch(word[0])
 
 
 @once_per_message
 def reply_name(reply: Message) -> str:
-    """Give a name that leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
+    """Return a name that leaves out what agents change: the reasoning, the spacing, and the spelling of arguments."""
     if reply.calls and _is_random(reply.calls[0].id):
         return _BY_ID + reply.calls[0].id[-64:].encode("ascii", "replace").decode()
     calls = [(call.id, call.name, json.dumps(call.parsed(), sort_keys=True)) for call in reply.calls]
@@ -74,7 +68,7 @@ def reply_name(reply: Message) -> str:
 
 
 def _marks_of(replies: list[Original]) -> list[str]:
-    """A reply such as "Done." is told from others by the reply before it, and a repeated one by its number."""
+    """Return each reply's mark. A "Done." is told from others by the reply before it, and a repeat by its number."""
     marks: list[str] = []
     seen: dict[str, int] = {}
     for reply in replies:
@@ -97,14 +91,16 @@ class Transcript:
         self.tool_names = tool_names
         self.has_tools = bool(tool_names) or any(message.calls for message in messages)
         self.replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
-        """This is the index of each of the model's replies."""
+        """The index of each of the model's replies."""
         self._originals = originals or {}
         first_seen = [self._as_first_seen(messages[at]) for at in self.replies]
         self.names = [original.name for original in first_seen]
-        """A reply that the agent has rewritten keeps the name that it first had."""
+        """Each reply's name. One that the agent has rewritten keeps the name that it first had."""
         self.marks = _marks_of(first_seen)
         self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
         self._parts: dict[int, list[Part]] = {}
+        self.memo: dict[object, Any] = {}
+        """A cache of what was derived from the messages. A summary in batches needs the same for every batch."""
 
     @classmethod
     def of(cls, prompt: Prompt) -> "Transcript":
@@ -119,7 +115,7 @@ class Transcript:
     @cached_property
     def has_a_shell(self) -> bool:
         actions = (action_of(self.messages[at]) for at in self.replies[-8:])
-        names = self.tool_names or [action[0] for action in actions if action]
+        names = self.tool_names or [action.name for action in actions if action]
         return any(self.profile.tool(name).role == "shell" for name in names)
 
     def _as_first_seen(self, reply: Message) -> Original:
@@ -131,7 +127,7 @@ class Transcript:
 
     @property
     def newest_reply(self) -> int:
-        """This is its index, or -1 if the model has not replied yet."""
+        """The index of the newest reply, or -1 if there is none."""
         return self.replies[-1] if self.replies else -1
 
     @property
@@ -145,7 +141,7 @@ class Transcript:
         return self._reply_at[mark]
 
     def after(self, mark: str) -> range:
-        """Give the indexes of the messages between that reply and the next."""
+        """Return the indexes of the messages between that reply and the next."""
         reply = self._reply_at[mark]
         following = bisect.bisect_right(self.replies, reply)
         return range(reply + 1, self.replies[following] if following < len(self.replies) else len(self.messages))
@@ -156,17 +152,23 @@ class Transcript:
         return Place(mark, at - self._reply_at[mark])
 
     def find(self, place: Place) -> int | None:
-        """Give the index of a place. One past the messages that follow its reply gives the next reply, or the end."""
+        """Return the index of a place. One past the messages that follow its reply gives the next reply, or the end."""
         if not self.has(place.mark):
             return None
         return min(self._reply_at[place.mark] + place.offset, self.after(place.mark).stop)
 
+    def find_exactly(self, place: Place) -> int | None:
+        """Return the index of the message at that very place, or None if there is none."""
+        at = self.find(place)
+        return at if at is not None and at < len(self) and self.place(at) == place else None
+
     def rewrite(self, at: int, text: str) -> None:
         self.messages[at] = self.messages[at].with_text(text)
         self._parts.pop(at, None)
+        self.memo = {}
 
     def call_of(self, at: int) -> Call | None:
-        """Give the call that the message at this index is the result of."""
+        """Return the call that the message at this index is the result of."""
         reply = at - self.place(at).offset
         if reply < 0 or self.messages[at].role != "tool":
             return None
@@ -178,20 +180,21 @@ class Transcript:
         return self._parts[at]
 
     def _classify(self, at: int) -> list[Part]:
-        """Take the parts that an earlier request found, if the message had the same surroundings there."""
+        """Return the message's parts, from an earlier request if the message had the same surroundings there."""
         message = self.messages[at]
         before = self.messages[at - 1] if at else None
         call = self.call_of(at)
         # The reference is weak, or one message would keep a whole earlier history in memory.
         surroundings = (before and weakref.ref(before), call, self.profile, self.has_tools)
-        known = message.memo.get(parts_of)
-        if known is None or known.surroundings != surroundings:
-            known = _Classified(surroundings, parts_of(message, before, call, self.profile, has_tools=self.has_tools))
-            message.memo[parts_of] = known
-        return known.parts
+        parts: list[Part]
+        known_surroundings, parts = message.memo.get(parts_of, (None, []))
+        if known_surroundings != surroundings:
+            parts = parts_of(message, before, call, self.profile, has_tools=self.has_tools)
+            message.memo[parts_of] = (surroundings, parts)
+        return parts
 
     def kind(self, at: int) -> Kind:
-        """Give the kind of the message's main part."""
+        """Return the kind of the message's main part."""
         parts = self.parts(at)
         return parts[0].kind if parts else "words"
 
@@ -199,14 +202,14 @@ class Transcript:
         return "\n".join(part.text for part in self.parts(at) if part.kind == kind)
 
     def identifying_text(self, at: int) -> str:
-        """Give the text by which histories are told apart: the user's words, or a notice from the agent.
+        """Return the text by which histories are told apart: the user's words, or a notice from the agent.
 
         Stored anchors and traces are digests of it, so it must stay the same from one release to the next.
         """
         return self.text_of("words", at) or text_of_a_notice(self.messages[at], self.profile)
 
     def is_from_the_user(self, at: int) -> bool:
-        """Tell whether this is a message of the user's. Their reply to a question or to an approval is not one.
+        """Return whether it is a message of the user's. Their response to a question or an approval is not one.
 
         Where the model ends each task with a call, the next message comes as that call's result.
         """
@@ -217,11 +220,19 @@ class Transcript:
         return message.role == "user" and self.kind(at) == "words" and bool(self.parts(at) or message.media)
 
     def latest_words(self) -> int | None:
-        """Give the index of the newest message in which the user said or attached something. It may be a result."""
-        return next(filter(self.is_from_the_user, reversed(range(len(self.messages)))), None)
+        """Return the index of the newest message in which the user said or attached something. It may be a result."""
+        newest_first = filter(self.is_from_the_user, reversed(range(len(self))))
+        return memoised(self.memo, "latest words", lambda: next(newest_first, None))
+
+    def user_messages(self) -> list[int]:
+        """Return the index of each message of the user's."""
+        return memoised(self.memo, "user messages", lambda: list(filter(self.is_from_the_user, range(len(self)))))
+
+    def replies_between(self, start: int, end: int) -> list[int]:
+        return self.replies[bisect.bisect_left(self.replies, start) : bisect.bisect_left(self.replies, end)]
 
     def reports_the_end_of(self, running_id: str, since: int) -> bool:
-        """Tell whether the agent says, from the index `since` on, that the command with this id has ended."""
+        """Return whether the agent says, from the index `since` on, that the command with this id has ended."""
         for at in range(since, len(self.messages)):
             if self.messages[at].role == "user":
                 text = self.messages[at].text

@@ -1,9 +1,10 @@
-"""Cuts of new outputs, shortened messages, and requests for a summary."""
+"""Cuts of new outputs, and shortened messages."""
 
-from lab.neutral import exchange, history_of, lines, reads, user
+import re
+
+from lab.neutral import exchange, history_of, lines, user
 from littlecoder_status.watchdog import prompts
 from littlecoder_status.watchdog.history.cuts import both_ends, cut_output, shortened
-from littlecoder_status.watchdog.ladder.summary import request_to_count
 from littlecoder_status.watchdog.messages import Call, Message
 
 
@@ -18,25 +19,9 @@ def test_a_shortened_reply_is_marked_so_that_its_original_is_not_sent():
     assert shortened(Message("assistant", lines(1000)), 256).edited
 
 
-def test_a_request_for_a_summary_after_an_answer_goes_into_the_last_result():
-    seen = [user("Go."), *exchange("read", {"path": "a.py"}, "The file."), Message("assistant", "It is fine.")]
-    *before, last = request_to_count(seen, "Summarise.")
-    assert before == seen[:2]
-    assert last.role == "tool"
-    assert all(text in last.text for text in ("The file.", "It is fine.", "Summarise."))
-
-
 def test_the_model_is_asked_to_say_that_the_only_message_was_shortened(fitted):
     [shown] = fitted([user(lines(9000))]).view()
     assert prompts.TELL_THE_USER in shown.text
-
-
-def test_a_history_far_over_the_window_is_summarised_in_pieces_that_hold_all_of_it(fitted, model):
-    messages = [user("Go."), *reads(*[1000] * 9, 10)]
-    fitted(messages, may_fold=False)
-    summarised = "\n".join(message.text for request in model.asked for message in request)
-    assert len(model.asked) > 1
-    assert all(result.text in summarised for result in messages[2:-2:2])
 
 
 def test_a_note_counts_the_characters_that_are_left_out():
@@ -50,7 +35,9 @@ def test_a_cut_counts_the_last_lines_that_it_shows():
     assert "last 30 lines" in cut
 
 
-def test_no_summary_is_written_where_it_would_free_next_to_nothing(fitted, model):
-    messages = [user(lines(3100)), Message("assistant", "I see."), user(lines(100))]
-    fitted([*messages, *reads(10)], may_fold=False)
-    assert model.asked == []
+def test_a_cut_says_how_many_lines_fit(fitted):
+    cut = fitted([user("Go."), *exchange("read", {"path": "a.py"}, lines(6900))]).view()[-1].text
+    count = int(re.search(r"About (\d+) of its lines fit", cut)[1])
+    assert count >= 100
+    again = [user("Go."), *exchange("read", {"path": "a.py"}, lines(count * 10))]
+    assert fitted(again).view() == again
