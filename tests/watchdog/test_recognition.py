@@ -10,8 +10,8 @@ from littlecoder_status.watchdog.transcript.identity import (
     Setup,
     Trace,
     is_sub_agent,
-    reason_to_borrow,
     recognise,
+    side_request_with_history,
     trace_after,
 )
 from littlecoder_status.watchdog.transcript.transcript import OPENING
@@ -45,7 +45,7 @@ def test_the_reason_says_what_the_request_shares(turns, reason):
 def test_a_request_for_a_suggestion_is_a_side_request(words, reason):
     transcript = dialogue("Go.", words)
     prompt = Prompt(transcript.messages)
-    assert reason_to_borrow(prompt, transcript, Setup.of(prompt), in_a_row=0) == reason
+    assert side_request_with_history(prompt, transcript, Setup.of(prompt), in_a_row=0) == reason
 
 
 @pytest.mark.parametrize(("checksum", "length", "contradicts"), [(1, 5000, False), (2, 5000, True), (2, 40, False)])
