@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import pairwise
 
 from lab.agent import Agent, filler
-from lab.apis import APIS, CHAT, Say, events_in
+from lab.apis import APIS, Say, events_in
 from lab.llama import Llama
 from lab.product import Served, eventually, lcs
 from lab.scripted import SUMMARY, Scripted
@@ -29,7 +29,7 @@ def wait_after_a_pause(llama, api, reads, no_idle_work):
         if no_idle_work == "0":
             eventually(lambda: "ahead of your next message" in lcs("log").stdout, patience=300)
         before = len(server.seen)
-        agent.messages += [CHAT.message(ANSWER), {"role": "user", "content": "Now add a test for it."}]
+        agent.add_user("Now add a test for it.")
         agent.send()
         waited_for = server.seen[before:]
         return len(waited_for), server.totals(waited_for)["input"], "Compacted" in lcs("log").stdout

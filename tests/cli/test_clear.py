@@ -4,7 +4,7 @@ import pytest
 
 from lab.agent import Agent
 from lab.product import lcs, status
-from lab.steering import say, summarise_wrongly
+from lab.steering import summarise_wrongly
 from lab.stories import with_nothing_to_free
 
 
@@ -48,7 +48,7 @@ def test_right_after_a_clear_there_is_nothing_to_compact_or_take_back(agent, ser
     lcs("clear")
     lcs(*command, expect=1)
     assert "compaction pending" not in status()["line"]
-    say(agent, "Something new.")
+    agent.ask("Something new.")
     assert "Build the shop." not in server.seen[-1].text
     assert len(server.of_kind("summary")) == 1
 
@@ -56,7 +56,7 @@ def test_right_after_a_clear_there_is_nothing_to_compact_or_take_back(agent, ser
 def test_an_undo_stops_at_a_clear(agent, server):
     summarise_wrongly(agent, server)
     lcs("clear")
-    say(agent, "Something new.")
+    agent.ask("Something new.")
     lcs("compact", "--undo", expect=1)
-    say(agent, "And now?")
+    agent.ask("And now?")
     assert "Build the shop." not in server.seen[-1].text

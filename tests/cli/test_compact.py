@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab.apis import CHAT, Say
+from lab.apis import Say
 from lab.product import eventually, lcs, status, totals
 from lab.stories import ready_to_compact
 
@@ -16,7 +16,7 @@ def test_compact_acts_now_and_says_what_it_freed(agent, server):
     done = lcs("compact")
     assert "which freed 2." in done.stdout
     assert status()["context_percent"] < 15
-    agent.add_user("Next.", after="All done.").send()
+    agent.ask("Next.")
     assert server.kinds == ["turn", "summary", "turn"]
     assert "SCRIPTED SUMMARY" in server.seen[-1].text
     assert totals() == server.totals()
@@ -29,7 +29,7 @@ def test_a_message_that_comes_during_a_compaction_gets_it(agent, server):
     with ThreadPoolExecutor() as pool:
         compacting = pool.submit(lcs, "compact")
         eventually(lambda: server.of_kind("summary"))
-        with agent.add_user("Next.", after="All done.").open() as answer:
+        with agent.add_user("Next.").open() as answer:
             release.set()
             answer.read()
         assert "Compacting…" in compacting.result().stderr
@@ -100,7 +100,7 @@ def test_undo_gives_the_history_back(agent, server, way):
 def test_undo_is_refused_if_the_history_would_not_fit(agent, server):
     ready_to_compact(agent)
     lcs("compact")
-    agent.add_user("Next.", after="All done.").read(5500)
+    agent.add_user("Next.").read(5500)
     before = server.seen[-1].messages
     assert "not fit" in lcs("compact", "--undo", expect=1).stderr
     agent.read(1)
@@ -119,7 +119,7 @@ def test_compact_while_a_tool_runs_keeps_the_latest_message_whole(agent, server,
     agent.send()
 
     lcs("compact")
-    agent.messages += [CHAT.message(step), {"role": "tool", "tool_call_id": "call_that_runs", "content": "pass"}]
+    agent.add_results("pass")
     agent.send()
 
     assert "SCRIPTED SUMMARY" in server.seen[-1].text

@@ -132,7 +132,8 @@ def test_progress_is_on_the_line_and_not_in_the_agents_stream(wrapped, server, m
         yield from rest
 
     server.intercept = lambda handler, seen: handler.send_events(slowly(seen.body))
-    assert len(events_in(Agent(wrapped.url).ask("Go.").content)) == 2
+    response = Agent(wrapped.url).ask("Go.")
+    assert [data["choices"][0]["delta"].get("content") for data in events_in(response.content)] == [None, "Hi", None]
     assert "reading 50% of 12k at 500 tok/s, ~12s left" in shown[0]
     assert "reading" not in lcs("status", "--tmux").stdout
 

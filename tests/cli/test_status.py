@@ -92,7 +92,7 @@ def test_the_speed_is_on_the_line_while_a_reply_is_under_way(agent, server, is_l
     def slowly(seen):
         for event in seen.api.stream(seen.body, Say("Hello there."), 100, 0):
             yield event
-            if b"Hello" in event:
+            if b"Hell" in event:
                 lines.append(eventually(lambda: "writing" in (line := status()["line"]) and line))
 
     lines = []

@@ -9,7 +9,7 @@ import pytest
 
 from lab.apis import Say
 from lab.product import LCS, ask_to_compact, eventually, lcs, status
-from lab.steering import CORRECTED, WRONG, edit_summary, say, summarise_wrongly
+from lab.steering import CORRECTED, WRONG, edit_summary, summarise_wrongly
 from lab.stories import ready_to_compact
 from littlecoder_status.watchdog import prompts
 
@@ -27,7 +27,7 @@ def test_a_corrected_summary_is_used_from_the_next_request_on(agent, server, tmp
     lcs("compact")
     assert lcs("summary").stdout == "The port is 80.\n"
     save_in_the_editor(tmp_path, b"\xef\xbb\xbfThe port is 8443.\r\nIt needs TLS.\r\n")
-    agent.add_user("Next.", after="All done.").send()
+    agent.ask("Next.")
     assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n" in server.seen[-1].text
     agent.add_reads(3400).add_reads(3400).ask("A third task.")
     assert "by folding" in lcs("log").stdout
@@ -53,7 +53,7 @@ def test_a_correction_that_cannot_be_used_changes_nothing(agent, tmp_path, conte
 def test_a_correction_stays_when_a_fold_is_taken_back(agent, server, tmp_path):
     summarise_wrongly(agent, server)
     agent.add_reads(3000).add_reads(3200)
-    say(agent, "A third task.")
+    agent.ask("A third task.")
     assert (status()["compactions"], len(server.of_kind("summary"))) == (2, 1)
     edit_summary(tmp_path, CORRECTED)
 
@@ -61,7 +61,7 @@ def test_a_correction_stays_when_a_fold_is_taken_back(agent, server, tmp_path):
 
     assert lcs("summary").stdout == f"{CORRECTED}\n"
     server.engine.window *= 2  # so that the next request does not fold it anew
-    say(agent, "And now?")
+    agent.ask("And now?")
     assert CORRECTED in server.seen[-1].text
     assert WRONG not in server.seen[-1].text
     assert "f3 1 " in server.seen[-1].text, "the fold is taken back"
@@ -93,7 +93,7 @@ def test_a_correction_saved_while_a_summary_is_written_counts_or_is_refused(agen
         release.set()
     if writer == "idle work":
         proxy.finish_idle_work()
-    say(agent, "And now?")
+    agent.ask("And now?")
 
     if edit.exit_code == 0:
         assert CORRECTED in server.of_kind("turn")[-1].text

@@ -11,7 +11,7 @@ from lab.llama import Llama
 from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
-from lab.steering import CORRECTED, edit_summary, say, summarise_wrongly
+from lab.steering import CORRECTED, edit_summary, summarise_wrongly
 from littlecoder_status.insight.time_spent import time_spent
 from littlecoder_status.store.events import Event, EventKind
 from littlecoder_status.store.records import Response
@@ -382,7 +382,7 @@ def test_why_names_the_command_that_cost_the_cache(agent, server, tmp_path, comm
         edit_summary(tmp_path, CORRECTED)
     else:
         lcs("compact", "--undo")
-    say(agent, "And now?")
+    agent.ask("And now?")
     why = " ".join(lcs("why").stdout.split())
     assert "own pruning" not in why
     assert command in why

@@ -8,7 +8,7 @@ import ssl
 
 import httpx
 
-from .apis import CHAT, RESPONSES, Say
+from .apis import CHAT, RESPONSES, Say, reply_in
 
 WORDS = ["the", "cat", "sat", "on", "a", "warm", "mat", "and", "ate", "fish"]
 LINE_TOKENS = 13
@@ -39,7 +39,7 @@ def tools_of(profile):
 
 
 def mcp_tools(server, count, tokens=300):
-    """The tools of an MCP server, each with a description of about that many tokens."""
+    """Return the tools of an MCP server, each with a description of about that many tokens."""
     tools = [tool(f"{server}_{number}", "path", "mode") for number in range(count)]
     for function in (one["function"] for one in tools):
         function["description"] = f"Ask {server}. More on {function['name']}:\n{filler(tokens, 'hint')}"
@@ -49,12 +49,12 @@ def mcp_tools(server, count, tokens=300):
 
 
 def filler(tokens, label="line"):
-    """Numbered lines of about that many tokens in all."""
+    """Return numbered lines of about that many tokens in all."""
     return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / LINE_TOKENS), 1) + 1))
 
 
 def with_an_image(text, data="AAAA"):
-    """A message's content. `data` stands for the image's base64."""
+    """Return a message's content. `data` stands for the image's base64."""
     return [
         {"type": "text", "text": text},
         {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}},
@@ -68,7 +68,11 @@ def client():
 
 
 class Agent:
-    """It keeps its history as chat completions do, and makes up the model's turns itself."""
+    """An agent that keeps its history as chat completions do, and sends it in any API.
+
+    `add_user`, `add_reply` and `add_results` put into the history what the agent really received. `add_calls`, and the
+    methods built on it, make up a step instead, so that a test can have any history without scripting the model.
+    """
 
     def __init__(self, url, api=CHAT, system="You are a coding agent.", headers=None, **options):
         self.url, self.api, self.system, self.headers = url, api, system, headers or {}
@@ -80,12 +84,23 @@ class Agent:
         self.messages = []
         self.files = 0
         self.counts_calls = False
-        """Its calls are numbered, as by servers that make up no random ids."""
+        """Whether made-up calls are numbered, as by servers that give no random ids."""
+        self._response = None
+        self._length_sent = None
 
     @property
     def body(self):
         messages = [{"role": "system", "content": self.system}, *self.messages]
         return self.api.from_chat({k: v for k, v in self.options.items() if v is not None} | {"messages": messages})
+
+    @property
+    def reply(self):
+        """The model's latest reply, assembled from the response as a client does. After an error it is empty."""
+        return reply_in(self.api, self._response) if self._response.is_success else Say()
+
+    @property
+    def _has_a_reply_to_add(self):
+        return self._length_sent == len(self.messages)
 
     def as_(self, profile):
         """Offer the tools of the agent that has this profile."""
@@ -93,33 +108,55 @@ class Agent:
         return self
 
     def fork(self, **changes):
-        """Another agent with the history so far, as after a rewind or a clone."""
+        """Return another agent with the history so far, as after a rewind or a clone."""
         fork = copy.copy(self)
         vars(fork).update(changes, messages=copy.deepcopy(self.messages))
         return fork
 
     @property
     def _encoded(self):
-        """As JavaScript writes it: compactly, and with an escape for half of a character."""
+        """The body as JavaScript writes it: compactly, and with an escape for half of a character."""
         return json.dumps(self.body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
     def send(self, expect=200, **options):
         headers = {"content-type": "application/json"} | self.headers
-        answer = client().post(self.url + self.api.path, content=self._encoded, headers=headers, **options)
-        assert expect in (None, answer.status_code), answer.text
-        return answer
+        response = client().post(self.url + self.api.path, content=self._encoded, headers=headers, **options)
+        assert expect in (None, response.status_code), response.text
+        self._response, self._length_sent = response, len(self.messages)
+        return response
 
     def open(self):
         return client().stream("POST", self.url + self.api.path, json=self.body, headers=self.headers)
 
-    def add_user(self, text, after="Done."):
-        if self.messages:
-            self.messages.append(CHAT.message(Say(after)))
+    def add_reply(self):
+        """Add the reply that was received. An empty one is left out, as real agents do."""
+        assert self._has_a_reply_to_add, "this history has not been sent"
+        reply, self._length_sent = self.reply, None
+        if reply.characters or reply.calls:
+            self.messages.append(CHAT.message(reply))
+        return self
+
+    def add_results(self, *results):
+        """Add the reply that was received, and a result for each of its calls."""
+        self.add_reply()
+        for call, result in zip(self.messages[-1]["tool_calls"], results, strict=True):
+            self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        return self
+
+    def add_user(self, text, after=None):
+        """Add the reply that was received, and a message.
+
+        `after` is a made-up reply to add instead. A history that has not been sent gets one in any case.
+        """
+        if after is None and self._has_a_reply_to_add:
+            self.add_reply()
+        elif self.messages:
+            self.messages.append(CHAT.message(Say("Done." if after is None else after)))
         self.messages.append({"role": "user", "content": text})
         return self
 
     def add_calls(self, *calls, thought=""):
-        """Each call is (name, arguments, result)."""
+        """Make up a step. Each call is (name, arguments, result)."""
         made = [(self._call_id(n), name, arguments) for n, (name, arguments, _) in enumerate(calls)]
         self.messages.append(CHAT.message(Say(calls=made, thought=thought)))
         for (id, *_), (*_, result) in zip(made, calls, strict=True):
@@ -130,7 +167,7 @@ class Agent:
         return f"call_{len(self.messages) + number}" if self.counts_calls else f"call_{secrets.token_hex(12)}"
 
     def add_reads(self, *sizes, thought=""):
-        """One round of parallel reads with results of these sizes, in tokens."""
+        """Make up one round of parallel reads with results of these sizes, in tokens."""
         numbers = range(self.files + 1, self.files + 1 + len(sizes))
         self.files += len(sizes)
         calls = [
@@ -139,7 +176,7 @@ class Agent:
         return self.add_calls(*calls, thought=thought)
 
     def add_explanation(self, size, thought=""):
-        """A step of about that many tokens, in which the model writes at length and then reads a one-line file.
+        """Make up a step of about that many tokens: the model writes at length, and then reads a one-line file.
 
         Dropping frees outputs, and not what the model has said. So only a summary can shrink a task of such steps.
         """
@@ -159,5 +196,5 @@ class Agent:
 
 def send_items(proxy, items):
     body = {"model": "tiny", "input": items, "tools": [{"type": "function", "name": "read", "parameters": {}}]}
-    answer = client().post(proxy.url + RESPONSES.path, json=body)
-    assert answer.status_code == 200, answer.text
+    response = client().post(proxy.url + RESPONSES.path, json=body)
+    assert response.status_code == 200, response.text

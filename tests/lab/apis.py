@@ -3,22 +3,42 @@
 import json
 from dataclasses import dataclass, field
 
+SMALLEST_DELTA, LARGEST_DELTA = 4, 16
+"""In characters. The smallest is about a token; larger ones keep long replies quick."""
+
 
 @dataclass
 class Say:
-    """A scripted reply. A call is (id, name, arguments)."""
+    """A reply, as it is scripted or as it was received. Any part may be empty, or all of them.
+
+    A call is (id, name, arguments). The arguments are an object, or their JSON as a string, which may be unfinished.
+    """
 
     text: str = ""
     calls: list = field(default_factory=list)
     thought: str = ""
     stops_short: bool = False
-    """It runs into the output limit, or the end of the window."""
+    """Whether it runs into the output limit, or the end of the window."""
     length: int | None = None
     """In tokens, where it matters."""
 
     @property
     def tokens(self):
         return self.length or len(f"{self.text}{self.thought}{self.calls}") // 4 + 1
+
+    @property
+    def calls_in_json(self):
+        return [(id, name, given if isinstance(given, str) else json.dumps(given)) for id, name, given in self.calls]
+
+    @property
+    def characters(self):
+        return len(self.thought) + len(self.text) + sum(len(arguments) for *_, arguments in self.calls_in_json)
+
+
+def deltas_of(text):
+    """Split a text as a stream does: a short one into about three deltas, and a long one into many."""
+    size = min(max(len(text) // 3, SMALLEST_DELTA), LARGEST_DELTA)
+    return [text[at : at + size] for at in range(0, len(text), size)]
 
 
 def text_of(content):
@@ -41,8 +61,24 @@ def event(data, name=None):
 
 
 def events_in(stream):
-    lines = stream.decode().split("\n")
+    """Return the data of each whole event."""
+    lines = stream.rpartition(b"\n\n")[0].decode().split("\n")
     return [json.loads(line[5:]) for line in lines if line.startswith("data: {")]
+
+
+def reply_in(api, response):
+    """Return the reply in an HTTP response, streamed or not."""
+    if response.headers["content-type"].startswith("text/event-stream"):
+        return api.reply_in_stream(response.content)
+    return api.reply_in_whole(response.json())
+
+
+def unfinished_stream(api, body, say, fresh=0, cached=0):
+    """Return the events of a reply up to its last delta, without those that end it."""
+    events = api.stream(body, say, fresh, cached)
+    while api.reply_in_stream(b"".join(events[:-1])).characters == say.characters > 0:
+        events.pop()
+    return events
 
 
 class Chat:
@@ -58,17 +94,35 @@ class Chat:
         kept = {k: v for k, v in body.items() if k not in ("stream_options", "max_completion_tokens")}
         return kept | {"stream": False, "max_tokens": 2}
 
-    def counts(self, answer):
-        return answer["timings"]["prompt_n"], answer["timings"]["cache_n"]
+    def counts(self, response):
+        return response["timings"]["prompt_n"], response["timings"]["cache_n"]
 
-    def text_in_stream(self, stream):
-        return "".join(choice["delta"].get("content") or "" for data in events_in(stream) for choice in data["choices"])
+    def reply_in_stream(self, stream):
+        return self._assembled([choice for data in events_in(stream) for choice in data.get("choices", [])], "delta")
+
+    def reply_in_whole(self, whole):
+        return self._assembled(whole["choices"], "message")
+
+    def _assembled(self, choices, key):
+        say, calls = Say(), {}
+        for choice in choices:
+            delta = choice[key]
+            say.text += delta.get("content") or ""
+            say.thought += delta.get("reasoning_content") or ""
+            say.stops_short |= choice.get("finish_reason") == "length"
+            for position, call in enumerate(delta.get("tool_calls") or []):
+                index, function = call.get("index", position), call["function"]
+                id, name, arguments = calls.get(index, ("", "", ""))
+                arguments += function.get("arguments", "")
+                calls[index] = (call.get("id") or id, function.get("name") or name, arguments)
+        say.calls = list(calls.values())
+        return say
 
     def message(self, say):
         message = {"role": "assistant", "content": say.text or None}
         calls = [
-            {"index": i, "id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-            for i, (id, name, arguments) in enumerate(say.calls)
+            {"index": i, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for i, (id, name, arguments) in enumerate(say.calls_in_json)
         ]
         return (
             message
@@ -93,11 +147,14 @@ class Chat:
         def chunk(delta, finish=None):
             return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
-        message = self.message(say)
-        calls = [chunk({"tool_calls": message.pop("tool_calls")})] if say.calls else []
-        chunks = [chunk(message), *calls, chunk({}, whole["choices"][0]["finish_reason"])]
-        if body.get("timings_per_token"):
-            chunks[0]["timings"] = whole["timings"]
+        chunks, written = [chunk({"role": "assistant", "content": None})], 0
+        for text, delta in self._deltas(say):
+            chunks.append(chunk(delta))
+            written += len(text)
+            if body.get("timings_per_token"):
+                tokens = max(say.tokens * written // (say.characters or 1), 1)
+                chunks[-1]["timings"] = whole["timings"] | {"predicted_n": tokens, "predicted_ms": tokens * 25.0}
+        chunks.append(chunk({}, whole["choices"][0]["finish_reason"]))
         if body.get("return_progress"):
             progress = {"total": fresh + cached, "cache": cached, "processed": cached + fresh // 2, "time_ms": fresh}
             chunks.insert(0, chunk({"role": "assistant", "content": None}) | {"prompt_progress": progress})
@@ -105,6 +162,18 @@ class Chat:
             chunks.append(head | {"choices": [], "usage": whole["usage"]})
         chunks[-1]["timings"] = whole["timings"]
         return [*map(event, chunks), b"data: [DONE]\n\n"]
+
+    def _deltas(self, say):
+        """Yield each delta's text, and the delta. Only the first of a call has its id and name."""
+        for key, whole in [("reasoning_content", say.thought), ("content", say.text)]:
+            for text in deltas_of(whole):
+                yield text, {key: text}
+        for index, (id, name, arguments) in enumerate(say.calls_in_json):
+            first, *others = deltas_of(arguments) or [""]
+            function = {"name": name, "arguments": first}
+            yield first, {"tool_calls": [{"index": index, "id": id, "type": "function", "function": function}]}
+            for text in others:
+                yield text, {"tool_calls": [{"index": index, "function": {"arguments": text}}]}
 
 
 class Messages:
@@ -119,7 +188,7 @@ class Messages:
                     (c["id"], c["function"]["name"], parsed(c["function"]["arguments"]))
                     for c in turn.get("tool_calls", [])
                 ]
-                say = Say(turn["content"], calls, turn.get("reasoning_content"))
+                say = Say(turn["content"] or "", calls, turn.get("reasoning_content", ""))
                 messages.append({"role": "assistant", "content": self.blocks(say)})
             elif turn["role"] == "tool":
                 if not messages or messages[-1]["role"] != "user" or not is_results(messages[-1]):
@@ -145,7 +214,7 @@ class Messages:
         return list(map(converted, turn["content"])) if isinstance(turn["content"], list) else turn["content"]
 
     def as_chat(self, body):
-        """As llama.cpp converts it: a message's text comes before its results."""
+        """Convert it as llama.cpp does: a message's text comes before its results."""
         messages = [{"role": "system", "content": text_of(body["system"])}] if body.get("system") else []
         for message in body["messages"]:
             blocks = [] if isinstance(message["content"], str) else message["content"]
@@ -167,16 +236,36 @@ class Messages:
     def only_to_read(self, body):
         return body | {"stream": False, "max_tokens": 2}
 
-    def counts(self, answer):
-        return answer["usage"]["input_tokens"], answer["usage"]["cache_read_input_tokens"]
+    def counts(self, response):
+        return response["usage"]["input_tokens"], response["usage"]["cache_read_input_tokens"]
 
-    def text_in_stream(self, stream):
-        return "".join(data.get("delta", {}).get("text", "") for data in events_in(stream))
+    def reply_in_stream(self, stream):
+        blocks, at_index, stop_reason = [], {}, None
+        for data in events_in(stream):
+            if data["type"] == "content_block_start":
+                blocks.append(data["content_block"])
+                at_index[data["index"]] = data["content_block"]
+            elif data["type"] == "content_block_delta":
+                block = at_index[data["index"]]
+                for key in data["delta"].keys() - {"type"}:
+                    block[key] = block.get(key, "") + data["delta"][key]
+            elif data["type"] == "message_delta":
+                stop_reason = data["delta"].get("stop_reason")
+        return self.reply_in_whole({"content": blocks, "stop_reason": stop_reason})
+
+    def reply_in_whole(self, whole):
+        blocks = whole["content"]
+        uses = [block for block in blocks if block["type"] == "tool_use"]
+        calls = [(use["id"], use["name"], use.get("partial_json") or json.dumps(use["input"])) for use in uses]
+        thought = "".join(block.get("thinking", "") for block in blocks)
+        return Say(text_of(blocks), calls, thought, stops_short=whole["stop_reason"] == "max_tokens")
 
     def blocks(self, say):
         blocks = [{"type": "thinking", "thinking": say.thought, "signature": "s"}] if say.thought else []
         blocks += [{"type": "text", "text": say.text}] if say.text else []
-        return blocks + [{"type": "tool_use", "id": id, "name": name, "input": given} for id, name, given in say.calls]
+        for id, name, arguments in say.calls_in_json:
+            blocks.append({"type": "tool_use", "id": id, "name": name, "input": parsed(arguments)})
+        return blocks
 
     def whole(self, say, fresh, cached):
         usage = {"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": say.tokens}
@@ -188,16 +277,17 @@ class Messages:
         whole = self.whole(say, fresh, cached)
         start = whole | {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 0}}
         events = [{"type": "message_start", "message": start}]
+        arguments = iter(arguments for *_, arguments in say.calls_in_json)
         for index, block in enumerate(whole["content"]):
             if (kind := block["type"]) == "tool_use":
-                empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+                empty = {"input": {}}
+                deltas = [{"type": "input_json_delta", "partial_json": text} for text in deltas_of(next(arguments))]
             else:
-                empty, delta = {kind: ""}, {"type": f"{kind}_delta", kind: block[kind]}
-            events += [
-                {"type": "content_block_start", "index": index, "content_block": block | empty},
-                {"type": "content_block_delta", "index": index, "delta": delta},
-                {"type": "content_block_stop", "index": index},
-            ]
+                empty = {kind: ""}
+                deltas = [{"type": f"{kind}_delta", kind: text} for text in deltas_of(block[kind])]
+            events.append({"type": "content_block_start", "index": index, "content_block": block | empty})
+            events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+            events.append({"type": "content_block_stop", "index": index})
         ending = {"delta": {"stop_reason": whole["stop_reason"]}, "usage": {"output_tokens": say.tokens}}
         return [
             event(data, data["type"])
@@ -225,8 +315,34 @@ class Responses:
             body["tools"] = [{"type": "function", **tool["function"]} for tool in chat["tools"]]
         return body | {"instructions": system["content"], "input": items}
 
-    def text_in_stream(self, stream):
-        return "".join(data["delta"] for data in events_in(stream) if data["type"] == "response.output_text.delta")
+    def reply_in_stream(self, stream):
+        """Build each item from its deltas. Once it is announced as done, take it as it is given there."""
+        items, by_id, status = [], {}, None
+        for data in events_in(stream):
+            kind = data["type"]
+            if kind == "response.output_item.added":
+                items.append(data["item"])
+                by_id[data["item"].get("id")] = data["item"]
+            elif kind == "response.function_call_arguments.delta":
+                by_id[data["item_id"]]["arguments"] += data["delta"]
+            elif kind in ("response.output_text.delta", "response.reasoning_text.delta"):
+                by_id[data["item_id"]]["content"].append({"text": data["delta"]})
+            elif kind == "response.output_item.done":
+                by_id[data["item"].get("id")].update(data["item"])
+            elif "response" in data:
+                status = data["response"].get("status")
+        return self.reply_in_whole({"output": items, "status": status})
+
+    def reply_in_whole(self, whole):
+        say = Say(stops_short=whole["status"] == "incomplete")
+        for item in whole["output"]:
+            if item["type"] == "function_call":
+                say.calls.append((item["call_id"], item["name"], item["arguments"]))
+            elif item["type"] == "reasoning":
+                say.thought += text_of(item.get("content"))
+            else:
+                say.text += text_of(item.get("content"))
+        return say
 
     def _parts(self, content):
         return content if isinstance(content, str) else [self._part(part) for part in content]
@@ -249,7 +365,7 @@ class Responses:
         ]
 
     def as_chat(self, body):
-        """As llama.cpp converts it: the items of one reply become one message."""
+        """Convert it as llama.cpp does: the items of one reply become one message."""
         items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
         messages = [{"role": "system", "content": body["instructions"]}] if "instructions" in body else []
         for item in items:
@@ -281,12 +397,13 @@ class Responses:
     def only_to_read(self, body):
         return body | {"stream": False, "max_output_tokens": 2}
 
-    def counts(self, answer):
-        cached = answer["usage"]["input_tokens_details"]["cached_tokens"]
-        return answer["usage"]["input_tokens"] - cached, cached
+    def counts(self, response):
+        cached = response["usage"]["input_tokens_details"]["cached_tokens"]
+        return response["usage"]["input_tokens"] - cached, cached
 
     def whole(self, say, fresh, cached):
-        items = self.items(say.text, [(id, name, json.dumps(given)) for id, name, given in say.calls], say.thought)
+        items = self.items(say.text, say.calls_in_json, say.thought)
+        items = [item for item in items if say.text or item["type"] != "message"]
         output = [item | {"id": f"item_{index}", "status": "completed"} for index, item in enumerate(items)]
         usage = {
             "input_tokens": fresh + cached,
@@ -308,10 +425,14 @@ class Responses:
             at = {"output_index": index, "item_id": item["id"]}
             empty = {"arguments": ""} if item["type"] == "function_call" else {"content": []}
             events.append({"type": "response.output_item.added", "output_index": index, "item": item | empty})
-            if item["type"] == "message":
+            if item["type"] == "function_call":
+                kind, written = "function_call_arguments", item["arguments"]
+            else:
                 at["content_index"] = 0
+                kind, written = item["content"][0]["type"], item["content"][0]["text"]
+            if item["type"] == "message":
                 events.append({"type": "response.content_part.added", **at, "part": item["content"][0] | {"text": ""}})
-                events.append({"type": "response.output_text.delta", **at, "delta": say.text})
+            events += [{"type": f"response.{kind}.delta", **at, "delta": text} for text in deltas_of(written)]
             events.append({"type": "response.output_item.done", "output_index": index, "item": item})
         events.append({"type": f"response.{whole['status']}", "response": whole})
         return [event(data, data["type"]) for data in events]

@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack, closing, suppress
 
 from .agent import Agent, client, filler, tool
-from .apis import CHAT, Say
+from .apis import Say
 from .install import Missing
 from .llama import Llama, free_port
 from .product import LCS, eventually, status, users_variables
@@ -54,12 +54,12 @@ class Session:
         self._send({"role": "user", "content": text}, reply)
 
     def give_result(self, text, reply=None):
-        """Sends the result of the call that the model has just made."""
+        """Send the result of the call that the model has just made."""
         [made] = self.agent.messages[-1]["tool_calls"]
         self._send({"role": "tool", "tool_call_id": made["id"], "content": text}, reply)
 
     def read(self, size, until=lambda now: True, reply=None):
-        """Gives the model files of this many tokens, until the status meets the condition."""
+        """Give the model files of this many tokens, until the status meets the condition."""
         for _ in range(20):
             self.give_result(filler(size, f"f{self.files}"), reply)
             if until(status()):
@@ -72,7 +72,7 @@ class Session:
         self.server.script.append(reply)
         self.agent.messages.append(message)
         self.agent.send()
-        self.agent.messages.append(CHAT.message(reply))
+        self.agent.add_reply()
         time.sleep(PAUSE)
 
 

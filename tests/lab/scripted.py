@@ -5,7 +5,7 @@ import select
 import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from .apis import APIS, Say, event, text_of
@@ -29,6 +29,13 @@ class Seen:
     cached: int = 0
     output: int = 0
     was_cut: bool = False
+    """Whether the reply ran into its limit, or the end of the window."""
+    was_stopped: bool = False
+    """Whether the client hung up before the reply was whole. `output` then counts only what had been written."""
+    written: Say | None = None
+    """As much of a streamed reply as the server wrote."""
+    ended: threading.Event = field(default_factory=threading.Event)
+    """Set once the server has stopped writing, for whatever reason."""
 
     @property
     def asked(self):
@@ -71,11 +78,13 @@ class Scripted(ThreadingHTTPServer):
         self.script = deque()
         self.scripted_kind = "turn"
         self.summary = Say(SUMMARY[: 60 * 5])
+        self.seconds_per_delta = 0
+        """The pace of a stream. At 0, the server can be a socket's buffer ahead of its client."""
         self.seen = []
         self.other = []
         """(method, path) of every request that is not a chat."""
         self.intercept = lambda handler, seen: False
-        """Returns true if it has answered a chat request itself."""
+        """A function that may respond to a chat request itself, and then returns true."""
         self.routes = {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -88,7 +97,7 @@ class Scripted(ThreadingHTTPServer):
 
     @property
     def kinds(self):
-        """Of the requests that ask for text, in their order."""
+        """The kinds of the requests that ask for text, in their order."""
         return [seen.kind for seen in self.seen if seen.kind != "checkpoint"]
 
     @property
@@ -125,8 +134,11 @@ class Handler(BaseHTTPRequestHandler):
         if api := next((api for api in APIS if api.path == route), None):
             seen = Seen(api, body, raw, self.headers)
             self.server.seen.append(seen)
-            if not self.server.intercept(self, seen):
-                self.answer(seen)
+            try:
+                if not self.server.intercept(self, seen):
+                    self.respond(seen)
+            finally:
+                seen.ended.set()
             return
         self.server.other.append((self.command, self.path))
         if route in self.server.routes:
@@ -136,7 +148,7 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_DELETE = do_POST
 
-    def answer(self, seen):
+    def respond(self, seen):
         seen.status, counts = self.server.engine.read(seen.api, seen.body)
         if seen.status != 200:
             return self.send_json(seen.status, counts)
@@ -147,26 +159,48 @@ class Handler(BaseHTTPRequestHandler):
         if hasattr(self.server.engine, "wrote"):
             self.server.engine.wrote(say.tokens)
         if seen.body.get("stream"):
-            return self.send_events([*self._progress(seen), *seen.api.stream(seen.body, say, *counts)])
+            return self.send_reply(seen, say, [*self._progress(seen), *seen.api.stream(seen.body, say, *counts)])
         return self.send_json(200, seen.api.whole(say, *counts))
 
+    def send_reply(self, seen, say, events, *, end=True):
+        """Stream a reply's events until the client hangs up, and note in `seen` how much was written."""
+        written = []
+
+        def while_the_client_listens():
+            for one in events:
+                if self.hung_up(patience=self.server.seconds_per_delta):
+                    return
+                yield one
+                written.append(one)
+
+        with suppress(ConnectionError):
+            self.send_events(while_the_client_listens(), end=end)
+        seen.written = say if len(written) == len(events) else seen.api.reply_in_stream(b"".join(written))
+        if seen.written.characters < say.characters:
+            seen.was_stopped = True
+            seen.output = say.tokens * seen.written.characters // say.characters
+        return True
+
     def _progress(self, seen):
-        """The last events of llama-server's reading, for a request of lcs's own. They show a hybrid model."""
+        """Yield the last events of llama-server's reading, for a request of lcs's own. They show a hybrid model."""
         if seen.kind == "checkpoint" and seen.body.get("return_progress"):
             for left in [4, 0] if getattr(self.server.engine, "is_hybrid", False) else [0]:
                 read = {"total": seen.prompt, "cache": seen.cached, "processed": seen.prompt - left}
                 yield event({"choices": [], "prompt_progress": read})
 
     def _within_the_limits(self, say, seen, room):
-        """A reply that is cut is tried again at the next request, as a real model would."""
+        """Return as much of a reply as has room. One that is cut is written again at the next request."""
         room = min(room, seen.limit or room)
         if say.length <= room:
             return say
         seen.was_cut = True
         self.server.script.appendleft(say)
-        thought = say.thought[: len(say.thought) * room // say.length]
-        calls = [(f"{id}_cut", name, {"cut": "off"}) for id, name, _ in say.calls if not say.thought]
-        return Say(say.text[: len(say.text) * room // say.length], calls, thought, stops_short=True, length=room)
+
+        def beginning(text):
+            return text[: len(text) * room // say.length]
+
+        calls = [] if say.thought else [(f"{id}_cut", name, beginning(given)) for id, name, given in say.calls_in_json]
+        return Say(beginning(say.text), calls, beginning(say.thought), stops_short=True, length=room)
 
     def send_json(self, status, value, **headers):
         body = json.dumps(value).encode()
@@ -175,7 +209,7 @@ class Handler(BaseHTTPRequestHandler):
         return True
 
     def send_events(self, chunks, *, end=True):
-        """`chunks` may be a generator that waits between them. Without `end`, it is as if the server died."""
+        """Stream the chunks, which may come from a generator that waits. Without `end`, the server seems to die."""
         self._head(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for chunk in chunks:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
@@ -190,7 +224,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def hung_up(self, patience=20):
-        """Wait for the other side to hang up."""
+        """Tell whether the client hangs up within that many seconds."""
         self.close_connection = True
         with suppress(ConnectionError):
             return bool(select.select([self.connection], [], [], patience)[0]) and not self.connection.recv(1)

@@ -10,23 +10,18 @@ WRONG, CORRECTED = "The port is 80.", "The port is 8443."
 
 
 def edit_summary(folder, text, expect=0):
-    """Runs `lcs summary --edit` with an editor that saves this text."""
+    """Run `lcs summary --edit` with an editor that saves this text."""
     script = folder / "editor.py"
     script.write_text(f"import pathlib, sys; pathlib.Path(sys.argv[1]).write_text({text!r})")
     return lcs("summary", "--edit", env={"VISUAL": shlex.join([sys.executable, str(script)])}, expect=expect)
 
 
 def compact_and_go_on(agent, server, summary):
-    """Runs `lcs compact` after the model's answer, and sends the next message."""
+    """Run `lcs compact` after the model's answer, and send the next message."""
     server.summary = Say(summary)
     lcs("compact")
-    say(agent, "Go on.")
+    agent.ask("Go on.")
     assert summary in server.of_kind("turn")[-1].text
-
-
-def say(agent, text):
-    """Sends a message, after the answer that the scripted model gives when it has no script."""
-    return agent.add_user(text, after="All done.").send()
 
 
 def summarise_wrongly(agent, server):

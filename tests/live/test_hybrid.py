@@ -3,7 +3,7 @@
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, MESSAGES, Say
+from lab.apis import MESSAGES, Say
 from lab.llama import Llama
 from lab.product import Proxy, lcs, status, totals
 from lab.scripted import Scripted
@@ -43,7 +43,7 @@ def test_a_message_after_a_pause_costs_next_to_nothing(agent, server, proxy, api
     server.script.append(answer)
     agent.add_user("Go.").add_reads(500, thought=THOUGHT).read(500, thought=THOUGHT)
     proxy.finish_idle_work()
-    agent.messages += [CHAT.message(answer), {"role": "user", "content": "Now add a test for it."}]
+    agent.add_user("Now add a test for it.")
     agent.send()
     # Older servers pass no option of their own on from the Messages API, and then leave a whole batch to read.
     assert server.seen[-1].fresh < (600 if api is MESSAGES else 100)

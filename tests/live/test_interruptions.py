@@ -3,7 +3,7 @@
 import pytest
 
 from lab import homes
-from lab.apis import CHAT, Say
+from lab.apis import CHAT, Say, unfinished_stream
 from lab.llama import Llama
 from lab.product import LCS
 from lab.scripted import Scripted
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.live
 def test_escape_and_then_a_message(keep, tmp_path):
     def begin_and_wait(handler, seen):
         return len(server.seen) == 1 and (
-            handler.send_events(CHAT.stream({}, Say("Let me see"), 0, 0)[:1], end=False) and handler.hung_up(120)
+            handler.send_events(unfinished_stream(CHAT, {}, Say("Let me see")), end=False) and handler.hung_up(120)
         )
 
     server = keep(Scripted(keep(Llama(8192))))

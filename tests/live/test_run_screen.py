@@ -124,9 +124,9 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
 @pytest.mark.parametrize("name", ["pi", pytest.param("opencode", marks=pytest.mark.slow)])
 def test_the_loop_alarm_and_the_speed_are_on_the_screen(keep, tmp_path, project, name):
     def until_it_is_seen(events):
-        yield from events[:2]
+        yield from events[:3]
         seen_on_screen.wait(60)
-        yield from events[2:]
+        yield from events[3:]
 
     def hold_the_answer(handler, seen):
         if seen.kind == "turn" and not server.script:

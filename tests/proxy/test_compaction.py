@@ -6,7 +6,7 @@ import pytest
 
 from lab.agent import Agent
 from lab.product import Proxy, ask_to_compact, lcs, status, totals
-from lab.steering import compact_and_go_on, say
+from lab.steering import compact_and_go_on
 from lab.stories import build_the_shop, run_until_compacted
 from littlecoder_status.watchdog.prompts import DO_NOT_GUESS
 
@@ -94,7 +94,7 @@ def test_a_compaction_that_falls_away_is_told_of(agent, server):
     rewound = agent.fork()
     agent.read(900)
     compact_and_go_on(agent, server, "The shop has a cart.")
-    say(rewound, "Take another way.")
+    rewound.ask("Take another way.")
     assert "The shop has a cart." not in server.seen[-1].text
     assert "no longer applies" in lcs("log").stdout
 

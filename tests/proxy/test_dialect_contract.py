@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from lab.agent import Agent, client, filler
-from lab.apis import Say, events_in
+from lab.apis import Say, events_in, unfinished_stream
 from lab.product import ask_to_compact, eventually, status, totals
 from lab.stories import LONG_THOUGHT, at_three_quarters, run_until_compacted
 from littlecoder_status.conversation.background import idle
@@ -139,7 +139,7 @@ def test_a_reply_that_the_window_cuts_gets_room_and_starts_again(proxy, server, 
     agent = at_three_quarters(proxy, api, stream=stream)
     server.script.append(reply)
     answer = agent.send()
-    assert end in answer.text
+    assert end in str(agent.reply)
     assert [word for word in ("length", "max_tokens", "incomplete", "_cut") if word in answer.text] == []
     assert sum(seen.was_cut for seen in server.seen) == 1
     assert proxy.saying("ran into the end of the window")
@@ -305,7 +305,7 @@ def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, 
     [summary] = server.seen[before:]
     assert summary.cached / summary.prompt >= 0.95
     assert status()["compactions"] == compactions + 1
-    handover = api.text_in_stream(answer.content)
+    handover = api.reply_in_stream(answer.content).text
     assert "SCRIPTED SUMMARY" in handover
     recent = [*agent.messages[-2:], {"role": "assistant", "content": "All done."}] if keeps_recent_turns else []
     agent.messages = [{"role": "user", "content": "What did we do so far?"}, {"role": "assistant", "content": handover}]
@@ -321,7 +321,7 @@ def test_opencodes_compact_gets_our_handover_from_the_cache(proxy, server, api, 
 
 
 def test_a_summary_that_breaks_off_is_not_used(agent, server, proxy):
-    half = agent.api.stream({}, Say("Half a sum"), 0, 0)[:-2]
+    half = unfinished_stream(agent.api, {}, Say("Half a sum"))
     server.intercept = lambda handler, seen: seen.kind == "summary" and handler.send_events(half)
     assert "Half a sum" not in run_until_compacted(agent.add_user("Go."), server).text
     assert proxy.saying("broke off")

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import Say
+from lab.apis import Say, reply_in
 from lab.marks import slow_except
 from lab.product import Proxy, Served, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
@@ -135,7 +135,9 @@ def test_a_client_that_leaves_before_the_first_byte(agent, server):
 def test_the_same_request_twice_at_once_gets_one_summary(agent, server):
     on_the_brink(agent)
     with ThreadPoolExecutor() as pool:
-        assert all("All done." in answer.text for answer in pool.map(lambda _: agent.send(), range(2)))
+        assert [reply_in(agent.api, one).text for one in pool.map(lambda _: agent.send(), range(2))] == [
+            "All done."
+        ] * 2
     assert server.kinds[1:] == ["summary", "turn", "turn"]
     assert server.seen[-1].raw == server.seen[-2].raw
     agent.read(10)
@@ -152,7 +154,7 @@ def test_eight_conversations_share_proxies_and_one_store(keep, server, api, prox
     def work(n):
         agent = Agent(urls[n % proxies], api, headers={"x-who": f"agent{n}"})
         agent.ask(f"Task {max(n, 1)}.")  # the first two have the same opening
-        agent.add_user("Go on.", after=f"Reply of agent{n}.").send()
+        agent.ask("Go on.")
         for _ in range(8 + n % 3):
             agent.explain(900)
 

@@ -54,9 +54,9 @@ def test_two_conversations_with_one_opening_are_told_apart_by_their_replies(prox
     one, other = Agent(proxy.url, api), Agent(proxy.url, api)
     one.ask("Go.")
     other.ask("Go.")
-    one.add_user("More.", after="First answer.").send()
+    one.ask("More.")
     assert totals() == server.totals(server.seen[0::2])
-    other.add_user("More.", after="A second, much longer answer.").send()
+    other.ask("More.")
     assert totals() == server.totals(server.seen[1::2])
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import CHAT, Say, events_in
+from lab.apis import Say, events_in
 from lab.llama import Llama
 from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status, totals
 from lab.scripted import Scripted
@@ -30,7 +30,7 @@ def finish_a_task(agent, server, *sizes):
         agent.add_reads(size, thought=THOUGHT)
     server.script.append(ANSWER)
     agent.send()
-    agent.messages.append(CHAT.message(ANSWER))
+    agent.add_reply()
 
 
 def next_message(agent, server):

@@ -36,7 +36,7 @@ def test_a_server_that_falls_silent_in_mid_reply(agent, server, api, monkeypatch
             received += chunk
             if received.count(SIGNS[api.name]) >= 2:
                 is_alive.set()
-    assert api.text_in_stream(received) == "Let me write it."
+    assert api.reply_in_stream(received).text == "Let me write it."
     assert len({event["id"] for event in events_in(received) if "id" in event}) <= 1
     assert SIGNS[api.name] not in received.rstrip().rpartition(b"\n\n")[2]
 

@@ -5,7 +5,7 @@ import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
-from lab.product import status
+from lab.product import lcs, status
 from lab.stories import LONG_THOUGHT, at_three_quarters, shows_file
 
 
@@ -36,7 +36,8 @@ def test_a_stream_that_has_begun_an_action_breaks_off_and_the_retry_has_room(pro
     server.reply = lambda seen: server.summary if seen.kind == "summary" else action
     with pytest.raises(httpx.RemoteProtocolError):
         agent.send()
-    assert "</write_to_file>" in agent.send().text
+    agent.send()
+    assert agent.reply.text == action.text
 
 
 @pytest.mark.idle
@@ -48,3 +49,16 @@ def test_room_is_kept_for_the_longest_recent_reply(agent, server, longest_reply,
         agent.read(1400)
     assert shows_file(server, 1) != compacts
     assert all(turn.prompt + longest_reply < server.engine.window for turn in server.of_kind("turn"))
+
+
+@pytest.mark.every_api
+@pytest.mark.xfail(strict=True, reason="lcs records only the second try, while the agent sends both back")
+def test_a_compaction_after_a_second_try_holds_at_the_next_message(proxy, server, api):
+    agent = at_three_quarters(proxy, api)
+    server.script.append(Say(filler(2500, "answer"), length=2500))
+    agent.send()
+    server.summary = Say("Written after the second try.")
+    lcs("compact")
+    agent.ask("Go on.")
+    assert "no longer applies" not in lcs("log").stdout
+    assert server.summary.text in server.seen[-1].text

@@ -52,7 +52,7 @@ def test_each_servers_overflow_error_triggers_the_rescue(agent, server, code, me
     server.intercept = refuse
     agent.add_user("Go.").add_reads(3000).read(3500)
     answer = agent.read(2000)
-    assert "All done." in answer.text
+    assert agent.reply.text == "All done."
     assert "error" not in answer.text
     assert status()["compactions"] == 1
     assert status()["n_ctx"] == window
@@ -65,7 +65,7 @@ def test_usage_is_asked_for_and_the_agent_gets_the_stream_that_it_expects(proxy,
     options = {"stream_options": {"include_usage": True}} if asks else {}
     answer = Agent(proxy.url, **options).ask("Go.")
     assert server.seen[0].body["stream_options"] == {"include_usage": True}
-    assert [bool(chunk["choices"]) for chunk in events_in(answer.content)] == [True, True] + [False] * asks
+    assert [bool(chunk["choices"]) for chunk in events_in(answer.content)] == [True] * 5 + [False] * asks
     assert status()["input"] == server.seen[0].fresh
     assert "from vLLM's /v1/models" in lcs("status").stderr
 
@@ -121,7 +121,9 @@ def test_a_silent_overflow_is_rescued(proxy, server, api, stream, route, before,
 
     server.routes[route] = before[route]
     server.intercept = overflow_in_silence
-    assert "All done." in Agent(proxy.url, api, stream=stream).add_user("Go.").add_calls(("read", {}, text)).send().text
+    agent = Agent(proxy.url, api, stream=stream)
+    agent.add_user("Go.").add_calls(("read", {}, text)).send()
+    assert agent.reply.text == "All done."
     assert status()["n_ctx"] == 8192
 
 

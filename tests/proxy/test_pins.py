@@ -5,7 +5,7 @@ import pytest
 from lab.agent import Agent, filler
 from lab.apis import CHAT, RESPONSES, Say
 from lab.product import conversations, latest_id, lcs
-from lab.steering import compact_and_go_on, say
+from lab.steering import compact_and_go_on
 from lab.stories import build_the_shop, with_a_shell
 from littlecoder_status.watchdog import prompts
 
@@ -75,7 +75,7 @@ def test_a_pin_made_after_esc_holds(agent, server, interrupted):
     if interrupted == "a step":
         agent.read(300)
     else:
-        say(agent, "Now deploy it.")
+        agent.ask("Now deploy it.")
     lcs("pin", PIN)
     pinned_in = latest_id()
     agent.messages.append(user("Use staging instead."))
@@ -87,10 +87,10 @@ def test_a_pin_made_after_esc_holds(agent, server, interrupted):
 
 def test_a_pin_holds_after_a_rewind_to_before_it(agent, server):
     rewound = build_the_shop(agent).fork()
-    say(agent, "Take way A.")
+    agent.ask("Take way A.")
     agent.read(300)
     lcs("pin", PIN)
-    say(rewound, "Take way B.")
+    rewound.ask("Take way B.")
     assert_the_pin_holds(rewound, server)
 
 
@@ -102,12 +102,12 @@ def compacted_by_codex(proxy, server):
     agent.messages = [*context, user("Build the shop.")]
     agent.send()
     agent.add_calls(("exec_command", {"cmd": "cat shop.py"}, filler(1500))).send()
-    say(agent, "Add a cart.")
+    agent.ask("Add a cart.")
     lcs("pin", PIN)
 
     asking = agent.fork(options=agent.options | {"tools": []})
-    answer = say(asking, "You are performing a CONTEXT CHECKPOINT COMPACTION. Sum the work up for another model.")
-    summary = RESPONSES.text_in_stream(answer.content)
+    answer = asking.ask("You are performing a CONTEXT CHECKPOINT COMPACTION. Sum the work up for another model.")
+    summary = RESPONSES.reply_in_stream(answer.content).text
     bridge = user(f"Another language model started to solve this problem and produced a summary:\n{summary}")
     agent.messages = [user("Build the shop."), *context, user("Add a cart."), bridge]
     return agent
@@ -119,12 +119,12 @@ def compacted_by_qwen_code(proxy, server):
     agent = Agent(proxy.url).as_("qwen-code")
     agent.ask(f"{context}Build the shop.")
     agent.add_calls(("read_file", {"file_path": "/shop/shop.py"}, filler(1500))).send()
-    say(agent, "Add a cart.")
+    agent.ask("Add a cart.")
     lcs("pin", PIN)
 
     server.script.append(Say("<state_snapshot>The shop is built, and its cart comes next.</state_snapshot>"))
-    answer = say(agent, "You are the component that summarizes a conversation. Produce the <state_snapshot> XML.")
-    summary = CHAT.text_in_stream(answer.content)
+    answer = agent.ask("You are the component that summarizes a conversation. Produce the <state_snapshot> XML.")
+    summary = CHAT.reply_in_stream(answer.content).text
     opening = user(f"{context}{summary}\n\nResume the prior task using the summary above.")
     agent.messages = [opening, assistant("Got it. Thanks for the additional context!")]
     return agent
@@ -153,7 +153,7 @@ def test_a_pin_and_a_compaction_hold_when_another_model_gets_the_reasoning_as_te
         agent.send()
         server.script.append(answer)
         agent.read(900, thought="I should read the next file.")
-        agent.messages.append(CHAT.message(answer))
+        agent.add_reply()
 
     agent.options["model"] = "another"
     for reply in agent.messages:
@@ -172,7 +172,7 @@ def compact_in_opencode(agent):
     """opencode asks under another system prompt, and then sends the reply as the answer to a question of its own."""
     system = "You are a context summarization agent."
     asking = Agent(agent.url, system=system, headers=agent.headers, tools=None)
-    summary = CHAT.text_in_stream(asking.ask(f"<conversation>\n{agent.messages}\n</conversation>").content)
+    summary = CHAT.reply_in_stream(asking.ask(f"<conversation>\n{agent.messages}\n</conversation>").content).text
     agent.messages = [user("What did we do so far?"), assistant(summary)]
 
 
@@ -202,7 +202,7 @@ def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server
     agent.ask("Use decimals. (a hint that goes again)")
     lcs("pin", "use Decimal")
     agent.messages[-1]["content"] = "Use decimals."
-    agent.add_user("Next.", after="All done.").send()
+    agent.ask("Next.")
     agent.read(10)
     del agent.messages[1:-2]
     agent.read(10)

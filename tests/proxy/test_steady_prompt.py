@@ -3,10 +3,9 @@
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import CHAT, Say
+from lab.apis import Say
 from lab.product import Proxy, conversations, lcs, status
 from lab.stand_in import StandIn
-from lab.steering import say
 from littlecoder_status.watchdog import prompts
 
 BASE = "You are a coding agent.\n" + filler(600, "rule")
@@ -121,7 +120,7 @@ def test_lcs_compact_is_written_from_the_cache_while_a_note_is_held(proxy, serve
     agent = holding_a_note(proxy.url, server)
     lcs("compact")
     assert server.of_kind("summary")[0].fresh < ONLY_THE_INSTRUCTION
-    say(agent, "Go on.")
+    agent.ask("Go on.")
     assert server.seen[-1].messages[0]["content"] == agent.system
 
 
@@ -143,7 +142,7 @@ def test_a_summary_that_fails_adopts_no_system_prompt(proxy, server):
     before = server.seen[-1]
     server.summary = Say("")
     lcs("compact", expect=1)
-    say(agent, "Go on.")
+    agent.ask("Go on.")
     assert extends(server.seen[-1], before)
     assert "Took up" not in lcs("log").stdout
 
@@ -187,7 +186,7 @@ def test_a_note_stays_when_thinking_is_switched_off_and_the_template_keeps_the_c
     agent = holding_a_note(proxy.url, server)
     before = server.seen[-1]
     agent.options["chat_template_kwargs"] = {"enable_thinking": False}
-    say(agent, "Go on.")
+    agent.ask("Go on.")
     assert extends(server.seen[-1], before)
     assert server.seen[-1].fresh < 100
 
@@ -200,7 +199,7 @@ def test_a_rule_that_the_system_prompt_still_has_is_not_revoked_with_a_card(prox
     agent.ask("Build the shop.")
     agent.read(2000)
     agent.system = RULES + next_card
-    say(agent, "Go on.")
+    agent.ask("Go on.")
     revoked = server.seen[-1].text.partition(prompts.NO_LONGER_HOLDS)[2].partition(prompts.NOW_HOLDS)[0]
     assert "Commit often." in revoked
     assert "Never run git push." not in revoked
@@ -210,7 +209,7 @@ def test_with_the_watchdog_off_notes_do_not_fill_the_window(keep, server):
     agent = Agent(keep(Proxy(server.url, LITTLE_CODER_NO_COMPACT_WATCHDOG="1")).url)
     for turn in range(40):
         agent.system = RULES + card(f"s{turn}", 250)
-        say(agent, f"Task {turn}.")
+        agent.ask(f"Task {turn}.")
 
 
 @pytest.mark.parametrize("next_messages", [("Fix the cart.", "Fix the feed."), ("Go on.", "Go on.")])
@@ -221,7 +220,7 @@ def test_two_projects_that_open_alike_each_keep_their_system_prompt(proxy, serve
         server.script.append(greeting)
         agent.ask("hi")
         assert server.seen[-1].messages == agent.body["messages"]
-        agent.messages.append(CHAT.message(greeting))
+        agent.add_reply()
     for agent, text in zip(agents, next_messages, strict=True):
         agent.messages.append({"role": "user", "content": text})
         agent.send()

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from lab.agent import Agent, filler
-from lab.apis import RESPONSES, Say
+from lab.apis import RESPONSES, Say, unfinished_stream
 from lab.product import ask_to_compact, conversations, lcs, status
 from lab.stories import run_until_compacted, with_a_shell
 from littlecoder_status.conversation import server as served_model
@@ -31,11 +31,11 @@ def test_an_unusable_summary_gives_way_to_the_previous_one_and_a_digest(agent, s
     server.summary = reply
     for _ in range(4):
         agent.add_explanation(1500)
-    answer = agent.explain(1500)
+    agent.explain(1500)
     text = server.seen[-1].text
     assert NO_SUMMARY in text
-    assert "BAD" not in text + answer.text
-    assert "All done." in answer.text
+    assert "BAD" not in text
+    assert agent.reply == Say("All done.")
     assert "SCRIPTED SUMMARY" in text
     assert f"src/file{agent.files - 1}.py" in text
     assert len(proxy.saying("No usable summary")) == 1
@@ -48,7 +48,7 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
         "error": lambda handler: handler.send_json(500, {"error": {"message": "out of memory"}}),
         "silence": lambda handler: handler.hung_up(),
         "death": lambda handler: handler.send_events([], end=False),
-        "early end": lambda handler: handler.send_events(agent.api.stream({}, Say("Half a sum"), 0, 0)[:-2]),
+        "early end": lambda handler: handler.send_events(unfinished_stream(agent.api, {}, Say("Half a sum"))),
     }
     server.intercept = lambda handler, seen: seen.kind == "summary" and faults[fault](handler)
     agent.ask("Go.")
@@ -59,8 +59,8 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
 def test_no_digest_is_made_while_the_server_is_down(agent, server):
     agent.add_user("Go.").explain(5500)
     server.close()
-    answer = agent.read(1500, expect=502)
-    assert server.url in answer.json()["error"]["message"]
+    response = agent.read(1500, expect=502)
+    assert server.url in response.json()["error"]["message"]
     assert status()["watchdog"] == "armed"
     assert status()["compactions"] == 0
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import CHAT, Say
+from lab.apis import CHAT
 from lab.product import Proxy, conversations, eventually, lcs, status, totals
 from littlecoder_status.conversation.background import resumed, warm_start
 from littlecoder_status.conversation.turn import LastExchange
@@ -193,7 +193,7 @@ def finished_task(proxy, api):
     agent = session(proxy, api, headers={"x-session-id": "s", "authorization": "Bearer key"})
     agent.explain(1500)
     agent.explain(1500)
-    agent.messages.append(CHAT.message(Say("All done.")))
+    agent.add_reply()
     proxy.close()
     return agent
 

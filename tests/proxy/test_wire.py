@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from lab.agent import Agent, client
-from lab.apis import CHAT, event
+from lab.apis import CHAT, event, reply_in
 from lab.llama import free_port
 from lab.product import Proxy, ask_to_compact, eventually, status
 from lab.scripted import Scripted
@@ -118,7 +118,7 @@ def test_a_foreign_host_or_origin_is_refused(proxy, server, headers, expected):
 @pytest.mark.own_fault
 def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, state, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
-    assert "All done." in Agent(proxy.url, CHAT).ask("Go.").text
+    assert reply_in(CHAT, Agent(proxy.url).ask("Go.")).text == "All done."
     assert proxy.saying("lcs failed (ZeroDivisionError")
     assert "Traceback" in (state / "lcs.log").read_text()
 

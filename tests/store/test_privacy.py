@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.agent import Agent, filler, tool
-from lab.apis import CHAT, Say
+from lab.apis import CHAT, Say, reply_in
 from lab.product import Proxy, ask_to_compact, conversations, lcs
 from lab.stories import after_a_summary
 
@@ -95,6 +95,6 @@ def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
         assert begun.wait(30)
         lcs("forget", conversations()[0]["id"])
         forgotten.set()
-    assert "All done." in answer.result().text
+    assert reply_in(agent.api, answer.result()).text == "All done."
     assert conversations() == []
     assert not any(b"SCRIPTED SUMMARY" in path.read_bytes() for path in state.iterdir())

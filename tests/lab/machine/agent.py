@@ -20,7 +20,7 @@ TURNS_KEPT_BY_TRUNCATION = 5
 
 
 class MarkingAgent(Agent):
-    """Every text in its history has a marker."""
+    """An agent whose history has a marker in every text."""
 
     def __init__(self, api, markers, session):
         super().__init__(None, api)
@@ -56,10 +56,10 @@ class MarkingAgent(Agent):
         call_id, *call = self._call()
         output = f"{self.markers.new('OUTPUT')}\n{filler(OUTPUT_TOKENS[size])}"
         for number in range(3):
-            self.add_reply(Say(calls=[(f"{call_id}{number}", *call)]))
+            self.add_model_turn(Say(calls=[(f"{call_id}{number}", *call)]))
             self.messages.append({"role": "tool", "tool_call_id": f"{call_id}{number}", "content": output})
 
-    def add_reply(self, say):
+    def add_model_turn(self, say):
         self.messages.append(CHAT.message(say))
 
     def make_up_reply(self, kind):
@@ -131,17 +131,21 @@ class Request:
         headers = {"Content-Type": "application/json"}
         if agent.session:
             headers["x-session-id"] = agent.session
+        self._api = agent.api
+        self.stream = b""
+        """What has arrived of the response."""
         self._connection = HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
         self._connection.request("POST", agent.api.path, json.dumps(agent.body).encode(), headers)
         self._socket = self._connection.sock
 
     def read(self):
-        """Return the answer's text. The user presses Esc on seeing the start of an unfinished reply."""
-        text = ""
-        with closing(self._connection), self._connection.getresponse() as answer:
-            while not markers_in(text, "UNFINISHED") and (chunk := answer.read1()):
-                text += chunk.decode(errors="replace")
-        return text
+        """Return the reply as it was received. The user presses Esc on seeing the start of an unfinished one."""
+        reply = Say()
+        with closing(self._connection), self._connection.getresponse() as response:
+            while not markers_in(reply.text, "UNFINISHED") and (chunk := response.read1()):
+                self.stream += chunk
+                reply = self._api.reply_in_stream(self.stream)
+        return reply
 
     def give_up(self):
         with suppress(OSError):

@@ -129,9 +129,9 @@ class Story:
         for _ in range(3):
             self._agent.add_message("long")
             for _ in range(2):
-                self._agent.add_reply(self._agent.make_up_reply("call"))
+                self._agent.add_model_turn(self._agent.make_up_reply("call"))
                 self._agent.add_results("large")
-            self._agent.add_reply(self._agent.make_up_reply("answer"))
+            self._agent.add_model_turn(self._agent.make_up_reply("answer"))
 
     def retry(self, reply):
         """Send the last request again, without the reply that it got."""

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from ..agent import filler
-from ..apis import Say
+from ..apis import Say, unfinished_stream
 from ..scripted import Scripted
 from ..stand_in import StandIn
 from .markers import HISTORY, SUMMARIES, markers_in
@@ -17,7 +17,7 @@ PATIENCE = 60
 
 
 class Engine(StandIn):
-    """As in Qwen3.5, the switch for thinking changes only the end of the prompt."""
+    """An engine whose switch for thinking changes only the end of the prompt, as in Qwen3.5."""
 
     def turns(self, chat):
         options = dict(chat.get("chat_template_kwargs") or {})
@@ -43,13 +43,13 @@ class Server(Scripted):
         self.markers = markers
         self.intercept = self._serve
         self.served = deque()
-        """The oracle takes them from here."""
+        """The requests that the oracle has yet to see."""
         self.on_summary = lambda: None
         self.summaries_fail = deque()
-        """Says for each of the coming summaries whether it fails."""
+        """For each of the coming summaries, whether it fails."""
         self.holds_next_summary = False
         self.holding = Future()
-        """Is done while a summary is being held."""
+        """A future that is done while a summary is being held."""
         self._released = threading.Event()
         self._next_reply = Say()
         self._turn = Future()
@@ -119,14 +119,8 @@ class Server(Scripted):
         seen.output = say.tokens
         self._turn.set_result(seen)
         may_reply.wait()
-        chunks = seen.api.stream(seen.body, say, *counts)
-        return handler.send_events(_until_esc(chunks, handler) if is_stopped else chunks, end=not is_stopped)
-
-
-def _until_esc(chunks, handler):
-    """Send the reply's text but not its end, and wait for the user to press Esc."""
-    for chunk in chunks:
-        yield chunk
-        if b"UNFINISHED" in chunk:
-            break
-    handler.hung_up(PATIENCE)
+        if not is_stopped:
+            return handler.send_reply(seen, say, seen.api.stream(seen.body, say, *counts))
+        handler.send_reply(seen, say, unfinished_stream(seen.api, seen.body, say, *counts), end=False)
+        handler.hung_up(PATIENCE)  # the user presses Esc
+        return True

@@ -1,4 +1,4 @@
-"""Runs the server, the proxies, and the requests and commands of a story, and shows the oracle what came of them.
+"""The stage, which runs a story's server, proxies, requests and commands, and shows the oracle what came of them.
 
 Whatever may have a summary written runs in a thread. If the server holds that summary, the work is left waiting while
 the story goes on, and is judged when it has ended.
@@ -19,6 +19,7 @@ from littlecoder_status.cli import ordering
 from littlecoder_status.conversation.background import idle, orders
 
 from ..agent import client
+from ..apis import CHAT
 from ..product import Proxy, users_variables
 from . import commands
 from .agent import MarkingAgent, Request
@@ -43,7 +44,7 @@ class Session:
 @dataclass
 class Work:
     kind: str
-    """It is "request", "command" or "idle work"."""
+    """One of "request", "command" and "idle work"."""
     session: Session
     proxy: Proxy
     futures: list[Future]
@@ -113,11 +114,12 @@ class Stage:
         turn = self.server.expect_a_turn(say)
         first_seen = len(self.server.seen)
         request = Request(proxy.url, session.agent)
-        answer = self.threads.submit(request.read)
+        received = self.threads.submit(request.read)
 
         def judge():
             if not turn.done():
-                raise Fault("A request did not reach the model", answer.result()[-300:])
+                received.result()
+                raise Fault("A request did not reach the model", request.stream[-300:])
             prompt.seen = turn.result()
             prompt.waited_for = self.server.seen[first_seen:]
             prompt.was_overtaken = work.was_held
@@ -127,11 +129,11 @@ class Stage:
             pauses = reply == "pause" and not earlier and not work.was_held
             idle.DELAY_SECONDS = 0 if pauses else NEVER
             self.server.finish_the_turn()
-            self._take_the_answer(session, say, answer.result(PATIENCE))
+            self._take_the_reply(session, say, received.result(PATIENCE))
             if pauses:
                 self._pause(session)
 
-        work = Work("request", session, proxy, [turn, answer], judge, request)
+        work = Work("request", session, proxy, [turn, received], judge, request)
         # A request cancels idle work, and waits for any other work on its conversation in the same proxy.
         if earlier and earlier.kind != "idle work" and earlier.session is session and earlier.proxy is proxy:
             self._catch_up(proxy)
@@ -164,13 +166,14 @@ class Stage:
         require(session.oracle.id, "A new conversation is taken for an old one")
         self._known_calls |= calls
 
-    def _take_the_answer(self, session, say, answer):
-        require(markers_in(answer, "UNFINISHED", "ANSWER", "PATH"), "The agent did not get the reply", answer[-300:])
-        if markers_in(answer, "UNFINISHED"):
+    def _take_the_reply(self, session, written, received):
+        if markers_in(received.text, "UNFINISHED"):
             self._catch_up(session.proxy)
         else:
-            session.agent.add_reply(say)
-            self._known_calls |= set(markers_in(answer, "PATH"))
+            is_the_same = CHAT.message(received) == CHAT.message(written)
+            require(is_the_same, "The agent did not get the reply that the model wrote", received)
+            session.agent.add_model_turn(received)
+            self._known_calls |= set(markers_in(received.calls, "PATH"))
         session.proxy.settle()
 
     def _pause(self, session):
