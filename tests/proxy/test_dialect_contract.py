@@ -95,7 +95,7 @@ def test_a_slow_summary_sends_keep_alives_and_survives_a_disconnect(agent, serve
         chunks = retry.iter_bytes()
         next(chunks)
         finish.set()
-        assert b"All done." in b"".join(chunks)
+        assert agent.api.reply_in_stream(b"".join(chunks)).text == "All done."
     assert server.kinds[2:] == ["summary", "turn"]
     assert status()["watchdog"] == "armed"
     assert totals() == server.totals()

@@ -135,9 +135,8 @@ def test_a_client_that_leaves_before_the_first_byte(agent, server):
 def test_the_same_request_twice_at_once_gets_one_summary(agent, server):
     on_the_brink(agent)
     with ThreadPoolExecutor() as pool:
-        assert [reply_in(agent.api, one).text for one in pool.map(lambda _: agent.send(), range(2))] == [
-            "All done."
-        ] * 2
+        for response in pool.map(lambda _: agent.send(), range(2)):
+            assert reply_in(agent.api, response).text == "All done."
     assert server.kinds[1:] == ["summary", "turn", "turn"]
     assert server.seen[-1].raw == server.seen[-2].raw
     agent.read(10)

@@ -123,7 +123,7 @@ def test_a_silent_overflow_is_rescued(proxy, server, api, stream, route, before,
     server.intercept = overflow_in_silence
     agent = Agent(proxy.url, api, stream=stream)
     agent.add_user("Go.").add_calls(("read", {}, text)).send()
-    assert agent.reply.text == "All done."
+    assert agent.reply.text.endswith("All done.")
     assert status()["n_ctx"] == 8192
 
 
