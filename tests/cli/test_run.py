@@ -166,7 +166,7 @@ agent = Agent(os.environ["OPENAI_BASE_URL"][:-3]).add_user("Go.")
 for _ in range(4): agent.read(4000)
 agent.system = filler(9000)
 print(agent.read(10, expect=400).status_code)"""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
     command = [LCS, "run", "--upstream", server.url, "--", sys.executable, "-c", script]
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
     totals, actions, *balance, error = done.stderr.splitlines()

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import pytest
 
 from lab.agent import Agent
-from lab.apis import Say
+from lab.apis import Say, unfinished_stream
 from lab.product import LCS, Proxy, Served, eventually, lcs, status
 
 
@@ -90,10 +90,11 @@ def test_the_speed_is_the_servers_own_or_unknown(agent, api):
 )
 def test_the_speed_is_on_the_line_while_a_reply_is_under_way(agent, server, is_llamacpp, shown):
     def slowly(seen):
-        for event in seen.api.stream(seen.body, Say("Hello there."), 100, 0):
-            yield event
-            if b"Hell" in event:
-                lines.append(eventually(lambda: "writing" in (line := status()["line"]) and line))
+        reply = (seen.body, Say("Hello there."), 100, 0)
+        deltas = unfinished_stream(seen.api, *reply)
+        yield from deltas
+        lines.append(eventually(lambda: f"writing {shown}" in (line := status()["line"]) and line))
+        yield from seen.api.stream(*reply)[len(deltas) :]
 
     lines = []
     server.engine.routes = server.engine.routes if is_llamacpp else set()
