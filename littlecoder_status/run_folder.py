@@ -70,7 +70,7 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
         return pins
 
-    def take_the_unsent_request(self) -> str:
+    def take_unsent_request(self) -> str:
         """Return the unsent request, or "". Its file is deleted, since it holds the agent's key."""
         if text := self._read("unsent.json"):
             (self.path / "unsent.json").unlink(missing_ok=True)

@@ -41,7 +41,7 @@ def describe_progress(progress: Progress | None) -> str | None:
     return f"reading {progress.done * 100 // progress.total}% of {tokens(progress.total)}{speed}{left}"
 
 
-def describe_answer(progress: Progress | None, speed: Speed, reply: Reply) -> str | None:
+def describe_reply(progress: Progress | None, speed: Speed, reply: Reply) -> str | None:
     """Describe what the server is doing with a request, and how fast."""
     if speed.writing or reply.text or reply.reasoning or reply.calls:
         return f"writing {_per_second(speed.writing)}, read {_per_second(speed.reading)}"

@@ -66,9 +66,9 @@ class Call(NamedTuple):
         return value if isinstance(value, dict) else {"": value}
 
 
-@dataclass(slots=True, weakref_slot=True)
+@dataclass(slots=True)
 class Message:
-    """One message. Requests share it, so never change it in place: make another with `replace`."""
+    """One message. Histories share it, so never change it in place: make another with `replace`."""
 
     role: Role
     text: str = ""
@@ -116,7 +116,7 @@ def memoised(memo: dict[object, Any], key: object, compute: Callable[[], T]) -> 
 
 
 def once_per_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
-    """Cache a function's result on its message, where later requests find it."""
+    """Cache a function's result on its message."""
 
     return lambda message: memoised(message.memo, work, lambda: work(message))
 
@@ -161,9 +161,7 @@ class Prompt:
     """Whether the reply has to follow a schema."""
     continues: str | None = None
     """The id of an earlier response, if the server holds the history and the request only adds to it."""
-    tools_source: Any = field(default=None, compare=False, repr=False)
-    """The dialect's own form of `tools`."""
 
     @property
-    def preamble_size(self) -> int:
+    def opening_size(self) -> int:
         return PROMPT_MARKUP + byte_length(self.system) + byte_length(self.tools)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from .bytes_per_token import CODE_BYTES_PER_TOKEN, PROSE_BYTES_PER_TOKEN
+
 FEWEST_TOKENS_TO_ASK_FOR = 2
 """Older llama-servers abort if a hybrid model gets the same prompt again after writing only one token."""
 
@@ -15,7 +17,7 @@ class Window:
     """The threshold in percent. It is None when automatic compaction is off."""
     longest_reply: int = 0
     """The size of the longest of the conversation's recent replies."""
-    preamble_bytes: int = 0
+    opening_bytes: int = 0
     """The size of the system prompt and the tools."""
     reply_room: int = 0
     """The room to leave for the retry of a reply that ran into the end of the window."""
@@ -73,13 +75,14 @@ class Window:
 
     @property
     def handover_bytes(self) -> int:
-        """The budget of a handover: about a fifth of the history's room, at four bytes a token."""
-        return max(int(min(self.threshold, self.limit) - self.preamble_bytes / 4), 0) * 4 // 5
+        """The budget of a handover: about a fifth of the history's room."""
+        room = max(int(min(self.threshold, self.limit) - self.opening_bytes / PROSE_BYTES_PER_TOKEN), 0)
+        return room * PROSE_BYTES_PER_TOKEN // 5
 
     @property
     def pin_bytes(self) -> int:
-        """The budget of the pins: an eighth of the window, at three bytes a token."""
-        return self.tokens * 3 // 8
+        """The budget of the pins: an eighth of the window."""
+        return self.tokens * CODE_BYTES_PER_TOKEN // 8
 
     @property
     def cut_bytes(self) -> int:
@@ -94,12 +97,12 @@ class Window:
         """Return whether an estimate is so high that it may hide an overflow."""
         return estimate >= self.tokens * 0.6
 
-    def after_a_truncated_reply(self, written: int, preamble: int) -> "Window":
+    def after_a_truncated_reply(self, written: int, opening: int) -> "Window":
         """Return the window for the retry of a reply that ran into its end after `written` tokens.
 
         It compacts all that it can, and leaves twice that room, unless the history would then have almost none.
         """
-        room = min(max(written * 2, self.tokens // 8), (self.tokens - preamble) * 3 // 4)
+        room = min(max(written * 2, self.tokens // 8), (self.tokens - opening) * 3 // 4)
         return replace(self, longest_reply=self.tokens, reply_room=room)
 
     def percent(self, tokens: float) -> str:

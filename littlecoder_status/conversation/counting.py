@@ -44,7 +44,7 @@ def last_prompt(last: LastTurn, prompt: Prompt, history: History) -> Reported | 
 
 def most_tokens(prompt: Prompt, view: list[Message], last: Reported | None) -> int:
     """Return an upper bound that costs nothing: a token is at least a byte."""
-    known = last.tokens if last else prompt.preamble_size
+    known = last.tokens if last else prompt.opening_size
     new = view[len(last.view) :] if last else view
     return known + size_of(new) + MEDIA_TOKENS * _media(new)
 
@@ -95,7 +95,7 @@ class TokenCounter:
             return counted + (media and media * await self._tokens_of_an_attachment()), media == 0
         return self._scaled_estimate(view), False
 
-    async def preamble(self) -> int:
+    async def count_the_opening(self) -> int:
         """Count the system prompt and the tools."""
         return await self.count([Message("user", ".")])
 
@@ -135,7 +135,7 @@ class TokenCounter:
         prompt = self._draft.prompt
         media = MEDIA_TOKENS * self._media_in(view)
         if not (encoding := tokenizer.load(self._vocabulary)):
-            return (prompt.preamble_size + size_of(view)) / TYPICAL_BYTES_PER_TOKEN + media
+            return (prompt.opening_size + size_of(view)) / TYPICAL_BYTES_PER_TOKEN + media
         texts = [prompt.system, prompt.tools]
         markup = 32
         for message in view:

@@ -18,15 +18,15 @@ _LARGER_WINDOW = "give the server a larger window (llama-server's -c)"
 class NoRoom(Refusal):
     in_short = "the system prompt and tools fill the window"
 
-    def __init__(self, prompt: Prompt, preamble: int, conversation: Conversation) -> None:
-        """`preamble` is the tokens of the system prompt and the tools together."""
+    def __init__(self, prompt: Prompt, opening: int, conversation: Conversation) -> None:
+        """`opening` is the tokens of the system prompt and the tools together."""
         system = byte_length(prompt.system)
         tools = byte_length(prompt.tools)
-        of_system = preamble * system // max(system + tools, 1)
+        of_system = opening * system // max(system + tools, 1)
         serving = conversation.serving
         super().__init__(
             f"lcs cannot make this request fit: the system prompt (about {of_system} tokens) and the tools "
-            f"(about {preamble - of_system} tokens) leave no room in the window of {serving.n_ctx} tokens, "
+            f"(about {opening - of_system} tokens) leave no room in the window of {serving.n_ctx} tokens, "
             f"which is from {serving.n_ctx_source}. Switch off tools, shorten the instructions, or {_LARGER_WINDOW}."
         )
 

@@ -6,13 +6,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ..store.records import Contents, OfferedTool
+from ..watchdog.bytes_per_token import PROSE_BYTES_PER_TOKEN
 from ..watchdog.opening.shrink import CROWDED
 from ..watchdog.profiles import profile_named
 from ..watchdog.profiles.profile import Profile
 
 WINDOW_STEP = 4096
-PROSE_BYTES_PER_TOKEN = 4
-"""Shrinking removes mostly prose, which takes fewer tokens for its bytes than the JSON that stays."""
 _MCP_SERVER = re.compile(r"mcp__(.+?)(?:__|\Z)")
 _PREFIX = re.compile(r"([^_]+)_.")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..watchdog.history.history import Edit, Handover, History
-from ..watchdog.transcript.transcript import OPENING, Place
+from ..watchdog.transcript.transcript import BEFORE_FIRST_REPLY, Place
 from .database import Connection, NewRow, Statement, insert_for, update
 from .records import Conversation
 from .revisions import applies, not_for
@@ -37,7 +37,7 @@ class Edits:
 
     def forget_handovers_before_any_reply(self, conversation: str) -> None:
         """Delete them, or they would hide the start of a history that the agent has replaced."""
-        self._write(("DELETE FROM handovers WHERE conversation = ? AND anchor = ?", [conversation, OPENING]))
+        self._write(("DELETE FROM handovers WHERE conversation = ? AND anchor = ?", [conversation, BEFORE_FIRST_REPLY]))
 
     def count_cuts(self, conversation: str, count: int) -> None:
         self._write(update(conversation, {}, {"trims": count}))

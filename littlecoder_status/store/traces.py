@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ..watchdog.transcript.branch import Branch
 from ..watchdog.transcript.identity import Trace
-from ..watchdog.transcript.transcript import OPENING, Original, is_unique
+from ..watchdog.transcript.transcript import BEFORE_FIRST_REPLY, Original, is_unique
 from . import rows
 from .database import Connection, Statement, insert_for
 from .proxies import CONVERSATIONS
@@ -29,7 +29,7 @@ class Traces:
 
     def still_at(self, first_words: str) -> list[Conversation]:
         """Return the conversations whose latest request had these first words, and no reply."""
-        return self._find("opening = ? AND newest_mark = ?", first_words, OPENING)
+        return self._find("opening = ? AND newest_mark = ?", first_words, BEFORE_FIRST_REPLY)
 
     def _find(self, condition: str, *values: str) -> list[Conversation]:
         query = f"{CONVERSATIONS} WHERE {condition} ORDER BY active DESC LIMIT {MOST_CANDIDATES}"

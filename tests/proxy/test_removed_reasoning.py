@@ -26,7 +26,7 @@ def rewritten(api, body, reasoning="", **changes):
     user, reply, result = dialect.read(body).messages
     assert reply.reasoning in (THOUGHT, "")
     written = dialect.write(body, [user, replace(reply, reasoning=reasoning, edited=True, **changes), result])
-    assert body == before  # later requests share these objects
+    assert body == before  # a second attempt starts from it again
     assert dialect.read(written).messages[1].reasoning == reasoning
     return written
 

@@ -9,7 +9,7 @@ from littlecoder_status.watchdog.messages import Message
 from littlecoder_status.watchdog.profiles.pi import PI
 from littlecoder_status.watchdog.transcript.branch import Branch
 from littlecoder_status.watchdog.transcript.identity import trace_after
-from littlecoder_status.watchdog.transcript.transcript import OPENING, Transcript
+from littlecoder_status.watchdog.transcript.transcript import BEFORE_FIRST_REPLY, Transcript
 
 
 @pytest.mark.parametrize(
@@ -25,4 +25,4 @@ def test_what_was_stored_while_a_notice_counted_as_words_still_matches(notice):
     now = Transcript(messages, PI)
     before = Transcript(messages, replace(PI, notices={}))
     assert Branch(now).newest_tip == Branch(before).newest_tip
-    assert trace_after(now, OPENING).words == trace_after(before, OPENING).words
+    assert trace_after(now, BEFORE_FIRST_REPLY).words == trace_after(before, BEFORE_FIRST_REPLY).words

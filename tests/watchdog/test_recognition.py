@@ -14,7 +14,7 @@ from littlecoder_status.watchdog.transcript.identity import (
     side_request_with_history,
     trace_after,
 )
-from littlecoder_status.watchdog.transcript.transcript import OPENING
+from littlecoder_status.watchdog.transcript.transcript import BEFORE_FIRST_REPLY
 
 
 def dialogue(*said):
@@ -26,7 +26,7 @@ def dialogue(*said):
 
 
 def stored(transcript):
-    traces = {mark: trace_after(transcript, mark) for mark in [OPENING, *transcript.marks]}
+    traces = {mark: trace_after(transcript, mark) for mark in [BEFORE_FIRST_REPLY, *transcript.marks]}
     return Candidate("known", transcript.newest_mark, None, traces)
 
 

@@ -47,7 +47,7 @@ def tokens_lost(earlier_tokens: int, now: Sent, cached: int, *, only_grew: bool)
     if not only_grew:
         view = now.prompt.messages
         newest = max((i for i, message in enumerate(view) if message.role == "assistant"), default=-1)
-        known -= now.tokens * size_of(view[newest + 1 :]) // (now.prompt.preamble_size + size_of(view))
+        known -= now.tokens * size_of(view[newest + 1 :]) // (now.prompt.opening_size + size_of(view))
     lost = min(earlier_tokens, known) - cached
     return lost if lost > SLACK_TOKENS else 0
 
@@ -58,13 +58,13 @@ def tokens_lost_before_the_change(before: Sent, now: Sent, cached: int) -> int:
     new = now.prompt
     if (old.system, old.tools, old.options) != (new.system, new.tools, new.options):
         return 0
-    shared = new.preamble_size
+    shared = new.opening_size
     for was, message in zip(old.messages, new.messages, strict=False):
         if _content(was) != _content(message):
             shared += shared_length(was.text, message.text)
             break
         shared += message.size - byte_length(message.reasoning)
-    lost = now.tokens * shared // (new.preamble_size + size_of(new.messages)) - cached
+    lost = now.tokens * shared // (new.opening_size + size_of(new.messages)) - cached
     return lost if lost > max(FEWEST_TOKENS_TO_BLAME_A_CHECKPOINT, cached // 3) else 0
 
 

@@ -58,7 +58,7 @@ class SteadyPrompt:
             return adopted
 
         room = window * PROSE_BYTES_PER_TOKEN  # one note may take a sixteenth of it, and all together a quarter
-        is_large = byte_length(note) > min(room // 16, prompt.preamble_size + size_of(transcript.messages))
+        is_large = byte_length(note) > min(room // 16, prompt.opening_size + size_of(transcript.messages))
         notes = (*self.notes, (transcript.place(newest), note)) if note else self.notes
         if is_large or sum(byte_length(text) for _, text in notes) > room // 4:
             return adopted

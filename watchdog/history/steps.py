@@ -225,7 +225,7 @@ def without_quotes(record: str) -> str:
     return "\n".join(lines)
 
 
-def call_behind(transcript: Transcript, at: int) -> Call | None:
+def call_of_output(transcript: Transcript, at: int) -> Call | None:
     """Return the call that the message is the output of. Without tools, that is the previous reply's action."""
     if transcript.messages[at].role == "tool":
         return transcript.call_of(at)
@@ -235,7 +235,7 @@ def call_behind(transcript: Transcript, at: int) -> Call | None:
 
 def step_at(history: History, at: int) -> Step | None:
     """Return the step whose result has this index."""
-    call = call_behind(history.transcript, at)
+    call = call_of_output(history.transcript, at)
     if call is None:
         return None
     profile = history.transcript.profile

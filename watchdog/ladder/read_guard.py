@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 
 from ..history.cuts import LINES, cut_output, halving
 from ..history.history import History
-from ..history.steps import call_behind
+from ..history.steps import call_of_output
 from ..messages import Message, least_size_of, size_of
 from ..model import Model
 from ..prompts import LINES_THAT_FIT, TOO_LARGE, TOO_MANY
@@ -57,7 +57,7 @@ def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[i
     for max_bytes in sizes:
         for at in outputs:
             message = history.whole(at)
-            call = call_behind(history.transcript, at)
+            call = call_of_output(history.transcript, at)
             is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
             advice = [TOO_LARGE, _lines_that_fit(message, free_bytes)] if is_to_blame else [TOO_MANY]
             if at == outputs[0]:
@@ -74,7 +74,7 @@ def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[i
 
 def _bytes_that_fit(history: History, window: Window, used: int, new_bytes: int) -> float:
     """Estimate the room for one output. A compaction can always free a little, and the work needs room too."""
-    tokens_per_byte = used / (window.preamble_bytes + least_size_of(history.view()))
+    tokens_per_byte = used / (window.opening_bytes + least_size_of(history.view()))
     free = window.rearm_below - (used - new_bytes * tokens_per_byte)
     return min(max(free, window.tail), window.tokens / 3) / tokens_per_byte
 

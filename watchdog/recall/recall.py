@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from ..history.history import ADDITIONS, History
-from ..history.steps import call_behind
+from ..history.steps import call_of_output
 from ..messages import Call
 from ..profiles.profile import Profile, compiled
 from ..prompts import NOTHING_RECALLED, OFFERED, RECALLED
@@ -36,7 +36,7 @@ def with_recalls(
     for at in range(max(transcript.newest_reply + 1, history.start), len(transcript)):
         if at in history.edits:
             continue
-        if call := call_behind(transcript, at):
+        if call := call_of_output(transcript, at):
             recalled = _result_of_a_recall(history, at, call, window, descriptions or {})
             text = recalled or _text_that_is_pointed_to(history, at, call)
         else:
@@ -144,7 +144,7 @@ def _hidden_sources(history: History, terms: list[str] | None = None) -> list[So
             continue
         if terms and not (any(term in message.text for term in terms) and transcript.kind(at) == "output"):
             continue
-        call = call_behind(transcript, at)
+        call = call_of_output(transcript, at)
         age = len(transcript.replies) - bisect.bisect_right(transcript.replies, at) + 1
         if call and not _is_a_recall(call, profile):
             sources.append(Source.of(label(call, profile), readable(message.text), age))

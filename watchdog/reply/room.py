@@ -35,7 +35,7 @@ def ran_into_the_window(usage: Usage, window: int, limits: OutputLimits, *, stop
 
 def looks_truncated(prompt: Prompt, view: list[Message], reported: int | None, window: int) -> bool:
     """Return whether the server read exactly its window, or far less than a prompt that probably overflowed."""
-    modest = (prompt.preamble_size + least_size_of(view)) / 4
+    modest = (prompt.opening_size + least_size_of(view)) / 4
     if reported is None or reported > window:
         return False
     return reported >= window - 1 or (window < modest * 1.25 and reported < modest * 0.6)

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from ..messages import digest
 from .clock import without_times
-from .transcript import OPENING, Transcript, is_unique
+from .transcript import BEFORE_FIRST_REPLY, Transcript, is_unique
 
 _TIP = "tip:"
 _WORDS = "@"
@@ -43,7 +43,7 @@ class Branch:
     def __init__(self, transcript: Transcript, known: KnownAnchors | None = None) -> None:
         self.transcript = transcript
         self._known = known or {}
-        self._anchors: dict[str, str] = {OPENING: OPENING}
+        self._anchors: dict[str, str] = {BEFORE_FIRST_REPLY: BEFORE_FIRST_REPLY}
         if not known:  # then they depend on the transcript alone
             self._anchors = transcript.memo.setdefault("anchors", self._anchors)
 

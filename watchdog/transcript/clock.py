@@ -53,7 +53,7 @@ class Clocks:
         self._known = known
         self._present = tuple(present)
         self.learned: dict[str, str] = {}
-        self.has_held_one = False
+        self.has_restored_a_time = False
         """Whether a time has been put back."""
 
     def steady(self, prompt: Prompt, transcript: Transcript) -> str:
@@ -62,10 +62,10 @@ class Clocks:
             if message.role in ("user", "system") and _HINT.search(message.text) and transcript.kind(at) != "output":
                 is_new = at > transcript.newest_reply
                 text = self._as_first_seen(message.text, transcript.place(at), is_new=is_new)
-                self.has_held_one |= text != message.text
+                self.has_restored_a_time |= text != message.text
                 transcript.rewrite(at, text)
         system = self._as_first_seen(prompt.system, ("system",), is_new=False)
-        self.has_held_one |= system != prompt.system
+        self.has_restored_a_time |= system != prompt.system
         return system
 
     def _as_first_seen(self, text: str, place: tuple[object, ...], *, is_new: bool) -> str:

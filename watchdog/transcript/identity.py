@@ -16,7 +16,7 @@ from ..profiles import PROFILES
 from ..profiles.profile import compiled
 from .branch import Branch
 from .clock import without_times
-from .transcript import OPENING, Original, Transcript, is_distinct, is_unique, reply_name
+from .transcript import BEFORE_FIRST_REPLY, Original, Transcript, is_distinct, is_unique, reply_name
 
 
 class Reason(StrEnum):
@@ -113,13 +113,16 @@ def recognise(transcript: Transcript, candidates: list[Candidate]) -> tuple[str,
         if _is_convincing(transcript, candidate, evidence):
             if evidence.continues:
                 return candidate.id, Reason.CONTINUES_REPLY
-            return candidate.id, Reason.SAME_FIRST_WORDS if candidate.newest_mark == OPENING else Reason.SHARES_REPLIES
+            return (
+                candidate.id,
+                Reason.SAME_FIRST_WORDS if candidate.newest_mark == BEFORE_FIRST_REPLY else Reason.SHARES_REPLIES,
+            )
     return None
 
 
 def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
     # What follows the newest reply is left out: after a rewind, it is expected to differ.
-    answered = [OPENING, *transcript.marks[:-1]]
+    answered = [BEFORE_FIRST_REPLY, *transcript.marks[:-1]]
     shared = [mark for mark in answered if mark in candidate.traces]
     branch = Branch(transcript)
     contradictions = 0
@@ -130,7 +133,7 @@ def _weigh(transcript: Transcript, candidate: Candidate) -> _Evidence:
         if trace.contradicts(stored) and not is_another_branch:
             contradictions += 1
     return _Evidence(
-        shared_replies=sum(mark != OPENING for mark in shared),
+        shared_replies=sum(mark != BEFORE_FIRST_REPLY for mark in shared),
         contradictions=contradictions,
         has_same_system=candidate.has_same_system,
         echoes_relayed=transcript.names[-1] == candidate.relayed,
@@ -207,17 +210,19 @@ def _asks_for_a_summary(transcript: Transcript) -> bool:
 
 def has_the_summary(transcript: Transcript, excerpt: str | None) -> bool:
     """Return whether the history begins with the summary that the excerpt is from."""
-    first_turns = [transcript.messages[at] for at in transcript.after(OPENING)]
+    first_turns = [transcript.messages[at] for at in transcript.after(BEFORE_FIRST_REPLY)]
     return excerpt is not None and any(excerpt in message.text for message in first_turns)
 
 
 def has_a_new_beginning(transcript: Transcript, traces: Mapping[str, Trace], last_length: int) -> bool:
     """Return whether the agent has put something else in the place of the turns with which its history began."""
-    first_reply = next((mark for mark in traces if mark != OPENING), None)
-    if first_reply is None or transcript.has(first_reply) or OPENING not in traces:
+    first_reply = next((mark for mark in traces if mark != BEFORE_FIRST_REPLY), None)
+    if first_reply is None or transcript.has(first_reply) or BEFORE_FIRST_REPLY not in traces:
         return False
-    has_shrunk = len(transcript) <= last_length * 3 / 4 or not any(map(transcript.has, traces.keys() - {OPENING}))
-    return has_shrunk and trace_after(transcript, OPENING).words != traces[OPENING].words
+    has_shrunk = len(transcript) <= last_length * 3 / 4 or not any(
+        map(transcript.has, traces.keys() - {BEFORE_FIRST_REPLY})
+    )
+    return has_shrunk and trace_after(transcript, BEFORE_FIRST_REPLY).words != traces[BEFORE_FIRST_REPLY].words
 
 
 def aliases_of(reply: Message) -> dict[str, Original]:

@@ -7,7 +7,6 @@ place is a number of messages after a marked reply.
 import bisect
 import json
 import re
-import weakref
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from ..profiles.profile import Kind, Profile, compiled
 from .calls import action_of
 from .parts import Part, parts_of, text_of_a_notice
 
-OPENING = ""
+BEFORE_FIRST_REPLY = ""
 """The mark of the places that come before the first reply."""
 
 _BY_ID = "id:"
@@ -39,7 +38,7 @@ class Original(NamedTuple):
     is_distinct: bool
 
 
-FIRST_MESSAGE = Place(OPENING, 1)
+FIRST_MESSAGE = Place(BEFORE_FIRST_REPLY, 1)
 
 
 def is_unique(mark: str) -> bool:
@@ -97,7 +96,7 @@ class Transcript:
         self.names = [original.name for original in first_seen]
         """Each reply's name. One that the agent has rewritten keeps the name that it first had."""
         self.marks = _marks_of(first_seen)
-        self._reply_at = {OPENING: -1, **dict(zip(self.marks, self.replies, strict=True))}
+        self._reply_at = {BEFORE_FIRST_REPLY: -1, **dict(zip(self.marks, self.replies, strict=True))}
         self._parts: dict[int, list[Part]] = {}
         self.memo: dict[object, Any] = {}
         """A cache of what was derived from the messages. A summary in batches needs the same for every batch."""
@@ -132,7 +131,7 @@ class Transcript:
 
     @property
     def newest_mark(self) -> str:
-        return self.marks[-1] if self.marks else OPENING
+        return self.marks[-1] if self.marks else BEFORE_FIRST_REPLY
 
     def has(self, mark: str) -> bool:
         return mark in self._reply_at
@@ -148,7 +147,7 @@ class Transcript:
 
     def place(self, at: int) -> Place:
         count = bisect.bisect_right(self.replies, at)
-        mark = self.marks[count - 1] if count else OPENING
+        mark = self.marks[count - 1] if count else BEFORE_FIRST_REPLY
         return Place(mark, at - self._reply_at[mark])
 
     def find(self, place: Place) -> int | None:
@@ -176,22 +175,10 @@ class Transcript:
 
     def parts(self, at: int) -> list[Part]:
         if at not in self._parts:
-            self._parts[at] = self._classify(at)
+            before = self.messages[at - 1] if at else None
+            message = self.messages[at]
+            self._parts[at] = parts_of(message, before, self.call_of(at), self.profile, has_tools=self.has_tools)
         return self._parts[at]
-
-    def _classify(self, at: int) -> list[Part]:
-        """Return the message's parts, from an earlier request if the message had the same surroundings there."""
-        message = self.messages[at]
-        before = self.messages[at - 1] if at else None
-        call = self.call_of(at)
-        # The reference is weak, or one message would keep a whole earlier history in memory.
-        surroundings = (before and weakref.ref(before), call, self.profile, self.has_tools)
-        parts: list[Part]
-        known_surroundings, parts = message.memo.get(parts_of, (None, []))
-        if known_surroundings != surroundings:
-            parts = parts_of(message, before, call, self.profile, has_tools=self.has_tools)
-            message.memo[parts_of] = (surroundings, parts)
-        return parts
 
     def kind(self, at: int) -> Kind:
         """Return the kind of the message's main part."""

@@ -37,7 +37,7 @@ async def watch(service: Service, folder: RunFolder) -> None:
 
 
 def _unsent_draft(folder: RunFolder) -> Draft | None:
-    if text := folder.take_the_unsent_request():
+    if text := folder.take_unsent_request():
         with suppress(*MALFORMED):
             unsent = json.loads(text)
             return draft_of(unsent["path"], unsent["headers"], unsent["body"], size=len(text))

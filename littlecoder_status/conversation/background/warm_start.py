@@ -119,7 +119,7 @@ async def probe_without_loading(service: Service, draft: Draft) -> Server:
 
 def expected_window(service: Service, server: Server, conversation: Conversation, draft: Draft) -> Window:
     size, _ = window_of(service, server, conversation.serving)
-    return Window(size, service.settings.compact_at, 0, draft.prompt.preamble_size)
+    return Window(size, service.settings.compact_at, 0, draft.prompt.opening_size)
 
 
 async def free_slot(service: Service, server: Server, resumed: str | None = None) -> Json | None:

@@ -17,7 +17,7 @@ from ...watchdog.profiles import SUB_AGENT_HEADERS
 from ...watchdog.transcript import identity
 from ...watchdog.transcript.clock import Clocks
 from ...watchdog.transcript.identity import Reason, Setup, trace_after
-from ...watchdog.transcript.transcript import OPENING, Original, Transcript, is_unique
+from ...watchdog.transcript.transcript import BEFORE_FIRST_REPLY, Original, Transcript, is_unique
 from ..draft import Draft, Request
 from ..occasion import METERED, SIDE_REQUEST, TURN
 from ..scope import Scope
@@ -87,7 +87,12 @@ def _turn_of(service: Service, draft: Draft, transcript: Transcript) -> Turn:
     memory.put(_SideRequests())
     if side_reason:
         return _start(service, draft, transcript, header=None, beside=known)
-    if not owner.tools and known.visit.newest_mark == OPENING and prompt.tools and found.reason is Reason.SAME_HEADER:
+    if (
+        not owner.tools
+        and known.visit.newest_mark == BEFORE_FIRST_REPLY
+        and prompt.tools
+        and found.reason is Reason.SAME_HEADER
+    ):
         # What we know under this id was only a side request, which came first.
         service.store.set_visit(known.id, replace(known.visit, side=True, header=None))
         return _start(service, draft, transcript, header, beside=_live_conversation(service))
@@ -116,12 +121,12 @@ def _start(
     if visit.nested and (caller := caller_of(store, draft.request.headers) or beside):
         parent = caller.id
 
-    store.add(started, trace_after(transcript, OPENING).words, parent)
+    store.add(started, trace_after(transcript, BEFORE_FIRST_REPLY).words, parent)
     if not aside:
         store.claim_side_requests(started)
     if original:
         store.copy_to_a_fork(original.id, started.id, history.branch)
-    _save_traces(store, started.id, history, [OPENING, *transcript.marks])
+    _save_traces(store, started.id, history, [BEFORE_FIRST_REPLY, *transcript.marks])
     return _logged(service, Turn(draft, history, started, METERED if visit.metered_only else TURN, reason))
 
 
@@ -141,7 +146,7 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, found: Found)
     if known.agents_summary:
         store.set_agents_summary(known.id, None)
 
-    marks = [OPENING, *transcript.marks]
+    marks = [BEFORE_FIRST_REPLY, *transcript.marks]
     last = known.visit.newest_mark
     if last is None or not transcript.has(last):
         _leave_the_old_branch(store, known.id, transcript)
@@ -177,7 +182,7 @@ def _agents_compaction(store: Store, known: Conversation, history: History) -> s
     last_length = known.last_turn.prompt_length
     if identity.has_the_summary(transcript, known.agents_summary):
         return "The agent compacted its history."
-    is_as_long = len(transcript) > last_length and transcript.has(known.visit.newest_mark or OPENING)
+    is_as_long = len(transcript) > last_length and transcript.has(known.visit.newest_mark or BEFORE_FIRST_REPLY)
     if is_as_long or not identity.has_a_new_beginning(transcript, store.traces.of(known.id), last_length):
         return None
     if transcript.replies:
@@ -206,7 +211,7 @@ def _save_traces(store: Store, conversation_id: str, history: History, marks: li
     store.traces.save(conversation_id, traces)
     store.traces.save_tips(conversation_id, history.branch, [*traces, transcript.newest_mark])
     aliases: dict[str, Original] = {}
-    for mark in traces.keys() - {OPENING}:
+    for mark in traces.keys() - {BEFORE_FIRST_REPLY}:
         aliases |= identity.aliases_of(transcript.messages[transcript.index_of(mark)])
     store.traces.add_aliases(conversation_id, aliases)
 
@@ -245,7 +250,7 @@ def _with_steady_clocks(scope: Scope, turn: Turn) -> Turn:
     clocks = Clocks(scope.service.store.steady.clocks(turn.conversation_id), present)
     system = clocks.steady(turn.draft.prompt, turn.transcript)
     scope.service.store.steady.add_clocks(turn.conversation_id, clocks.learned)
-    if clocks.has_held_one:
+    if clocks.has_restored_a_time:
         scope.journal.log_once(EventKind.CLOCK, "Kept a clock in the prompt at the time that the model first read.")
     return replace(turn, draft=turn.draft.with_system(system))
 
@@ -269,5 +274,5 @@ def _live_conversation(service: Service) -> Conversation | None:
 
 
 def _title(transcript: Transcript) -> str:
-    said = (transcript.text_of("words", at) for at in transcript.after(OPENING))
+    said = (transcript.text_of("words", at) for at in transcript.after(BEFORE_FIRST_REPLY))
     return excerpt(next(filter(None, said), ""), 60)

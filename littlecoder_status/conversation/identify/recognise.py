@@ -12,7 +12,7 @@ from ...watchdog.transcript import identity
 from ...watchdog.transcript.branch import anchors_after_gaps
 from ...watchdog.transcript.clock import names_of_timed_messages, without_times
 from ...watchdog.transcript.identity import RECENT_REPLIES, Candidate, Reason, Setup, trace_after
-from ...watchdog.transcript.transcript import OPENING, Transcript, is_unique
+from ...watchdog.transcript.transcript import BEFORE_FIRST_REPLY, Transcript, is_unique
 from ..draft import Draft
 from ..service import Service
 
@@ -83,7 +83,7 @@ def _by_name(service: Service, draft: Draft) -> Found | None:
 
 def _by_history(service: Service, draft: Draft, transcript: Transcript) -> Found | None:
     traces = service.store.traces
-    unanswered = _eligible(draft, traces.still_at(trace_after(transcript, OPENING).words))
+    unanswered = _eligible(draft, traces.still_at(trace_after(transcript, BEFORE_FIRST_REPLY).words))
     if not transcript.replies:
         retried = [other for other in unanswered if _awaits_a_retry(service, other, draft.prompt)]
         return Found(retried[0], Reason.SAME_FIRST_WORDS) if retried else None
@@ -119,7 +119,7 @@ def _eligible(draft: Draft, conversations: list[Conversation]) -> list[Conversat
 
 
 def _best_of(store: Store, prompt: Prompt, transcript: Transcript, similar: list[Conversation]) -> Found | None:
-    started = [other for other in similar if other.visit.newest_mark != OPENING]
+    started = [other for other in similar if other.visit.newest_mark != BEFORE_FIRST_REPLY]
     if len(started) == 1 and _continues_a_unique_reply(transcript, started[0]):
         return Found(started[0], Reason.CONTINUES_REPLY)
     timed = names_of_timed_messages(transcript)
@@ -127,7 +127,7 @@ def _best_of(store: Store, prompt: Prompt, transcript: Transcript, similar: list
     candidates = [
         Candidate(
             other.id,
-            other.visit.newest_mark or OPENING,
+            other.visit.newest_mark or BEFORE_FIRST_REPLY,
             other.last_turn.relayed,
             store.traces.of(other.id),
             store.traces.tips(other.id),

@@ -56,16 +56,16 @@ async def _count_and_shrink(scope: Scope, attempt: Attempt) -> Attempt:
     setback = attempt.setback
     is_refused = setback.overflow is not None and await _learn_from(scope, attempt, setback.overflow, model.counter)
     if setback.truncated_after is not None:
-        window = window.after_a_truncated_reply(setback.truncated_after, await model.counter.preamble())
+        window = window.after_a_truncated_reply(setback.truncated_after, await model.counter.count_the_opening())
         need = replace(need, window=window, state="armed")
     used = await model.count(attempt.history.view())
     if used > window.limit and need.state == "off" and attempt.history.notes:
         return await _count_and_shrink(scope, remove_the_notes(scope, attempt))
-    if used > window.limit and need.state != "off" and window.is_filled_by(await model.counter.preamble()):
+    if used > window.limit and need.state != "off" and window.is_filled_by(await model.counter.count_the_opening()):
         # No cut could help. A request that the server may still take goes as it is.
         is_sure = is_refused or attempt.server.truncates_prompts or not model.counter.estimated
         if is_sure and used >= window.tokens and not attempt.conversation.serving.window_is_assumed:
-            raise NoRoom(prompt, await model.counter.preamble(), attempt.conversation)
+            raise NoRoom(prompt, await model.counter.count_the_opening(), attempt.conversation)
         return attempt
     return await _shrink_until_it_fits(scope, attempt, need, model)
 

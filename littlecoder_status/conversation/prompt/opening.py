@@ -55,7 +55,7 @@ def agents_draft(attempt: Attempt) -> Draft:
 
 
 def with_draft(attempt: Attempt, draft: Draft) -> Attempt:
-    window = replace(attempt.window, preamble_bytes=draft.prompt.preamble_size)
+    window = replace(attempt.window, opening_bytes=draft.prompt.opening_size)
     return replace(attempt, draft=draft, window=window)
 
 
@@ -91,7 +91,7 @@ def _is_surely_this_conversation(attempt: Attempt) -> bool:
 async def _forms_for_now(scope: Scope, attempt: Attempt) -> ToolForms:
     draft = agents_draft(attempt)
     room = attempt.window.tokens * CROWDED
-    size = draft.prompt.preamble_size
+    size = draft.prompt.opening_size
     is_a_guess = attempt.conversation.serving.window_is_assumed and attempt.server.api.unanswered
     if scope.settings.no_slim_tools or is_a_guess or size / SCHEMA_BYTES_PER_TOKEN <= room:
         return ()
@@ -103,7 +103,7 @@ async def _forms_for_now(scope: Scope, attempt: Attempt) -> ToolForms:
         count = await _tokens_of_the_opening(scope, attempt, smaller)
         if count <= room:
             break
-        bytes_that_fit = smaller.prompt.preamble_size * room / count
+        bytes_that_fit = smaller.prompt.opening_size * room / count
         may_use_signatures = bool(await _takes_signatures(attempt))
         forms = choose_forms(definitions, profile, size - bytes_that_fit, may_use_signatures=may_use_signatures)
     return forms
@@ -124,7 +124,7 @@ async def _still_work(attempt: Attempt, forms: ToolForms) -> bool:
 
 
 async def _tokens_of_the_opening(scope: Scope, attempt: Attempt, draft: Draft) -> int:
-    return await ServedModel(scope, replace(attempt, draft=draft)).counter.preamble()
+    return await ServedModel(scope, replace(attempt, draft=draft)).counter.count_the_opening()
 
 
 def _tell_of_the_notes(scope: Scope, attempt: Attempt, stored: SteadyPrompt | None, steady: SteadyPrompt) -> None:

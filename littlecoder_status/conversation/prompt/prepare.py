@@ -95,7 +95,7 @@ async def ask_the_server(scope: Scope, turn: Turn, setbacks: tuple[Setback, ...]
         scope.store.set_serving(conversation.id, serving)
 
     compact_at = None if turn.occasion.is_metered_only else scope.settings.compact_at
-    window = Window(size, compact_at, scope.store.longest_recent_reply(conversation.id), prompt.preamble_size)
+    window = Window(size, compact_at, scope.store.longest_recent_reply(conversation.id), prompt.opening_size)
     attempt = unedited_attempt(scope, turn, server, window)
     attempt = replace(attempt, conversation=replace(attempt.conversation, serving=serving), setbacks=setbacks)
     return set_the_state(scope, attempt, trigger_of_the_setting(attempt.conversation.watchdog, window))

@@ -15,7 +15,7 @@ from ...store.steady import system_prompt_row
 from ...text import excerpt, tokens
 from ...upstream import Refusal
 from ...watchdog.history.history import Edit, History
-from ...watchdog.history.steps import call_behind
+from ...watchdog.history.steps import call_of_output
 from ...watchdog.ladder.ladder import Change
 from ...watchdog.ladder.need import Method
 from ...watchdog.transcript.calls import label
@@ -140,7 +140,7 @@ def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] |
     if edit.kind in ("drop", "reasoning", "alarm"):
         return None  # a compaction is told of as a whole, and so is a loop
     message = history.messages[at]
-    call = call_behind(history.transcript, at)
+    call = call_of_output(history.transcript, at)
     name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"
     sizes = f"from {tokens(message.size)} bytes to {tokens(history.shown(at).size)}"
     if edit.kind == "cut":

@@ -11,7 +11,7 @@ from ...store.records import Contents, Item, OfferedTool
 from ...text import excerpt
 from ...watchdog.bytes_per_token import TYPICAL_BYTES_PER_TOKEN
 from ...watchdog.history.history import History
-from ...watchdog.history.steps import call_behind
+from ...watchdog.history.steps import call_of_output
 from ...watchdog.messages import Message, Prompt, byte_length, size_of
 from ...watchdog.opening.shrink import ToolForms
 from ...watchdog.transcript.calls import label
@@ -64,7 +64,7 @@ def tokens_kept_out(prompt: Prompt, history: History, prompt_tokens: int, tools:
     """Estimate how many more tokens the agent's own request has. What the user has cleared is not our doing."""
     forwarded = _bytes_read(history.view())
     hidden = _bytes_read(history.messages[history.origin :]) - forwarded + sum(tool.saved for tool in tools)
-    return max(prompt_tokens * hidden // (prompt.preamble_size + forwarded), 0)
+    return max(prompt_tokens * hidden // (prompt.opening_size + forwarded), 0)
 
 
 def _bytes_read(messages: list[Message]) -> int:
@@ -104,7 +104,7 @@ def _label(share: Share, history: History) -> str:
         return excerpt(share.name, LONGEST_LABEL)
     transcript = history.transcript
     message = history.messages[share.at]
-    call = call_behind(transcript, share.at)
+    call = call_of_output(transcript, share.at)
     if message.calls:
         call = max(message.calls, key=lambda made: len(made.arguments))
     own_text = next((part.text for part in transcript.parts(share.at) if part.kind == share.part), "")

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ...dialects.base import Reader
-from ...status import describe_answer
+from ...status import describe_reply
 from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.messages import size_of
 from ...watchdog.reply.room import may_cut_a_call
@@ -27,7 +27,7 @@ async def listen(scope: Scope, attempt: Attempt, response: ServerResponse) -> tu
             return attempt, Setback()
 
     holds_calls = _holds_calls(attempt)
-    with scope.journal.showing(lambda: describe_answer(reader.progress, reader.speed, reader.reply)):
+    with scope.journal.showing(lambda: describe_reply(reader.progress, reader.speed, reader.reply)):
         await response.relay(lambda read: read.reply.stopped_short or (holds_calls and bool(read.reply.calls)))
 
     if not reader.reply.error and _window_comes_with_the_response(attempt):
@@ -63,6 +63,6 @@ async def _with_the_loaded_window(scope: Scope, attempt: Attempt) -> Attempt:
 
 
 def _is_too_large_after_all(attempt: Attempt) -> bool:
-    size = attempt.draft.prompt.preamble_size + size_of(attempt.history.view())
+    size = attempt.draft.prompt.opening_size + size_of(attempt.history.view())
     is_too_large = size / CODE_BYTES_PER_TOKEN > attempt.window.limit
     return is_too_large and attempt.server.window is not None and not attempt.turn.occasion.is_metered_only
