@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from lab import homes, workload
-from lab.apis import Say
+from lab.apis import Say, unfinished_stream
 from lab.llama import Llama
 from lab.product import LCS, eventually, status
 from lab.scripted import Scripted
@@ -123,14 +123,16 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
 
 @pytest.mark.parametrize("name", ["pi", pytest.param("opencode", marks=pytest.mark.slow)])
 def test_the_loop_alarm_and_the_speed_are_on_the_screen(keep, tmp_path, project, name):
-    def until_it_is_seen(events):
-        yield from events[:3]
+    def until_it_is_seen(seen):
+        reply = (seen.body, Say("I am stuck."), 100, 900)
+        deltas = unfinished_stream(seen.api, *reply)
+        yield from deltas
         seen_on_screen.wait(60)
-        yield from events[3:]
+        yield from seen.api.stream(*reply)[len(deltas) :]
 
     def hold_the_answer(handler, seen):
         if seen.kind == "turn" and not server.script:
-            return handler.send_events(until_it_is_seen(seen.api.stream(seen.body, Say("I am stuck."), 100, 900)))
+            return handler.send_events(until_it_is_seen(seen))
         return False
 
     seen_on_screen = threading.Event()
