@@ -1,6 +1,6 @@
 """Anchors, which tie a stored change to one branch of a conversation."""
 
-from lab.neutral import history_of, user
+from lab.neutral import history_of, lines, user
 from littlecoder_status.watchdog.messages import Message
 from littlecoder_status.watchdog.transcript.branch import Branch, anchors_after_gaps
 from littlecoder_status.watchdog.transcript.clock import names_of_timed_messages
@@ -26,3 +26,11 @@ def test_histories_that_differ_only_in_a_time_that_the_user_typed_can_be_told_ap
 
     assert names("10:00") == names("10:00")
     assert names("10:00") != names("11:00")
+
+
+def test_a_clock_in_the_middle_of_a_long_message_does_not_change_an_anchor():
+    def anchor(time):
+        messages = [user(f"{lines(500)}\nIt is {time}.\n{lines(500)}"), Message("assistant", "Done.")]
+        return Branch(history_of(messages).transcript).newest_anchor
+
+    assert anchor("10:00") == anchor("10:30")

@@ -2,7 +2,7 @@
 
 from lab.neutral import exchange, lines, reads, user
 from littlecoder_status.watchdog.messages import Message
-from littlecoder_status.watchdog.prompts import GAP, WRITTEN
+from littlecoder_status.watchdog.prompts import GAP, RULES, WRITTEN
 
 
 def handover_after(fitted, steps, profile):
@@ -50,3 +50,23 @@ def test_a_mark_stands_where_some_of_the_dialogue_is_left_out(fitted):
     handover = fitted(messages, may_fold=False).view()[0].text
     assert GAP in handover
     assert f"{GAP}\n\n{GAP}" not in handover
+
+
+def test_rules_that_the_agent_added_to_a_message_are_kept(fitted):
+    steps = [Message("assistant", "Ready."), user("<system-reminder>Indent with tabs.</system-reminder>\nBegin.")]
+    assert f"{RULES}\nIndent with tabs." in handover_after(fitted, steps, "opencode")
+
+
+def test_an_editors_view_of_a_file_counts_as_a_read(fitted):
+    steps = exchange("str_replace_editor", {"command": "view", "path": "lex.py"}, "x = 1")
+    assert "Read: lex.py" in handover_after(fitted, steps, "cautious")
+
+
+def test_the_calls_of_the_task_in_hand_are_listed(fitted):
+    steps = exchange("bash", {"command": "grep -c lex main.py"}, "3")
+    assert "- grep -c lex main.py" in handover_after(fitted, steps, "pi")
+
+
+def test_the_users_latest_message_stays_whole_although_it_is_long(fitted):
+    task = lines(1200, "requirement")
+    assert task in fitted([user(task), *reads(1000, 1000, 100)], may_fold=False).view()[0].text
