@@ -79,10 +79,10 @@ class HiddenTurns:
                 rules = [_of_rules(part) for part in parts if part.kind == "rules"]
                 if at < self._summarised and all(part.kind != "rules" for part in self._transcript.parts(at)):
                     known[at] = said
-            if said:
+            if said and steps:
                 yield from self._of_steps(steps)
-                yield from said
                 steps = []
+            yield from said
             yield from rules
         yield from self._of_steps(steps)
 
