@@ -74,20 +74,29 @@ def llama_server():
     return shutil.which("llama-server") or _from_conda("llama", "llama-server", package, advice)
 
 
-@_one_at_a_time
-def model(*, capable=False):
-    """The tiny one, or one that really summarises, which is a download of 6 GB."""
-    path = CACHE / ("capable.gguf" if capable else "tiny.gguf")
+def _converted(path, *, capable=False, cut=False):
     if not path.exists():
         from .models import CAPABLE, TINY, write_gguf
 
         print(f"Building the test model in {CACHE} ...", file=sys.stderr)
         try:
-            write_gguf(path.with_suffix(".part"), CAPABLE if capable else TINY)
+            write_gguf(path.with_suffix(".part"), CAPABLE if capable else TINY, cut=cut)
         except Exception as error:
             raise Missing(f"The test model could not be built from huggingface.co: {error}") from error
         path.with_suffix(".part").replace(path)
     return path
+
+
+@_one_at_a_time
+def model(*, capable=False):
+    """The tiny one, or one that really summarises, which is a download of 6 GB."""
+    return _converted(CACHE / "capable.gguf", capable=True) if capable else _converted(CACHE / "tiny.gguf", cut=True)
+
+
+@_one_at_a_time
+def small_model():
+    """Return the whole SmolLM2-135M at 8 bits, which writes real sentences and often loops."""
+    return _converted(CACHE / "small.gguf")
 
 
 @_one_at_a_time

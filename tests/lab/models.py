@@ -21,10 +21,10 @@ def _json(source, name):
     return json.loads(Path(hf_hub_download(source, name)).read_bytes())
 
 
-def write_gguf(path, source):
+def write_gguf(path, source, *, cut=False):
     config = _json(source, "config.json")
     config["head_size"] = config["hidden_size"] // config["num_attention_heads"]
-    if source == TINY:
+    if cut:
         config |= {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "intermediate_size": 64}
     out = gguf.GGUFWriter(path, config["model_type"])
     out.add_context_length(2**18)  # llama-server allows no larger window than this
@@ -44,7 +44,7 @@ def write_gguf(path, source):
     ]:
         add(config[key])
     _add_vocabulary(out, source)
-    _add_weights(out, source, config)
+    _add_weights(out, source, config, cut)
     _finish(out)
 
 
@@ -103,13 +103,13 @@ def _add_vocabulary(out, source):
     out.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
 
 
-def _add_weights(out, source, config):
+def _add_weights(out, source, config, cut):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for shard in sorted(Path(snapshot_download(source, allow_patterns="model*.safetensors")).glob("*.safetensors")):
         for key, values in load_file(shard).items():
             if not (name := names.get_name(key, try_suffixes=[".weight"])):
                 continue
-            values = (_cut_to_one_head(name, values) if source == TINY else values).astype(numpy.float32)
+            values = (_cut_to_one_head(name, values) if cut else values).astype(numpy.float32)
             if ".attn_q." in name or ".attn_k." in name:
                 # Each head's rows are two halves here, and llama.cpp wants them in alternation.
                 half = config["head_size"] // 2
