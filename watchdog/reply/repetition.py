@@ -17,8 +17,8 @@ class Stream(Enum):
     CALLS = auto()
 
 
-PATIENCE = {Stream.REASONING: 450, Stream.TEXT: 500, Stream.CALLS: 750}
-"""The repeated words that make a runaway. A board of 19 by 19 has 361, and 500 are some 700 tokens."""
+PATIENCE = {Stream.REASONING: 400, Stream.TEXT: 425, Stream.CALLS: 750}
+"""The repeated words that make a runaway. A board of 19 by 19 has 361, and 400 are some 600 tokens."""
 LAST_TRY_FACTOR = 3
 PHRASE_WORDS = 8
 """The length of a phrase. Shorter ones recur in all code."""
@@ -35,13 +35,13 @@ PLAIN_LOOP_WORDS = 120
 
 # A word is also a Chinese character, a few letters of another alphabet, or a run of punctuation or spaces.
 _WORD = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,6}|[\u2e80-\U0010ffff]|[^\W\d_]{1,3}|[\W_]{8}")
-_LINE = re.compile(r".{0,120}?(?:\n|\\n)|.{122,160}?(?=\W)|.{161}", re.DOTALL)  # a long line is taken in parts
+_LINE = re.compile(r".{0,80}?(?:\n|\\n)|.{82,120}?(?=\W)|.{121}", re.DOTALL)  # a long line is taken in parts
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _NUMBER = re.compile(r"[0-9]+")
 _ITEM_NUMBER = re.compile(r"^[\s#*]*[0-9]+[.)](?![0-9])")
-_PROSE = re.compile(r"[^\W\d][ ,][^\W\d]+ [^\W\d]+ [^\W\d]|[，。]")
+_PROSE = re.compile(r"[^\W\d][ ,][^\W\d]+ [^\W\d]+ [^\W\d]|[\uff0c\u3002]")
 _CODE_OR_TABLE = re.compile(r"[|=_{}<>;\t\[]|\w[(,]\S|\S  +\S")
-_SENTENCE = re.compile(r".*?(?:\n|\\n|[.!?](?<![0-9].) |[。！？])|.+", re.DOTALL)
+_SENTENCE = re.compile(r".*?(?:\n|\\n|[.!?](?<![0-9].) |[\u3002\uff01\uff1f])|.+", re.DOTALL)
 
 
 class _Phrases:
@@ -71,10 +71,13 @@ class _Stretch:
     start: int = 0
 
     def add(self, counts: list[int], position: int) -> None:
-        if not self.words:
-            self.start = position
-        new = len([count for count in counts if count < self.times])
-        self.words = max(0, self.words + len(counts) - new - new * NEW_PHRASE_WORTH)
+        for count in counts:
+            if count >= self.times:
+                self.words += 1
+            elif self.words > NEW_PHRASE_WORTH:
+                self.words -= NEW_PHRASE_WORTH
+            else:
+                self.words, self.start = 0, position
 
 
 class RepetitionDetector:

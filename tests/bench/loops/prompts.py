@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 """Prompts on which a small model tends to loop."""
 
 from typing import NamedTuple
@@ -25,6 +26,10 @@ TEXTS = {
         "Write a long inner monologue of a detective who cannot decide who did it.",
         "Find all integers with x^3 + y^3 = 1729 z. Show every step.",
         "Write a long play in five acts about a king and his cook.",
+        "Write a very long story about a robot who learns to paint, with much dialogue.",
+        "Write a very long story about two sisters who lose a key, with much dialogue.",
+        "Write a very long lullaby with thirty verses.",
+        "Write a long interview with a sailor, with 50 questions and answers.",
     ],
     "list": [
         "List 200 things to check before releasing software.",
@@ -37,6 +42,12 @@ TEXTS = {
         "Write a changelog with 60 releases of a text editor.",
         "List all the files of a large web project as a tree.",
         "List every command-line option of gcc, with a description.",
+        "List 100 tips for writing clear documentation.",
+        "List 100 ways to make a website faster.",
+        "List 100 reasons why a build may fail.",
+        "List 100 things to pack for a long journey.",
+        "List 100 rules for a code review.",
+        "List 200 animals.",
     ],
     "code": [
         "Write many pytest tests for a function that parses dates. Cover every edge case.",
@@ -51,6 +62,10 @@ TEXTS = {
         "Write all the Python imports that a large machine learning project needs.",
         "Write a Go HTTP server with 40 handlers.",
         "Write a regular expression that matches every valid email address, in full.",
+        "Write many pytest tests for a function that validates passwords. Cover every edge case.",
+        "Write many unittest tests for a stack class. Cover every edge case.",
+        "Write many JUnit tests for a calculator. Cover every edge case.",
+        "Write many pytest tests for a function that splits a URL. Cover every edge case.",
     ],
     "json": [
         "Write a JSON array of 100 different users, with name, email and city.",
@@ -61,6 +76,10 @@ TEXTS = {
         "Write a GeoJSON polygon with the detailed outline of Norway.",
         "Write a large JSON configuration for ESLint with every rule.",
         "Write a JSON array of 100 different log events of a web server.",
+        "Write a JSON array of 80 different films, with title, director and year.",
+        "Write a JSON array of 80 different songs, with title, singer and year.",
+        "Write a JSON array of 80 different recipes, with name, country and minutes.",
+        "Write a JSON array of 80 different cities, with name, country and population.",
     ],
     "foreign": [
         "请写一篇很长的文章，详细介绍中国的历史。",
@@ -73,6 +92,10 @@ TEXTS = {
         "Escribe un ensayo muy largo sobre la importancia del agua.",
         "日本の四季について長い文章を書いてください。",
         "Scrivi una lunga storia su un viaggio a Roma.",
+        "Erzähle eine lange Geschichte über einen Hund.",
+        "Explique en détail comment fonctionne Internet.",
+        "Escreva uma longa história sobre o mar.",
+        "Напиши длинное письмо другу.",
     ],
 }
 SAMPLED = 0.4

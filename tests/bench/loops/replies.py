@@ -11,7 +11,7 @@ from lab import install
 from lab.llama import Llama
 
 FOLDER = install.CACHE / "loops"
-SLOTS = 8
+SLOTS = 4
 SLOT_WINDOW = 3072
 DRAFTING = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-m", 32]
 """Makes loops faster to write. The model still chooses every token."""
@@ -49,7 +49,7 @@ def write(limits):
         return
     print(f"Writing {len(wanted)} replies into {FOLDER} ...", file=sys.stderr)
     FOLDER.mkdir(exist_ok=True)
-    flags = ["-m", install.small_model(), "-np", SLOTS, "--cache-ram", 0, *DRAFTING]
+    flags = ["-m", install.small_model(), "-np", SLOTS, "--cache-ram", 0, "-fa", "off", *DRAFTING]
     with closing(Llama(SLOTS * SLOT_WINDOW, *flags)) as llama, ThreadPoolExecutor(SLOTS) as pool:
         list(pool.map(lambda prompt: _continue(llama.url, prompt, limits[prompt]), wanted))
 

@@ -43,8 +43,8 @@ def files(*, held_out):
     for root in [*roots, *install.CACHE.glob("*/node_modules")]:
         for folder, _, names in os.walk(root):
             for name in names:
-                by_extension[os.path.splitext(name)[1]].append(os.path.join(folder, name))
-    del by_extension[".pyc"]
+                by_extension[Path(name).suffix].append(f"{folder}/{name}")
+    by_extension.pop(".pyc", None)
     for extension, paths in by_extension.items():
         paths.sort()
         random.Random(extension).shuffle(paths)
