@@ -28,7 +28,7 @@ ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "opening", "warm_start"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
 ONLY_BY_NAME = ["loops", "retention", "templates", "tool_calls"]
 OPTIONS = {
-    "loops": ["recordings"],
+    "loops": ["recordings", "only"],
     "retention": ["upstream", "model", "only"],
     "recorded": ["recordings", "prompts", "only", "lcs"],
     "templates": ["templates"],

@@ -47,6 +47,7 @@ SOUND = {
     "csv": numbered("@,Blue widget of the usual size,4.50,in stock\n", 90),
     "json rows": json.dumps([{"id": n, "name": "widget", "state": "in stock"} for n in range(90)], indent=2),
     "board": ("0 " * 19 + "\n") * 19,
+    "two boards": ("Board:\n" + ("0 " * 19 + "\n") * 19) * 2,
     "board in code": "board = [\n" + f"    {[0] * 19},\n" * 19 + "]\n",
     "board in json": json.dumps([[0] * 19] * 19, indent=4),
     "tests": TESTS,

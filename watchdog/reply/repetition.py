@@ -17,9 +17,12 @@ class Stream(Enum):
     CALLS = auto()
 
 
-PATIENCE = {Stream.REASONING: 400, Stream.TEXT: 425, Stream.CALLS: 750}
-"""The repeated words that make a runaway. A board of 19 by 19 has 361, and 400 are some 600 tokens."""
+PATIENCE = {Stream.REASONING: 380, Stream.TEXT: 400, Stream.CALLS: 750}
+"""The repeated words that make a runaway. 400 are 500 to 900 tokens, and real files seldom reach 200."""
+DATA_WEIGHT = 0.5
+"""What a word counts in a line without letters, since boards and matrices are mostly alike."""
 LAST_TRY_FACTOR = 3
+"""For text and calls. What the model writes twice may be meant."""
 PHRASE_WORDS = 8
 """The length of a phrase. Shorter ones recur in all code."""
 NEW_PHRASE_WORTH = 10
@@ -37,6 +40,7 @@ PLAIN_LOOP_WORDS = 120
 _WORD = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,6}|[\u2e80-\U0010ffff]|[^\W\d_]{1,3}|[\W_]{8}")
 _LINE = re.compile(r".{0,80}?(?:\n|\\n)|.{82,120}?(?=\W)|.{121}", re.DOTALL)  # a long line is taken in parts
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+_LETTER = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"[0-9]+")
 _ITEM_NUMBER = re.compile(r"^[\s#*]*[0-9]+[.)](?![0-9])")
 _PROSE = re.compile(r"[^\W\d][ ,][^\W\d]+ [^\W\d]+ [^\W\d]|[\uff0c\u3002]")
@@ -67,13 +71,13 @@ class _Stretch:
     """The latest stretch in which nearly every phrase had already occurred `times` times."""
 
     times: int
-    words: int = 0
+    words: float = 0
     start: int = 0
 
-    def add(self, counts: list[int], position: int) -> None:
+    def add(self, counts: list[int], weight: float, position: int) -> None:
         for count in counts:
             if count >= self.times:
-                self.words += 1
+                self.words += weight
             elif self.words > NEW_PHRASE_WORTH:
                 self.words -= NEW_PHRASE_WORTH
             else:
@@ -81,7 +85,7 @@ class _Stretch:
 
 
 class RepetitionDetector:
-    """The judge of one stream of one reply. `patient` is for the last try, since what comes twice may be meant."""
+    """The judge of one stream of one reply. `patient` is for the last try."""
 
     def __init__(self, stream: Stream, *, patient: bool = False) -> None:
         factor = LAST_TRY_FACTOR if patient and stream is not Stream.REASONING else 1
@@ -107,7 +111,7 @@ class RepetitionDetector:
 
     def is_repeating(self) -> bool:
         """Return whether a stream that was cut off ends in what is plainly a loop."""
-        is_data = not any(map(str.isalpha, _ESCAPE.sub(_unescape, "".join(self._deltas)[-200:])))
+        is_data = not _LETTER.search(_ESCAPE.sub(_unescape, "".join(self._deltas)[-200:]))
         return self._loop is not None or (not is_data and self._has_repeated(PLAIN_LOOP_WORDS))
 
     def sound_length(self) -> int:
@@ -127,10 +131,12 @@ class RepetitionDetector:
         # A number is news in a table or in code, but a sentence that only counts says nothing new.
         is_prose = _PROSE.search(line) and not _CODE_OR_TABLE.search(line)
         words = _WORD.findall((_NUMBER if is_prose else _ITEM_NUMBER).sub("0", line.strip() or line)) or [line]
+        weight = 1 if _LETTER.search(line) else DATA_WEIGHT
         counts = self._phrases.add(words)
-        self._repeated.add(counts, self._position)
-        self._past_drafts.add(counts, self._position)
-        self._counted.add(self._phrases_without_counters.add(list(map(self._without_counter, words))), self._position)
+        self._repeated.add(counts, weight, self._position)
+        self._past_drafts.add(counts, weight, self._position)
+        counts = self._phrases_without_counters.add([self._without_counter(word) for word in words])
+        self._counted.add(counts, weight, self._position)
         if self._has_repeated(self._patience):
             self._loop = self._repeated
         elif self._counted.words >= self._patience:

@@ -1,8 +1,10 @@
 """How soon real loops are stopped, and how often real writing is, beside two other agents' rules."""
 
 import json
+import re
 import sys
 import time
+from contextlib import closing
 from functools import partial
 from statistics import median
 
@@ -32,18 +34,18 @@ def stopped_at(rule, stream, reply):
     return None
 
 
-def real_loops():
-    """Return the start of each prompt's loop. Those that lcs has not stopped yet are written on, up to the bound."""
-    replies.write(dict.fromkeys(PROMPTS, FIRST_LIMIT))
-    starts = {prompt: start for prompt in PROMPTS if (start := loop_start(replies.saved(prompt).up_to(FIRST_LIMIT)))}
-    replies.write(
-        {
-            prompt: start + bound
-            for prompt, start in starts.items()
-            for stream, bound in BOUNDS.items()
-            if prompt.held_out and not stopped_at(RepetitionDetector, stream, replies.saved(prompt))
-        }
-    )
+def real_loops(prompts):
+    """Return the start of each prompt's loop. One that lcs has not stopped yet is written on, up to the bound."""
+    starts = {}
+    with closing(replies.Writer()) as writer:
+        for prompt in prompts:
+            reply = writer.reply(prompt, FIRST_LIMIT)
+            if not (start := loop_start(reply.up_to(FIRST_LIMIT))):
+                continue
+            starts[prompt] = start
+            for stream, bound in BOUNDS.items() if prompt.held_out else []:
+                while reply.tokens < start + bound and not (reply.ended or stopped_at(RULES["lcs"], stream, reply)):
+                    reply = writer.reply(prompt, reply.tokens + 200)
     return starts
 
 
@@ -71,10 +73,11 @@ def microseconds_per_delta(text, length):
     return seconds / tries / 250 * 1e6
 
 
-def measure(folder, recordings):
-    starts = real_loops()
+def measure(folder, recordings, only):
+    prompts = [prompt for prompt in PROMPTS if re.search(only, prompt.name)]
+    starts = real_loops(prompts)
     held_out = {prompt: start for prompt, start in starts.items() if prompt.held_out}
-    yield f"loops: {len(starts)} of {len(PROMPTS)} replies loop, {len(held_out)} held out", len(starts) >= LEAST_LOOPS
+    yield f"loops: {len(starts)} of {len(prompts)} replies loop, {len(held_out)} held out", len(starts) >= LEAST_LOOPS
     for stream, bound in BOUNDS.items():
         found = {name: delays(rule, stream, held_out) for name, rule in RULES.items()}
         figures = ", ".join(f"{name} {len(its)} (median {median(its or [0]):.0f})" for name, its in found.items())

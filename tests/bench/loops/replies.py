@@ -2,19 +2,17 @@
 
 import json
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
 import httpx
+
 from lab import install
 from lab.llama import Llama
 
 FOLDER = install.CACHE / "loops"
-SLOTS = 4
-SLOT_WINDOW = 3072
-DRAFTING = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-m", 32]
-"""Makes loops faster to write. The model still chooses every token."""
+WINDOW = 4096
+FLAGS = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-m", 32, "-fa", "off", "--cache-ram", 0]
+"""Drafts make loops faster to write. The model still chooses every token."""
 SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
 
 
@@ -42,16 +40,24 @@ def saved(prompt):
     return Reply(**json.loads(path.read_bytes())) if path.exists() else Reply()
 
 
-def write(limits):
-    """Write or continue the saved reply to each prompt, until it ends or has that prompt's number of tokens."""
-    wanted = [prompt for prompt, limit in limits.items() if not saved(prompt).ended and saved(prompt).tokens < limit]
-    if not wanted:
-        return
-    print(f"Writing {len(wanted)} replies into {FOLDER} ...", file=sys.stderr)
-    FOLDER.mkdir(exist_ok=True)
-    flags = ["-m", install.small_model(), "-np", SLOTS, "--cache-ram", 0, "-fa", "off", *DRAFTING]
-    with closing(Llama(SLOTS * SLOT_WINDOW, *flags)) as llama, ThreadPoolExecutor(SLOTS) as pool:
-        list(pool.map(lambda prompt: _continue(llama.url, prompt, limits[prompt]), wanted))
+class Writer:
+    """The model's server, which starts only if a reply is missing."""
+
+    def __init__(self):
+        self._llama = None
+
+    def reply(self, prompt, limit):
+        """Return the saved reply, written on until it ends or has `limit` tokens."""
+        if not saved(prompt).ended and saved(prompt).tokens < limit:
+            print(f"       Writing {prompt.name} into {FOLDER} ...", file=sys.stderr)
+            FOLDER.mkdir(exist_ok=True)
+            self._llama = self._llama or Llama(WINDOW, "-m", install.small_model(), *FLAGS)
+            _continue(self._llama.url, prompt, limit)
+        return saved(prompt)
+
+    def close(self):
+        if self._llama:
+            self._llama.close()
 
 
 def _continue(url, prompt, limit):

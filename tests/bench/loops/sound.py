@@ -10,7 +10,6 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from lab import install
-
 from littlecoder_status.watchdog.reply.repetition import Stream
 
 FILES = 1000
