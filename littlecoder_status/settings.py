@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     no_steady_prompt: bool = Field(False, alias="LITTLE_CODER_NO_STEADY_PROMPT", description=_SWITCH_REMEDY)
     no_slim_tools: bool = Field(False, alias="LITTLE_CODER_NO_SLIM_TOOLS", description=_SWITCH_REMEDY)
     no_loop_alarm: bool = Field(False, alias="LITTLE_CODER_NO_LOOP_ALARM", description=_SWITCH_REMEDY)
+    no_reply_watch: bool = Field(False, alias="LITTLE_CODER_NO_REPLY_WATCH", description=_SWITCH_REMEDY)
     upstream: Annotated[str, AfterValidator(server_root)] = Field(
         "http://127.0.0.1:8080", alias="LLAMACPP_BASE_URL", description=_ADDRESS_REMEDY
     )

@@ -73,8 +73,8 @@ def _activity_note(conversation: Conversation, *, live: bool) -> str | None:
         return None if activity == COMPACTING else activity
     if conversation.pending == "compact":
         return "compaction pending"
-    if conversation.refusal:
-        return f"{conversation.refusal}; see lcs why"
+    if problem := conversation.refusal or conversation.last_turn.ended_by_lcs:
+        return f"{problem}; see lcs why"
     return "/new, lcs clear or a larger window" if live and _watchdog_state(conversation) == "paused" else None
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from . import probes
-from .dialects.base import Reader
+from .dialects.reader import Reader
 from .dialects.sse import Splitter
 from .line import ASSUMED_WINDOW, WindowSource
 from .probes.api import Api
@@ -17,6 +17,7 @@ from .probes.server import Server
 from .probes.slow_routes import SlowRoutes
 from .settings import Settings
 from .store.records import Serving
+from .watchdog.reply.deltas import Delta
 
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 5
@@ -139,15 +140,14 @@ def is_stream(response: httpx.Response) -> bool:
     return response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
 
 
-async def read_whole(response: httpx.Response, reader: Reader) -> bytes:
-    """Give the reader a response that is not streamed, and return its body."""
+async def read_whole(response: httpx.Response, reader: Reader) -> list[Delta]:
+    """Give the reader a response that is not streamed, and return what it adds to the reply."""
     body = await response.aread()
     if response.is_success:
-        reader.whole(body)
-    else:
-        reader.status = response.status_code
-        reader.reply.error = body.decode(errors="replace") or f"status {response.status_code}"
-    return body
+        return reader.whole(body)
+    reader.status = response.status_code
+    reader.reply.error = body.decode(errors="replace") or f"status {response.status_code}"
+    return []
 
 
 async def events_by_chunk(response: httpx.Response) -> AsyncIterator[list[bytes]]:
@@ -165,4 +165,4 @@ async def read_to_the_end(response: httpx.Response, reader: Reader) -> None:
         return
     async for events in events_by_chunk(response):
         for event in events:
-            reader.event(event)
+            reader.feed(event)

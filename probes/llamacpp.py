@@ -7,7 +7,12 @@ from .api import Api, Json, number, objects
 from .server import Server, Slot, Traits
 
 _TRAITS = Traits(
-    reports_progress=True, reads_ahead=True, counts_every_api=True, reports_truly=True, takes_only_functions=True
+    reports_progress=True,
+    reads_ahead=True,
+    counts_every_api=True,
+    reports_truly=True,
+    takes_only_functions=True,
+    has_a_thinking_budget=True,
 )
 
 
@@ -92,8 +97,7 @@ class LlamaCpp(Server):
         switched_off = {"chat_template_kwargs": options | {"enable_thinking": False}}
         usual = await self.render(chat_request)
         without = await self.render(chat_request | switched_off)
-        keeps_the_cache = usual and without and usual != without and without.startswith(usual[:-slack])
-        return {"reasoning_budget_tokens": 0} | (switched_off if keeps_the_cache else {}) if self.window else {}
+        return switched_off if usual and without and usual != without and without.startswith(usual[:-slack]) else {}
 
     async def count(self, chat_request: Json) -> int | None:
         if (prompt := await self.render(chat_request)) is None:

@@ -16,6 +16,8 @@ class Learnt:
     """Whether the model is hybrid or has a sliding window; None until the server has shown it."""
     counts_cache_twice: bool = False
     """Whether its input tokens on the Messages API include the cached ones."""
+    refuses_to_continue: set[str] = field(default_factory=set)
+    """The routes on which it has refused a request that ends with the beginning of a reply."""
     prints_signatures: dict[str, bool] = field(default_factory=dict)
     """The result of `Server.prints_signatures` for each chat template that was tried."""
 
@@ -32,6 +34,8 @@ class Traits:
     """Whether it may have a counting route for each API, and not only Anthropic's."""
     reports_truly: bool = False
     """Whether its usage can be trusted, and an overflow is always an error."""
+    has_a_thinking_budget: bool = False
+    """Whether it can close the model's thought after a number of tokens, without a change to the prompt."""
     takes_only_functions: bool = False
     """Whether it silently leaves out the tools that are not functions."""
 

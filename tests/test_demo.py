@@ -37,7 +37,7 @@ def test_the_demo_shows_the_main_job(tmp_path, real):
     assert ("STAND-IN" in shown) == (not real)
     assert ("A real llama-server" in shown) == real
     assert "refused 0 " in shown
-    reading, cut, drop, recall, summary, pause, rearm = scenes(
+    reading, cut, drop, recall, summary, pause, rearm, rescue = scenes(
         shown,
         "The scripted agent reads",
         "It reads a file larger",
@@ -46,6 +46,7 @@ def test_the_demo_shows_the_main_job(tmp_path, real):
         "The user asks for a summary",
         "The user pastes",
         "The user starts afresh",
+        "The model's reasoning begins",
     )
 
     assert 70 < max(percentages(reading + cut)) < 80
@@ -70,3 +71,6 @@ def test_the_demo_shows_the_main_job(tmp_path, real):
     assert "rearmed" in rearm
     assert "(auto)" in rearm.partition("rearmed")[2]
     assert percentages(rearm)[-1] < 20
+
+    assert "lcs had the model go on from before that" in rescue
+    assert "which ends: I added the test." in rescue

@@ -159,6 +159,10 @@ class Prompt:
     output_limit: int | None = None
     wants_json: bool = False
     """Whether the reply has to follow a schema."""
+    wants_several: bool = False
+    """Whether the server is to write more than one reply."""
+    may_call: bool = False
+    """Whether the model has tools, and is free to call them."""
     continues: str | None = None
     """The id of an earlier response, if the server holds the history and the request only adds to it."""
 

@@ -14,6 +14,8 @@ class Reply:
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
+    stopped_by_itself: bool = False
+    """Whether the server says that the model chose to end, and not for a call."""
     stopped_short: bool = False
     """Whether it ran into the output limit, or into the end of the window."""
     error: str | None = None

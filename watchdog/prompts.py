@@ -125,7 +125,17 @@ ATTACHMENT_REFUSED = "[An attachment is left out here, as the server cannot take
 TEXT_REFUSED = "[This text is left out, as the server refused every request that had it.]"
 QUOTE_REFUSED = "[Its output is not quoted.]"
 USER_THEN_WROTE = "[That is the end of the result. The user then wrote:]"
-REPLY_STARTS_AGAIN = "[lcs: the context window ran out. Room was made, and the reply starts again.]"
+
+# Asking for a reply again
+_DISCARDED = "[This note is from the harness. Your first reply at this point was discarded"
+REPLY_REPEATED = f"{_DISCARDED}, as it kept repeating itself. Be brief, and take the next step.]"
+CALL_REPEATED = (
+    f"{_DISCARDED}, as it kept repeating itself in a tool call. That call was not made. "
+    "If a text really has to repeat at length, have a command generate it.]"
+)
+REPLY_STALLED = f"{_DISCARDED}, as it had neither a tool call nor an answer. After thinking, give one of the two.]"
+CALL_NOT_PARSED = f"{_DISCARDED}, as its tool call could not be read. Make the call in exactly the required form.]"
+REPLY_BROKE_OFF = f"{_DISCARDED}, as it broke off at a colon. Make the tool call, or finish your answer.]"
 
 # A slim tool
 FULL_DESCRIPTION = "[That is the end of the result. This is the full description of the tool {name}:]"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from .bytes_per_token import CODE_BYTES_PER_TOKEN, PROSE_BYTES_PER_TOKEN
+from .bytes_per_token import CODE_BYTES_PER_TOKEN
 
 FEWEST_TOKENS_TO_ASK_FOR = 2
 """Older llama-servers abort if a hybrid model gets the same prompt again after writing only one token."""
@@ -75,9 +75,8 @@ class Window:
 
     @property
     def handover_bytes(self) -> int:
-        """The budget of a handover: about a fifth of the history's room."""
-        room = max(int(min(self.threshold, self.limit) - self.opening_bytes / PROSE_BYTES_PER_TOKEN), 0)
-        return room * PROSE_BYTES_PER_TOKEN // 5
+        """The budget of a handover: about a fifth of the history's room, at four bytes a token."""
+        return max(int(min(self.threshold, self.limit) - self.opening_bytes / 4), 0) * 4 // 5
 
     @property
     def pin_bytes(self) -> int:

@@ -27,15 +27,15 @@ class Journal:
     def turn_number(self) -> int:
         return self.store.turns(self.conversation_id) + 1
 
-    def event(self, kind: EventKind, text: str, count: int | None = None) -> Event:
-        return Event(self.turn_number, kind, text, count, at=time.time())
+    def event(self, kind: EventKind, text: str, count: int | None = None, seconds: float | None = None) -> Event:
+        return Event(self.turn_number, kind, text, count, seconds, time.time())
 
-    def log(self, kind: EventKind, text: str, count: int | None = None) -> None:
-        self.store.add_event(self.conversation_id, self.event(kind, text, count))
+    def log(self, kind: EventKind, text: str, count: int | None = None, seconds: float | None = None) -> None:
+        self.store.add_event(self.conversation_id, self.event(kind, text, count, seconds))
 
-    def notice(self, kind: EventKind, text: str, count: int | None = None) -> None:
+    def notice(self, kind: EventKind, text: str, count: int | None = None, seconds: float | None = None) -> None:
         """Log the text, and show it to the user."""
-        self.log(kind, text, count)
+        self.log(kind, text, count, seconds)
         self.say(text)
 
     def log_once(self, kind: EventKind, text: str) -> None:

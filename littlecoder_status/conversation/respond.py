@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..dialects.base import Reader
+from ..dialects.reader import Reader
 from ..dialects.values import MALFORMED, Json
 from ..upstream import Refusal
-from .agent import Agent
+from ..watchdog.model import Reply
+from ..watchdog.reply.copies import with_a_note
+from ..watchdog.reply.problems import Problem
+from .agent import Agent, ServerResponse
 from .background import idle, warm_start
 from .background.between import handover_if_asked
 from .draft import Request
 from .identify.assign import identify
 from .prompt.prepare import prepare
 from .prompt.preview import preview
+from .reply import rescue
 from .reply.diagnosis import Diagnosis
-from .reply.listen import has_begun_to_act, listen
+from .reply.listen import listen
 from .reply.record import Recorded, record
 from .reply.retry import try_again
 from .scope import Scope
@@ -29,30 +33,47 @@ async def respond(service: Service, request: Request, agent: Agent) -> None:
     with service.surviving():
         turn = identify(service, request)
     if turn is None:
-        return await agent.pass_through(request.body)
+        await agent.pass_through(request.body)
+        return
 
     scope = Scope(service, turn.conversation_id, turn.occasion, on_wait=agent.expect_a_wait)
     with _in_flight(scope):
         if handover := await handover_if_asked(scope, turn):
-            return await agent.reply(handover)
-
+            await agent.end_with(Reply(handover), request.dialect.reader())
+            return
         attempt = await prepare(scope, turn)
+        if attempt is None:  # after a fault of ours
+            await agent.pass_through(body_with_stored_edits(service, request))
         while attempt:
             async with agent.forward(attempt.outgoing) as response:
-                reader = response.reader
-                try:
-                    attempt, setback = await listen(scope, attempt, response)  # relays all but the end
-                    better = await try_again(scope, attempt, setback, reader) if setback else None
-                except BaseException:  # one side hung up, but the tokens that were reported still count
-                    if reader.usage.prompt is not None:
-                        _record(scope, attempt, reader)
-                    raise
-                if better is None:
-                    _record(scope, attempt, reader)  # before the agent sees the end, and asks `lcs status`
-                    return await response.finish()
-                await response.abandon(has_begun_to_act=has_begun_to_act(attempt, reader))
-            attempt = better
-        return await agent.pass_through(body_with_stored_edits(service, request))  # after a fault of ours
+                attempt = await _relay(scope, attempt, agent, response)
+
+
+async def _relay(scope: Scope, attempt: Attempt, agent: Agent, response: ServerResponse) -> Attempt | None:
+    """Relay one response. Return a better attempt if it is of no use, and otherwise end the agent's reply."""
+    reader = response.reader
+    try:
+        attempt, setback = await listen(scope, attempt, response)  # relays all but the end
+        outcome = await try_again(scope, attempt, setback, reader) if setback else None
+    except BaseException:  # one side hung up, but the tokens that were reported still count
+        if reader.usage.prompt is not None:
+            _record(scope, attempt, reader)
+        raise
+
+    if isinstance(outcome, Attempt):
+        rescue.go_back(agent, outcome)
+        return outcome
+    if outcome:
+        note = rescue.give_up(scope, attempt, agent, outcome, reader)
+        _record(scope, attempt, reader, outcome.problem)
+        rescue.keep_the_models_copy(scope, agent, reader.reply, note)
+        await agent.end_with(with_a_note(reader.reply, note), reader)
+    else:
+        _record(scope, attempt, reader)  # before the agent sees the end, and asks `lcs status`
+        if attempt.setbacks:
+            rescue.keep_the_models_copy(scope, agent, reader.reply)
+        await response.finish()
+    return None
 
 
 def body_with_stored_edits(service: Service, request: Request) -> Json:
@@ -62,9 +83,9 @@ def body_with_stored_edits(service: Service, request: Request) -> Json:
     return request.body
 
 
-def _record(scope: Scope, attempt: Attempt, reader: Reader) -> None:
+def _record(scope: Scope, attempt: Attempt, reader: Reader, given_up_on: Problem | None = None) -> None:
     with scope.service.surviving():
-        if recorded := record(scope, attempt, reader):
+        if recorded := record(scope, attempt, reader, given_up_on):
             scope.service.follow_up(_after_response(scope, recorded))
 
 

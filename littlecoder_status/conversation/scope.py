@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from ..dialects.base import Reader
+from ..dialects.reader import Reader
 from ..store.events import EventKind
 from ..store.records import Conversation, LastTurn, Response, ResponseKind
 from ..watchdog.window import Window
@@ -48,7 +48,13 @@ class Scope:
         return self.store.get(self.conversation_id) or turn.identified
 
     def add_to_the_totals(
-        self, kind: ResponseKind, reader: Reader, window: Window, last_turn: LastTurn | None = None
+        self,
+        kind: ResponseKind,
+        reader: Reader,
+        window: Window,
+        last_turn: LastTurn | None = None,
+        *,
+        ran_away: bool = False,
     ) -> None:
         response = Response(
             self.journal.turn_number,
@@ -56,9 +62,10 @@ class Scope:
             window.tokens,
             window.compact_at,
             reader.usage,
-            time.time(),
-            time.monotonic() - reader.sent_at,
+            time.time() - (time.monotonic() - reader.sent_at) + reader.seconds,
+            reader.seconds,
             awaits_tools=last_turn.awaits_tools if last_turn else None,
+            ran_away=ran_away,
         )
         self.service.store.add_response(self.conversation_id, response, last_turn)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import httpx
 
 from ..dialects import CHAT
-from ..dialects.base import Reader
+from ..dialects.reader import Reader
 from ..dialects.values import Json
 from ..status import COMPACTING, READING_AHEAD
 from ..store.events import EventKind
@@ -26,6 +26,8 @@ from .scope import Scope
 from .turn import Attempt
 
 SILENCE_SECONDS = 600.0
+SHORTEST_THOUGHT = 8
+"""In tokens. Older llama-servers ignore a budget that is smaller than the template's own start of a thought."""
 _BROKE_OFF = "the server broke off"
 
 
@@ -78,6 +80,8 @@ class ServedModel:
         self._scope.on_wait()
         with self._showing(COMPACTING):
             body = self._draft.dialect.for_summary(self._draft.with_view(view), output_limit)
+            if self._server.traits.has_a_thinking_budget:
+                body = self._draft.dialect.with_thinking_budget(body, SHORTEST_THOUGHT)
             no_thinking = await self._server.options_against_thinking(self._draft.as_chat(view), SLACK_CHARACTERS)
             reader = await self._ask(body | no_thinking, view, "summary")
         if (reader.usage.output or 0) >= output_limit:  # llama.cpp's Responses API calls every reply complete

@@ -12,6 +12,8 @@ from ..watchdog.history.refused import ExtraMend
 from ..watchdog.ladder.summary import NoSummary
 from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
+from ..watchdog.reply.problems import Prefix
+from ..watchdog.reply.remedies import Rescue
 from ..watchdog.transcript.identity import Reason
 from ..watchdog.transcript.transcript import Transcript
 from ..watchdog.window import Window
@@ -66,8 +68,8 @@ class Setback:
     extra_mends: frozenset[ExtraMend] = frozenset()
     error: str = ""
     """The server's refusal that the further mends are for."""
-    wasted: str = ""
-    """The cause for the user, if the server has worked in vain."""
+    rescue: Rescue | None = None
+    """What is done about a reply that went wrong."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Outgoing:
     extras: Json = field(default_factory=dict)
     """Options that only make the server report more. The events that they add are kept from the agent."""
     output_limit: int | None = None
+    prefix: Prefix = field(default_factory=Prefix)
+    """The beginning of the reply, if the model is to go on from one."""
 
 
 @dataclass(frozen=True)
@@ -123,8 +127,17 @@ class Attempt:
 
     @property
     def retries(self) -> int:
-        """The number of earlier attempts. Those with further mends do not count, as the mends run out anyway."""
-        return sum(1 for setback in self.setbacks if not setback.extra_mends)
+        """The number of earlier attempts. Mends and rescues do not count, as they run out by themselves."""
+        return sum(1 for setback in self.setbacks if not (setback.extra_mends or setback.rescue))
+
+    @property
+    def rescues(self) -> list[Rescue]:
+        return [setback.rescue for setback in self.setbacks if setback.rescue]
+
+    @property
+    def rescue(self) -> Rescue | None:
+        """The rescue that this attempt carries out."""
+        return self.rescues[-1] if self.rescues else None
 
     @property
     def tried_mends(self) -> list[frozenset[ExtraMend]]:

@@ -1,90 +1,21 @@
 """What lcs needs to know of an API."""
 
 import json
-import time
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from ..watchdog.messages import Call, Message, Prompt
-from ..watchdog.meter import Progress, Speed, Usage
-from ..watchdog.model import Reply
+from ..watchdog.messages import Message, Prompt
+from ..watchdog.reply.problems import Prefix
 from . import sse
-from .values import MALFORMED, Json, count, milliseconds, string
+from .reader import Reader
+from .values import Json, count, string, without
+from .writer import Writer
 
 _TEMPLATE_OPTIONS = ("model", "chat_template_kwargs", "reasoning_effort", "reasoning", "thinking", "enable_thinking")
 _THINKING_OPTIONS = ("chat_template_kwargs", "reasoning", "thinking", "output_config")
-
-
-class Reader(ABC):
-    """The reader of one response, streamed or whole. What it cannot read, it leaves unknown."""
-
-    def __init__(self) -> None:
-        self.usage = Usage()
-        self.reply = Reply()
-        self.model: str | None = None
-        self.progress: Progress | None = None
-        self.speed = Speed()
-        self.made_a_checkpoint: bool | None = None
-        """Whether the server saved a checkpoint. Only llama-server's progress shows it."""
-        self._call_numbers: dict[object, int] = {}
-        """The position in the reply of each call, by the key that the stream has for it."""
-        self.finished = False
-        self.status = 200
-        self.sent_at = time.monotonic()
-        """When the request was sent, which is just after its reader is made."""
-
-    def event(self, event: bytes) -> str | None:
-        """Read one event. Return the request option that alone brought it about, if any."""
-        data = sse.data_of(event)
-        if data == b"[DONE]":
-            self.finished = True
-        elif event.startswith(b"error:"):  # older llama.cpp
-            self.reply.error = event[6:].decode(errors="replace").strip()
-        else:
-            return self._take(data)
-        return None
-
-    def whole(self, body: bytes) -> None:
-        self._take(body)
-        self.finished = True
-
-    def _take(self, data: bytes) -> str | None:
-        try:
-            value = json.loads(data)
-            if value.get("error"):
-                self.reply.error = json.dumps(value["error"])
-                return None
-            if isinstance(timings := value.get("timings"), dict) and not value.get("prompt_progress"):
-                self._read_timings(timings)
-            return self._read(value)
-        except MALFORMED:
-            return None
-
-    def _read_timings(self, timings: Json) -> None:
-        """Read what llama-server adds to an event. While it reports progress, these are not yet valid."""
-        usage = self.usage
-        fresh = count(timings.get("prompt_n"))
-        written = count(timings.get("predicted_n"))
-        usage.prompt_ms = milliseconds(timings.get("prompt_ms"))
-        usage.output_ms = milliseconds(timings.get("predicted_ms"))
-        self.speed = Speed.of(fresh, usage.prompt_ms, written, usage.output_ms)
-        # Without the cached tokens, which ik_llama.cpp leaves out, the fresh ones would pass for the whole prompt.
-        if fresh is not None and (cached := count(timings.get("cache_n"))) is not None:
-            usage.input = fresh
-            usage.cache_read = cached
-            usage.output = written
-
-    @abstractmethod
-    def _read(self, value: Json) -> str | None: ...
-
-    def _begin_call(self, key: object, call_id: object, name: object) -> None:
-        self._call_numbers[key] = len(self.reply.calls)
-        self.reply.calls.append(Call(string(call_id) or "", string(name) or "", ""))
-
-    def _add_arguments(self, key: object, text: object) -> None:
-        number = self._call_numbers[key]
-        call = self.reply.calls[number]
-        self.reply.calls[number] = call._replace(arguments=call.arguments + (string(text) or ""))
+_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repeat_penalty")
+_TEMPERATURE_FOR_CHANCE = 0.8
+"""llama.cpp's default."""
 
 
 class Dialect(ABC):
@@ -92,6 +23,7 @@ class Dialect(ABC):
     count_path: ClassVar[str]
     """Where a server may count such a request's tokens."""
     reader: ClassVar[type[Reader]]
+    writer: ClassVar[type[Writer]]
     limit_keys: ClassVar[tuple[str, ...]]
     counts_cache_apart: ClassVar[bool] = False
     """Whether input tokens are meant to exclude the cached ones, which some servers get wrong."""
@@ -119,16 +51,8 @@ class Dialect(ABC):
         """Return the request changed to ask for plain streamed text."""
 
     @abstractmethod
-    def keep_alive(self, body: Json, first: Json | None) -> bytes:
-        """Return an event that shows the stream to be alive. `first` is its first event, if it has had one."""
-
-    @abstractmethod
-    def second_try(self, relayed: list[Json], note: str) -> "SecondTry":
-        """Return the way to go on in a stream that has had these events of an abandoned reply."""
-
-    @abstractmethod
-    def own_reply(self, body: Json, text: str) -> bytes:
-        """Return a whole stream with this text, for a request that lcs serves in the model's place."""
+    def continuing(self, body: Json, prefix: Prefix) -> Json:
+        """Return the request with the beginning of a reply at its end. An empty text there closes the thought."""
 
     def steadied(self, body: Json) -> Json:
         """Return the body without what changes on every request for no reason."""
@@ -141,6 +65,21 @@ class Dialect(ABC):
     def llamacpp_options(self, body: Json, options: Json) -> Json:
         """Return what to add to the body, so that llama-server gets these options of its own."""
         return options
+
+    def with_thinking_budget(self, body: Json, tokens: int) -> Json:
+        """Return the request with llama-server's limit on reasoning, under its old name and its new one."""
+        return body | {"thinking_budget_tokens": tokens, "reasoning_budget_tokens": tokens}
+
+    def with_chance(self, body: Json) -> Json:
+        """Return the request without the options that would make the model write the same again."""
+        temperature = body.get("temperature")
+        is_enough = isinstance(temperature, int | float) and temperature >= _TEMPERATURE_FOR_CHANCE
+        fixed = ["seed", "top_k"] if body.get("top_k") == 1 else ["seed"]
+        return without(body, fixed) | ({} if is_enough else {"temperature": _TEMPERATURE_FOR_CHANCE})
+
+    def sampling_in(self, body: Json) -> str:
+        """Return the request's sampling options as a phrase."""
+        return ", ".join(f"{key} {body[key]:g}" for key in _SAMPLING if type(body.get(key)) in (int, float))
 
     def with_output_limit(self, body: Json, limit: int) -> Json:
         return body | {key: limit for key in self.limit_keys if count(body.get(key))}
@@ -167,26 +106,9 @@ class Dialect(ABC):
             thinking=_thinking(body),
             output_limit=next(filter(None, limits), None),
             wants_json=_wants_json(body),
+            wants_several=(count(body.get("n")) or 1) > 1,
+            may_call=bool(tools) and body.get("tool_choice") not in ("none", {"type": "none"}),
         )
-
-
-class SecondTry(ABC):
-    """An adapter that makes the events of a second reply read as the rest of the first."""
-
-    closing_events = b""
-
-    def adapted(self, event: bytes) -> bytes:
-        value = sse.value_of(event)
-        if value is None:
-            return event
-        try:
-            adapted = self._adapted(value)
-        except MALFORMED:
-            return event
-        return sse.encode(adapted, adapted.get("type")) if adapted else b""
-
-    @abstractmethod
-    def _adapted(self, value: Json) -> Json | None: ...
 
 
 def _thinking(body: Json) -> str | None:

@@ -6,10 +6,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ..watchdog.messages import Call, Message, Prompt
+from ..watchdog.reply.problems import Prefix
 from . import sse
-from .base import Dialect, Reader, SecondTry
+from .base import Dialect
 from .chat import chat_request
-from .values import Json, content_of, count, media_in, string, text_in, without
+from .messages_reply import MessagesReader, MessagesWriter
+from .values import Json, content_of, count, media_in, text_in, without
 
 # Claude Code's first system block, in which a value changes on every request and breaks the cache.
 _BILLING_BLOCK = "x-anthropic-billing-header:"
@@ -33,70 +35,11 @@ class Source(NamedTuple):
     """The number of neutral messages that the wire message became."""
 
 
-class MessagesReader(Reader):
-    def _read(self, value: Json) -> None:
-        kind = value.get("type")
-        if kind == "message_start":
-            self.model = string(value["message"].get("model"))
-            self._read_usage(without(value["message"]["usage"], ["output_tokens"]))  # that one is a placeholder
-        elif kind == "content_block_start":
-            self._read_block(value.get("index"), value["content_block"])
-        elif kind == "content_block_delta":
-            self._read_block(value.get("index"), value["delta"])
-        elif kind == "message_stop":
-            self.finished = True
-        elif kind in ("message_delta", "message"):
-            self.model = string(value.get("model")) or self.model
-            for index, block in enumerate(value.get("content") or []):
-                self._read_block(index, block)
-            stop_reason = value.get("delta", value).get("stop_reason")
-            self.reply.stopped_short = stop_reason in ("max_tokens", "model_context_window_exceeded")
-            self._read_usage(value["usage"])
-
-    def _read_block(self, index: object, block: Json) -> None:
-        self.reply.text += string(block.get("text")) or ""
-        self.reply.reasoning += string(block.get("thinking")) or ""
-        if block.get("type") == "tool_use":
-            self._begin_call(index, block.get("id"), block.get("name"))
-            self._add_arguments(index, json.dumps(block["input"]) if block.get("input") else "")
-        elif block.get("type") == "input_json_delta":
-            self._add_arguments(index, block.get("partial_json"))
-
-    def _read_usage(self, usage: Json) -> None:
-        fresh, read, written = (
-            count(usage.get(f"{kind}input_tokens")) for kind in ("", "cache_read_", "cache_creation_")
-        )
-        if fresh or read or written:  # some servers repeat these as zeroes at the end
-            self.usage.input = self.usage.input if fresh is None else fresh
-            self.usage.cache_read = self.usage.cache_read if read is None else read
-            self.usage.cache_write = self.usage.cache_write if written is None else written
-        self.usage.output = count(usage.get("output_tokens", self.usage.output))
-
-
-class MessagesSecondTry(SecondTry):
-    """Its blocks are numbered on from those of the first reply."""
-
-    def __init__(self, relayed: list[Json], note: str) -> None:
-        started = [event["index"] for event in relayed if event.get("type") == "content_block_start"]
-        stopped = [event["index"] for event in relayed if event.get("type") == "content_block_stop"]
-        events = [{"type": "content_block_stop", "index": index} for index in started if index not in stopped]
-        self._first_index = len(started)
-        self._has_started = any(event.get("type") == "message_start" for event in relayed)
-        if note:
-            events += _text_block(self._first_index, f"\n\n{note}\n\n")
-            self._first_index += 1
-        self.closing_events = sse.encode_by_type(events)
-
-    def _adapted(self, value: Json) -> Json | None:
-        if value["type"] == "message_start" and self._has_started:
-            return None
-        return value | {"index": value["index"] + self._first_index} if "index" in value else value
-
-
 class Messages(Dialect):
     path = "/v1/messages"
     count_path = "/v1/messages/count_tokens"
     reader = MessagesReader
+    writer = MessagesWriter
     limit_keys = ("max_tokens",)
     counts_cache_apart = True
 
@@ -136,6 +79,9 @@ class Messages(Dialect):
         no_calls = {"tool_choice": "none"} if body.get("tool_choice") == {"type": "none"} else {}
         return {"extra_params": (body.get("extra_params") or {}) | no_calls | options}
 
+    def with_thinking_budget(self, body: Json, tokens: int) -> Json:
+        return body | {"thinking": {"type": "enabled", "budget_tokens": tokens}}
+
     def with_output_limit(self, body: Json, limit: int) -> Json:
         """Set the limit, and keep the thinking budget under it, as vLLM demands."""
         thinking = body.get("thinking")
@@ -145,37 +91,17 @@ class Messages(Dialect):
             body = body | {"thinking": thinking | {"budget_tokens": budget}}
         return body | {"max_tokens": limit}
 
-    def second_try(self, relayed: list[Json], note: str) -> SecondTry:
-        return MessagesSecondTry(relayed, note)
-
-    def own_reply(self, body: Json, text: str) -> bytes:
-        message = {
-            "id": "msg_lcs",
-            "type": "message",
-            "role": "assistant",
-            "model": body.get("model", ""),
-            "content": [],
-        }
-        start = {"type": "message_start", "message": message | {"usage": {"input_tokens": 0, "output_tokens": 0}}}
-        end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 0}}
-        return sse.encode_by_type([start, *_text_block(0, text), end, {"type": "message_stop"}])
-
-    def keep_alive(self, body: Json, first: Json | None) -> bytes:
-        return sse.encode({"type": "ping"}, "ping")
+    def continuing(self, body: Json, prefix: Prefix) -> Json:
+        blocks = _reply_blocks(Message("assistant", reasoning=prefix.reasoning), [])
+        if not prefix.is_thinking:
+            blocks.append({"type": "text", "text": prefix.text})
+        return body | {"messages": [*body["messages"], {"role": "assistant", "content": blocks}]}
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
 
     def error_event(self, status: int, message: str) -> bytes:
         return sse.encode(self.error(status, message), "error")
-
-
-def _text_block(index: int, text: str) -> list[Json]:
-    return [
-        {"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}},
-        {"type": "content_block_stop", "index": index},
-    ]
 
 
 def _neutral(message: Json) -> Iterator[Message]:

@@ -5,7 +5,7 @@ from collections import Counter
 from ..store.events import Event, EventKind
 from ..text import counted
 
-_ONLY_OBSERVED = (EventKind.MISS, EventKind.REPEATED_READ, EventKind.LARGE_OPENING)
+_ONLY_OBSERVED = (EventKind.MISS, EventKind.REPEATED_READ, EventKind.LARGE_OPENING, EventKind.SAMPLING)
 _NAMES_IN_LOG = {EventKind.CUT: "cut", EventKind.TRUNCATED_PROMPT: "cut by server", EventKind.IDLE_WORK: "idle work"}
 _NOUNS_FOR_COUNTS = {
     EventKind.COMPACTION: "compaction",
@@ -15,6 +15,8 @@ _NOUNS_FOR_COUNTS = {
     EventKind.PAUSE: "pause",
     EventKind.OVERFLOW: "rescued overflow",
     EventKind.RETRY: "restarted answer",
+    EventKind.RESCUE: "rescue",
+    EventKind.GAVE_UP: "failed rescue",
     EventKind.REFUSAL: "refusal",
     EventKind.LOOP: "loop alarm",
 }

@@ -27,7 +27,21 @@ def balance(store: Store, conversation: Conversation, since: float = 0) -> list[
         sentences.append(f"It had the server read {tokens(read_ahead)} tokens ahead, between your messages.")
     if sentences:
         sentences.append(_describe_cost(responses, events))
+    if rescues := [event for event in events if event.kind in (EventKind.RESCUE, EventKind.GAVE_UP)]:
+        sentences.append(_describe_rescues(rescues))
     return sentences
+
+
+def _describe_rescues(events: list[Event]) -> str:
+    """Return what went wrong with replies, and what that cost. What a runaway would have cost is not known."""
+    failed = {event.turn for event in events if event.kind is EventKind.GAVE_UP}
+    count = len({event.turn for event in events})
+    replies = "1 reply" if count == 1 else f"{count} replies"
+    outcome = f"It stepped in on {replies}" + (f", and had to end {len(failed)}." if failed else ".")
+    if lost := sum(event.tokens or 0 for event in events):
+        seconds = sum(event.seconds or 0 for event in events)
+        return f"{outcome} About {tokens(lost)} tokens ({about(seconds)}) were written in vain."
+    return outcome
 
 
 def _size_without_lcs(turn: Response) -> int:

@@ -9,7 +9,7 @@ from typing import Literal
 import httpx
 
 from ..dialects import CHAT
-from ..dialects.base import Reader
+from ..dialects.reader import Reader
 from ..dialects.values import Json
 from ..line import WindowSource
 from ..probes import tokenizer

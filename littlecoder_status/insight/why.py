@@ -19,6 +19,7 @@ RECENT_TURNS = 20
 TRIVIAL_TOKENS = 200
 TRIVIAL_SECONDS = 1
 UNCACHED_TURNS = 3
+OFTEN = 3
 _SETBACKS = {
     EventKind.REFUSAL: "A request got no reply",
     EventKind.TRUNCATED_REPLY: "A reply was cut",
@@ -55,6 +56,7 @@ def findings(store: Store, conversation: Conversation) -> list[Finding]:
     return [
         *_present_problems(conversation, turns, events),
         *costs,
+        *_rescues(conversation, events),
         *_recent_setbacks(conversation, events),
         *_large_opening(events),
     ]
@@ -71,6 +73,8 @@ def _latest_text(kind: EventKind, events: list[Event]) -> str:
 def _present_problems(conversation: Conversation, turns: list[Response], events: list[Event]) -> Iterator[Finding]:
     if conversation.refusal:
         yield Finding(f"Turn {conversation.turns + 1}: no reply", _latest_text(EventKind.REFUSAL, events))
+    if conversation.last_turn.ended_by_lcs:
+        yield Finding(f"Turn {conversation.turns}: lcs ended the reply", _latest_text(EventKind.GAVE_UP, events))
     if is_in_a_loop(conversation):
         heading = f"The model is in a loop: the same result has come {conversation.repeats} times"
         yield Finding(heading, _latest_text(EventKind.LOOP, events))
@@ -146,6 +150,26 @@ def _repeated_reads(conversation: Conversation, events: list[Event]) -> Iterator
 
 def _tokens_of(events: list[Event]) -> int:
     return sum(event.tokens or 0 for event in events)
+
+
+def _rescues(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+    """Yield each rescue with what it cost. If they are frequent, the last also says what to look at."""
+    rescues = [event for event in events if event.kind in (EventKind.RESCUE, EventKind.GAVE_UP)]
+    turns = {event.turn for event in rescues if _is_recent(event, conversation)}
+    if conversation.last_turn.ended_by_lcs:
+        rescues = rescues[:-1]  # it stands among the present problems
+    for event in rescues:
+        yield Finding(f"Turn {event.turn}: a reply went wrong", event.text)
+    if len(turns) >= OFTEN:
+        if sampling := _latest_text(EventKind.SAMPLING, events):
+            remedy = "Use the sampling that the model's card advises, never temperature 0, or a larger quantisation."
+        else:
+            remedy = "Check that the server has the model's own chat template, and that it is a recent build."
+        yield Finding(
+            f"Replies go wrong often: in {len(turns)} of the last {RECENT_TURNS} turns",
+            sampling or "None of them repeated itself.",
+            remedy,
+        )
 
 
 def _recent_setbacks(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:

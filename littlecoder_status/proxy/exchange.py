@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import httpx
@@ -10,14 +10,16 @@ from aiohttp import web
 
 from ..conversation.agent import ServerResponse
 from ..conversation.draft import Request
+from ..conversation.refusals import message_in
 from ..conversation.respond import respond
 from ..conversation.service import Service
 from ..conversation.turn import Outgoing
-from ..dialects.base import Reader
-from ..dialects.sse import Splitter
+from ..dialects.reader import Reader
 from ..dialects.values import Json
 from ..upstream import Refusal, events_by_chunk, headers_to_relay, is_stream, read_whole
-from ..watchdog.prompts import REPLY_STARTS_AGAIN
+from ..watchdog.model import Reply
+from ..watchdog.reply.problems import Prefix
+from ..watchdog.reply.watch import Hold, Verdict, Watch
 from .downstream import Downstream
 
 
@@ -34,6 +36,7 @@ class Exchange:
         self._request = request
         self._raw = raw
         self._agent = agent
+        self.copy = agent.copy
 
     async def run(self) -> web.StreamResponse:
         try:
@@ -54,7 +57,7 @@ class Exchange:
     @asynccontextmanager
     async def forward(self, outgoing: Outgoing) -> AsyncIterator[ServerResponse]:
         raw = self._encoded(outgoing)
-        reader = self._request.dialect.reader()
+        reader = self._request.dialect.reader(outgoing.prefix)
         try:
             async with self._service.upstream.send(self._request.route, raw) as response:
                 if is_stream(response):
@@ -62,7 +65,8 @@ class Exchange:
                     first = await anext(chunks, None) or []
                     yield StreamedResponse(self._agent, response, reader, outgoing, first, chunks)
                 else:
-                    yield WholeResponse(self._agent, response, reader, await read_whole(response, reader))
+                    await response.aread()
+                    yield WholeResponse(self._agent, response, reader)
         except httpx.HTTPError as error:
             unreachable = self._service.upstream.unreachable(error)
             raise (unreachable if self._agent.stream is None else BrokenOff) from error
@@ -76,14 +80,16 @@ class Exchange:
             return self._raw
         return self._raw[: self._raw.rindex(b"}")] + b", " + json.dumps(outgoing.extras).encode().removeprefix(b"{")
 
+    def go_back_to(self, prefix: Prefix, note: str) -> None:
+        self._agent.go_back_to(prefix, note)
+
+    async def end_with(self, reply: Reply, last_try: Reader) -> None:
+        await self._agent.write_the_end(reply, last_try)
+
     async def pass_through(self, body: Json) -> None:
         async with self.forward(Outgoing(body)) as response:
-            await response.relay(lambda _: False)
+            await response.relay(Watch(Prefix(), Hold.NOTHING, stops_runaways=False))
             await response.finish()
-
-    async def reply(self, text: str) -> None:
-        events = Splitter().feed(self._request.dialect.own_reply(self._request.body, text))
-        await self._agent.end(await self._agent.relay(events))
 
 
 class WholeResponse:
@@ -91,24 +97,26 @@ class WholeResponse:
 
     is_a_stream = False
 
-    def __init__(self, agent: Downstream, response: httpx.Response, reader: Reader, body: bytes) -> None:
+    def __init__(self, agent: Downstream, response: httpx.Response, reader: Reader) -> None:
         self.reader = reader
         self._agent = agent
         self._response = response
-        self._body = body
 
-    async def relay(self, must_wait: Callable[[Reader], bool]) -> None:
-        """There is nothing to pass on yet."""
-
-    async def finish(self) -> None:
-        status = self._response.status_code
-        await self._agent.end(await self._agent.send_whole(status, self._body, headers_to_relay(self._response)))
+    async def relay(self, watch: Watch) -> None:
+        for delta in await read_whole(self._response, self.reader):
+            watch.feed(delta)
 
     async def hang_up(self) -> None:
-        """The server has ended already."""
+        """Do nothing, as the server has ended already."""
 
-    async def abandon(self, *, has_begun_to_act: bool) -> None:
-        """The agent has seen none of it."""
+    async def finish(self) -> None:
+        if self._agent.is_rewriting and not self.reader.reply.error:
+            await self._agent.write_the_end(self.reader.reply, self.reader)
+            return
+        response = self._response
+        await self._agent.end(
+            await self._agent.send_whole(response.status_code, response.content, headers_to_relay(response))
+        )
 
 
 class StreamedResponse:
@@ -134,11 +142,13 @@ class StreamedResponse:
         self._chunks = chunks
         self._held: list[bytes] = []
 
-    async def relay(self, must_wait: Callable[[Reader], bool]) -> None:
+    async def relay(self, watch: Watch) -> None:
         events: list[bytes] | None = self._first
         while events is not None:
-            if ready := self._read(events, must_wait):
-                await self._agent.relay(ready, self._headers)
+            await self._relay_a_chunk(events, watch)
+            if watch.verdict is Verdict.STOP:
+                await self.hang_up()
+                return
             if self._has_ended:
                 return
             events = await anext(self._chunks, None)
@@ -148,32 +158,38 @@ class StreamedResponse:
     def _has_ended(self) -> bool:
         return self.reader.finished or self.reader.reply.error is not None
 
-    def _read(self, events: list[bytes], must_wait: Callable[[Reader], bool]) -> list[bytes]:
-        """Return the events that can go to the agent now."""
-        ready: list[bytes] = []
+    async def _relay_a_chunk(self, events: list[bytes], watch: Watch) -> None:
+        reader = self.reader
+        released: list[bytes] = []
+        so_far = None
         for event in events:
-            if self.reader.event(event) not in self._extras:
+            for delta in reader.feed(event):
+                watch.feed(delta)
+            if reader.option_behind_the_event not in self._extras:
                 self._held.append(event)
-            if not (self._has_ended or must_wait(self.reader)):
-                ready += self._held
+            if watch.verdict is Verdict.RELEASE and not self._has_ended:
+                released += self._held
                 self._held = []
-        if (ready or self._held) and not self.reader.usage.prompt_ms:
+                so_far = Reply(reader.reply.text, reader.reply.reasoning, reader.reply.calls[:1])
+        if (released or self._held) and not reader.usage.prompt_ms:
             # Where the server does not time its reading, the wait for its first event stands in.
-            self.reader.usage.prompt_ms = (time.monotonic() - self.reader.sent_at) * 1000
-        return ready
-
-    async def finish(self) -> None:
-        self._agent.close()
-        stream = await self._agent.relay(self._held, self._headers)
-        async for events in self._chunks:
-            await self._agent.relay(events, self._headers)
-        await self._agent.end(stream)
+            reader.usage.prompt_ms = (time.monotonic() - reader.sent_at) * 1000
+        if released and so_far:
+            await self._agent.relay(released, so_far, self._headers)
 
     async def hang_up(self) -> None:
         await self._response.aclose()
 
-    async def abandon(self, *, has_begun_to_act: bool) -> None:
-        if has_begun_to_act:
-            raise BrokenOff
+    async def finish(self) -> None:
         reply = self.reader.reply
-        await self._agent.start_again(REPLY_STARTS_AGAIN if reply.text or reply.reasoning else "")
+        if self._agent.is_rewriting and reply.error:
+            await self._agent.end(await self._agent.fail(502, message_in(reply.error)))
+            return
+        if self._agent.is_rewriting:
+            await self._agent.write_the_end(reply, self.reader)
+            return
+        self._agent.close()
+        stream = await self._agent.relay_unread(self._held, self._headers)
+        async for events in self._chunks:
+            await self._agent.relay_unread(events, self._headers)
+        await self._agent.end(stream)

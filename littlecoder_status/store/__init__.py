@@ -15,6 +15,7 @@ from .orders import Orders
 from .pins import Pins
 from .proxies import CONVERSATIONS, Proxies
 from .records import Activity, Command, Contents, Conversation, LastTurn, Response, Serving, Totals, Visit
+from .replies import Replies
 from .schema import NEEDED_TO_GO_ON, NOT_NEEDED_TO_GO_ON
 from .windows import Windows
 
@@ -28,6 +29,17 @@ if TYPE_CHECKING:  # these load most of the watchdog, which `lcs status` has no 
 
 RECENT_RESPONSES = 20
 RECENT_CONVERSATIONS = 20
+_COPIED_TO_A_FORK = (
+    "revisions",
+    "handovers",
+    "message_edits",
+    "system_prompts",
+    "clocks",
+    "pins",
+    "tips",
+    "aliases",
+    "replies",
+)
 _IS_SIDE = """(conversation = ?1 AND kind = 'side')
     OR conversation IN (SELECT id FROM conversations WHERE parent = ?1 AND side)"""
 
@@ -37,6 +49,7 @@ class Store:
         self._database = database
         self._read = database.read
         self._write = database.write
+        self.replies = Replies(database)
         self.pins = Pins(database)
         self.orders = Orders(database)
         self.openings = Openings(database)
@@ -158,7 +171,7 @@ class Store:
         from .revisions import applies
 
         statements = []
-        for table in ("revisions", "handovers", "message_edits", "system_prompts", "clocks", "pins", "tips", "aliases"):
+        for table in _COPIED_TO_A_FORK:
             for row in self._read(f"SELECT * FROM {table} WHERE conversation = ? ORDER BY rowid", (parent,)):
                 columns = dict(row) | {"conversation": fork}
                 if "anchor" not in columns or applies(columns, branch):
@@ -219,10 +232,11 @@ class Store:
         return contents if contents and sum(contents.parts.values()) == conversation.last_turn.context_tokens else None
 
     def longest_recent_reply(self, conversation: str) -> int:
-        recent = (
-            "SELECT output FROM responses WHERE conversation = ? AND kind IN ('turn', 'wasted') ORDER BY rowid DESC"
-        )
-        [[longest]] = self._read(f"SELECT max(output) FROM ({recent} LIMIT {RECENT_RESPONSES})", (conversation,))
+        """Return the tokens of the longest recent reply, with all its tries. A runaway needs no room."""
+        recent = """SELECT turn, output FROM responses WHERE conversation = ? AND kind IN ('turn', 'wasted')
+            AND NOT coalesce(ran_away, 0) ORDER BY rowid DESC LIMIT ?"""
+        query = f"SELECT max(tokens) FROM (SELECT sum(output) AS tokens FROM ({recent}) GROUP BY turn)"
+        [[longest]] = self._read(query, (conversation, RECENT_RESPONSES))
         return int(longest or 0)
 
     def side_totals(self, conversation: str) -> Totals:

@@ -36,6 +36,7 @@ class EventKind(StrEnum):
     USAGE = "usage"
     OVERFLOW = "overflow"
     RETRY = "retry"
+    RESCUE = "rescue"
 
     # What the agent or the user did
     AGENTS_COMPACTION = "agent"
@@ -50,11 +51,13 @@ class EventKind(StrEnum):
     TRUNCATED_PROMPT = "cut"
     NEAR_A_LIMIT = "limit"
     LOOP = "loop"
+    GAVE_UP = "gave up"
 
     # What was only observed
     MISS = "miss"
     REPEATED_READ = "reread"
     LARGE_OPENING = "cold"
+    SAMPLING = "sampling"
 
 
 @dataclass(frozen=True)

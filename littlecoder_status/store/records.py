@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Command = Literal["compact", "clear"]
 ResponseKind = Literal["turn", "summary", "checkpoint", "wasted", "idle", "side"]
-"""A wasted reply is one that ran into the end of the window. Side requests are not in the totals."""
+"""A try that another had to follow is "wasted", even if a part of it was kept. Side requests are not in the totals."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class LastTurn:
     """The name of its prompt, which had `prompt_length` messages and `prompt_tokens` tokens."""
     prompt_length: int = 0
     prompt_tokens: int = 0
+    ended_by_lcs: str | None = None
+    """Why lcs ended its reply, in a few words, if it did."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class Response:
     """The tokens of each kind of part in its context."""
     kept_out: int = 0
     """About how many more tokens the agent's request had than the one that lcs sent."""
+    ran_away: bool = False
+    """Whether the model repeated itself in it until it was stopped."""
 
     @property
     def began(self) -> float:

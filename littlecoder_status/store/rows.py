@@ -44,6 +44,7 @@ def conversation(row: sqlite3.Row) -> Conversation:
             prompt_key=row["base_key"],
             prompt_length=row["base_length"] or 0,
             prompt_tokens=row["base_tokens"] or 0,
+            ended_by_lcs=row["ended_by_lcs"],
         ),
         totals=Totals(
             responses=row["responses"] or 0,
@@ -108,6 +109,7 @@ def of_last_turn(turn: LastTurn) -> Columns:
         "base_key": turn.prompt_key,
         "base_length": turn.prompt_length,
         "base_tokens": turn.prompt_tokens,
+        "ended_by_lcs": turn.ended_by_lcs,
     }
 
 
@@ -131,6 +133,7 @@ def of_response(response: Response) -> Columns:
         "output_ms": response.usage.output_ms,
         "seconds": response.seconds,
         "awaits_tools": response.awaits_tools,
+        "ran_away": response.ran_away,
     }
 
 
@@ -148,6 +151,7 @@ def response(row: sqlite3.Row) -> Response:
         awaits_tools=None if row["awaits_tools"] is None else bool(row["awaits_tools"]),
         parts=json.loads(row["parts"]) if row["parts"] else None,
         kept_out=row["kept_out"] or 0,
+        ran_away=bool(row["ran_away"]),
     )
 
 

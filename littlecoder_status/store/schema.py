@@ -180,6 +180,9 @@ MIGRATIONS = [
         """UPDATE conversations SET revision = (
             SELECT revision FROM handovers WHERE conversation = conversations.id AND in_use
         ) WHERE revision IS NULL""",
+        "CREATE TABLE replies (conversation TEXT, name TEXT, content TEXT, UNIQUE (name, conversation))",
+        "ALTER TABLE responses ADD COLUMN ran_away INTEGER",
+        "ALTER TABLE conversations ADD COLUMN ended_by_lcs TEXT",
     ],
 ]
 VERSION = len(MIGRATIONS)
@@ -190,6 +193,7 @@ NEEDED_TO_GO_ON = (
     "traces",
     "tips",
     "aliases",
+    "replies",
     "revisions",
     "handovers",
     "message_edits",

@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+import random
 import secrets
 import ssl
 
@@ -51,6 +52,17 @@ def mcp_tools(server, count, tokens=300):
 def filler(tokens, label="line"):
     """Return numbered lines of about that many tokens in all."""
     return "\n".join(f"{label} {n} {' '.join(WORDS)}" for n in range(1, max(round(tokens / LINE_TOKENS), 1) + 1))
+
+
+def prose(tokens, label="line"):
+    """Return numbered lines like those of `filler`, but varied, as a model that is not looping writes them."""
+    chance = random.Random(label)
+
+    def word():
+        return "".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=3))
+
+    lines = range(1, max(round(tokens / LINE_TOKENS), 1) + 1)
+    return "\n".join(f"{label} {n} {' '.join(word() for _ in WORDS)}" for n in lines)
 
 
 def with_an_image(text, data="AAAA"):

@@ -1,7 +1,7 @@
 """Each API as llama-server speaks it, written apart from the product's dialects so that it checks them."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 SMALLEST_DELTA, LARGEST_DELTA = 4, 16
 """In characters. The smallest is about a token; larger ones keep long replies quick."""
@@ -33,6 +33,24 @@ class Say:
     @property
     def characters(self):
         return len(self.thought) + len(self.text) + sum(len(arguments) for *_, arguments in self.calls_in_json)
+
+    def after(self, begun):
+        """Return the rest of this reply, or all of it if it does not begin that way."""
+        if not (begun.characters and self.thought.startswith(begun.thought) and self.text.startswith(begun.text)):
+            return self
+        rest = replace(self, thought=self.thought[len(begun.thought) :], text=self.text[len(begun.text) :])
+        return replace(rest, length=self.length and self.length * rest.characters // self.characters + 1)
+
+
+CLOSED_THOUGHT = [{"type": "text", "text": ""}]
+"""The content by which the beginning of a reply shows that its reasoning is over."""
+
+
+def begun_in(api, body):
+    """Return the beginning of a reply with which a request ends. It is empty if there is none."""
+    last = api.as_chat(body)["messages"][-1]
+    is_begun = last["role"] == "assistant"
+    return Say(text_of(last.get("content")), thought=last.get("reasoning_content", "")) if is_begun else Say()
 
 
 def deltas_of(text):
@@ -222,7 +240,8 @@ class Messages:
             thought = "".join(block.get("thinking", "") for block in blocks)
             say = Say(text_of(message["content"]), [(use["id"], use["name"], use["input"]) for use in uses], thought)
             if say.text or not results:
-                messages.append(CHAT.message(say) | {"role": message["role"]})
+                closed = {"content": CLOSED_THOUGHT} if blocks[-1:] == CLOSED_THOUGHT else {}
+                messages.append(CHAT.message(say) | {"role": message["role"]} | closed)
             messages += [
                 {"role": "tool", "tool_call_id": r["tool_use_id"], "content": text_of(r["content"])} for r in results
             ]
@@ -392,7 +411,9 @@ class Responses:
             reply.setdefault("tool_calls", []).append({"id": item["call_id"], "type": "function", "function": function})
         else:
             key = "content" if kind == "message" else "reasoning_content"
-            reply[key] = (reply.get(key) or "") + text_of(item.get("content"))
+            reply[key] = text_of(reply.get(key)) + text_of(item.get("content"))
+            if kind == "message" and not reply[key] and reply.get("reasoning_content"):
+                reply[key] = CLOSED_THOUGHT
 
     def only_to_read(self, body):
         return body | {"stream": False, "max_output_tokens": 2}
@@ -433,6 +454,9 @@ class Responses:
             if item["type"] == "message":
                 events.append({"type": "response.content_part.added", **at, "part": item["content"][0] | {"text": ""}})
             events += [{"type": f"response.{kind}.delta", **at, "delta": text} for text in deltas_of(written)]
+            if item["type"] != "function_call" and "input" in body:  # the whole item has the given beginning too
+                begun = begun_in(self, body)
+                item["content"][0]["text"] = (begun.text if item["type"] == "message" else begun.thought) + written
             events.append({"type": "response.output_item.done", "output_index": index, "item": item})
         events.append({"type": f"response.{whole['status']}", "response": whole})
         return [event(data, data["type"]) for data in events]

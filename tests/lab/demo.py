@@ -13,6 +13,7 @@ from .agent import Agent, client, filler, tool
 from .apis import Say
 from .install import Missing
 from .llama import Llama, free_port
+from .misbehaving import reasoning_loop
 from .product import LCS, eventually, status, users_variables
 from .scripted import Scripted
 from .stand_in import StandIn
@@ -108,7 +109,10 @@ def story(session, log_size):
     narrate("The user starts afresh, and asks something new. That rearms the watchdog.")
     command("clear")
     session.ask("Now add a test for it.")
+    narrate("The model's reasoning begins to repeat one sentence. lcs stops it, and has it go on from before the loop.")
+    session.server.script.append(reasoning_loop())
     session.read(600, reply=Say("I added the test."))
+    narrate(f"The agent got one reply, which ends: {session.agent.reply.text}")
 
 
 def is_up(url):

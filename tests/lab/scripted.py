@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .apis import APIS, Say, event, text_of
+from .apis import APIS, Say, begun_in, event, text_of
 
 SUMMARY = "SCRIPTED SUMMARY. " + "The files so far were read and the work goes on as planned. " * 25
 REPORTING = ("stream_options", "return_progress", "timings_per_token")
@@ -49,6 +49,11 @@ class Seen:
     @property
     def text(self):
         return "\n".join(text_of(message.get("content")) for message in self.messages)
+
+    @property
+    def begun(self):
+        """The beginning of the reply that the model is to go on from."""
+        return begun_in(self.api, self.body)
 
     @property
     def kind(self):
@@ -94,6 +99,11 @@ class Scripted(ThreadingHTTPServer):
 
     def of_kind(self, kind):
         return [seen for seen in self.seen if seen.kind == kind]
+
+    @property
+    def begun(self):
+        """The beginning of the reply that the model is to go on from."""
+        return begun_in(self.api, self.body)
 
     @property
     def kinds(self):
@@ -152,9 +162,12 @@ class Handler(BaseHTTPRequestHandler):
         seen.status, counts = self.server.engine.read(seen.api, seen.body)
         if seen.status != 200:
             return self.send_json(seen.status, counts)
-        say = self.server.reply(seen)
+        whole = self.server.reply(seen)
+        say = whole if seen.kind == "summary" else whole.after(seen.begun)
         if say.length:
             say = self._within_the_limits(say, seen, room=self.server.engine.window - sum(counts))
+            if seen.was_cut:  # it is written again, or continued, at the next request
+                self.server.script.appendleft(whole)
         seen.fresh, seen.cached, seen.output = *counts, say.tokens
         if hasattr(self.server.engine, "wrote"):
             self.server.engine.wrote(say.tokens)
@@ -189,18 +202,17 @@ class Handler(BaseHTTPRequestHandler):
                 yield event({"choices": [], "prompt_progress": read})
 
     def _within_the_limits(self, say, seen, room):
-        """Return as much of a reply as has room. One that is cut is written again at the next request."""
+        """Return as much of a reply as has room."""
         room = min(room, seen.limit or room)
         if say.length <= room:
             return say
         seen.was_cut = True
-        self.server.script.appendleft(say)
-
-        def beginning(text):
-            return text[: len(text) * room // say.length]
-
-        calls = [] if say.thought else [(f"{id}_cut", name, beginning(given)) for id, name, given in say.calls_in_json]
-        return Say(beginning(say.text), calls, beginning(say.thought), stops_short=True, length=room)
+        left = say.characters * room // say.length
+        thought = say.thought[:left]
+        text = say.text[: left - len(thought)]
+        left -= len(thought + text)
+        calls = [(f"{id}_cut", name, given[:left]) for id, name, given in say.calls_in_json[:1] if left]
+        return Say(text, calls, thought, stops_short=True, length=room)
 
     def send_json(self, status, value, **headers):
         body = json.dumps(value).encode()

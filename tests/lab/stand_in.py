@@ -26,6 +26,8 @@ class StandIn:
         self.drops_old_reasoning = True
         self.allows_late_system = False
         self.prints_tools_as_json = True
+        self.continues = True
+        """Whether it continues a last message of the assistant's. Otherwise it refuses that, as older builds do."""
         self.slot = []
         """The turns of the last prompt."""
         self._lock = threading.Lock()
@@ -41,7 +43,8 @@ class StandIn:
         return TOKEN.findall(text)
 
     def written(self, role, thought, text, calls):
-        return f"<{role}>{thought}{text}{''.join(f'<call>{name}{arguments}' for name, arguments in calls)}\n"
+        closed = "|" if thought and "\0" not in thought else ""
+        return f"<{role}>{thought}{closed}{text}{''.join(f'<call>{name}{arguments}' for name, arguments in calls)}\n"
 
     def turns(self, chat):
         """The prompt, a turn at a time."""
@@ -57,7 +60,18 @@ class StandIn:
                 (call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", [])
             ]
             turns.append(self.written(message["role"], thought, text_of(message.get("content")), calls))
+        if messages[-1]["role"] == "assistant":
+            return [*turns[:-1], self._begun(messages[-1])]
         return [*turns, self.written("assistant", "\0", "", []).partition("\0")[0]]
+
+    def _begun(self, reply):
+        """Return the beginning of a reply, which the model is to go on from."""
+        if not self.continues:
+            raise Rejected("Assistant response prefill is incompatible with enable_thinking.")
+        thought = reply.get("reasoning_content", "")
+        if thought and not reply.get("content"):
+            return self.written("assistant", f"{thought}\0", "", []).partition("\0")[0]
+        return self.written("assistant", thought, text_of(reply.get("content")) + "\0", []).partition("\0")[0]
 
     def _printed(self, tools):
         if not self.prints_tools_as_json and any(isinstance(tool.get("function"), str) for tool in tools or []):

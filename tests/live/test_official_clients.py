@@ -12,6 +12,7 @@ from langchain_openai import ChatOpenAI
 from lab.agent import Agent, filler
 from lab.apis import CHAT, MESSAGES, RESPONSES, Say
 from lab.llama import Llama
+from lab.misbehaving import a_call, only_reasoning, reasoning_loop, text_loop
 from lab.product import Proxy, ask_to_compact, status, totals
 from lab.scripted import Scripted
 from littlecoder_status.proxy import downstream
@@ -110,3 +111,11 @@ def test_a_call_survives_the_wait_for_a_summary(agent, proxy, server, api, monke
     server.script.append(Say(calls=[("call_next", "read", {"path": "next.py"})]))
     assert call_through(proxy.url, api, agent.add_reads(10)) == ("read", {"path": "next.py"})
     assert server.kinds == ["turn", "summary", "turn"]
+
+
+@pytest.mark.every_api
+@pytest.mark.parametrize("call_through", [official_call, langchain_call])
+@pytest.mark.parametrize("mishap", [reasoning_loop, text_loop, only_reasoning, Say])
+def test_a_client_takes_a_rescued_reply_for_one(agent, proxy, server, api, call_through, mishap):
+    server.script += [mishap(), a_call(text="Reading it.")]
+    assert call_through(proxy.url, api, agent.add_user("Go.")) == ("read", {"path": "a.py"})

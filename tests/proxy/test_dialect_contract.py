@@ -63,7 +63,7 @@ def test_the_instruction_goes_where_the_template_keeps_the_prefix(agent, server,
     agent.ask("Go.")
     run_until_compacted(agent, server, thought="Let me think about it. " * 5)
     [summary] = server.of_kind("summary")
-    assert summary.messages[-1]["role"] == role
+    assert [message["role"] for message in summary.messages[-2:]] == [role, "assistant"]
     assert summary.cached / summary.prompt >= 0.95
 
 

@@ -121,7 +121,7 @@ def meter(api, chunks):
     reader, splitter = dialect_for(api.path).reader(), Splitter()
     events = [event for chunk in chunks for event in splitter.feed(chunk)]
     for event in events:
-        reader.event(event)
+        reader.feed(event)
     assert b"".join(events) + splitter.rest == b"".join(chunks)
     return reader.usage, reader.reply, reader.finished
 

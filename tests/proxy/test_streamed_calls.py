@@ -24,7 +24,7 @@ def test_chat_completions(deltas):
     reader = CHAT.reader()
     for index, id, name, arguments in deltas:
         call = {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
-        reader.event(event({"choices": [{"delta": {"tool_calls": [call]}}]}))
+        reader.feed(event({"choices": [{"delta": {"tool_calls": [call]}}]}))
     assert reader.reply.calls == TWO_CALLS
 
 
@@ -32,8 +32,8 @@ def test_interleaved_blocks_of_the_messages_api():
     reader = MESSAGES.reader()
     for index, call in enumerate(TWO_CALLS):
         block = {"type": "tool_use", "id": call.id, "name": call.name}
-        reader.event(event({"type": "content_block_start", "index": index, "content_block": block}))
+        reader.feed(event({"type": "content_block_start", "index": index, "content_block": block}))
     for index, text in [(0, START), (1, START), (0, END_A), (1, END_B)]:
         delta = {"type": "input_json_delta", "partial_json": text}
-        reader.event(event({"type": "content_block_delta", "index": index, "delta": delta}))
+        reader.feed(event({"type": "content_block_delta", "index": index, "delta": delta}))
     assert reader.reply.calls == TWO_CALLS

@@ -7,7 +7,7 @@ import pytest
 from lab.agent import Agent, filler
 from lab.apis import RESPONSES, Say, unfinished_stream
 from lab.product import ask_to_compact, conversations, lcs, status
-from lab.stories import run_until_compacted, with_a_shell
+from lab.stories import ready_to_compact, run_until_compacted, with_a_shell
 from littlecoder_status.conversation import server as served_model
 from littlecoder_status.watchdog import prompts
 from littlecoder_status.watchdog.prompts import NO_SUMMARY
@@ -163,3 +163,12 @@ def test_a_summary_in_pieces_is_a_compaction_even_if_a_later_piece_fails(agent, 
     assert len(server.of_kind("summary")) > 1
     assert prompts.COMPACTED in server.seen[-1].text
     assert status()["compactions"] == 1
+
+
+@pytest.mark.every_api
+def test_a_summary_that_cannot_be_prefilled_gets_a_thinking_budget_under_every_name(agent, server):
+    server.engine.continues = False
+    ready_to_compact(agent)
+    lcs("compact")
+    body = server.of_kind("summary")[0].body
+    assert 0 < (body["thinking"]["budget_tokens"] if "thinking" in body else body["thinking_budget_tokens"]) < 20

@@ -11,9 +11,9 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm"]
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint"]
 """What an edit is for. One of the kind "reasoning" only removes the reasoning."""
-ADDITIONS: tuple[EditKind, ...] = ("description", "alarm")
+ADDITIONS: tuple[EditKind, ...] = ("description", "alarm", "hint")
 """The kinds of edit that append their text to the message."""
 
 

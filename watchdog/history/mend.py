@@ -38,6 +38,7 @@ _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list[Message], set[Fault]]:
     """Return the view as the server can take it, and what was wrong with it."""
     faults: set[Fault] = set()
+    view = [message for message in view if not _is_emptied(message)]
     if extra:
         view = [_with_extra_mends(message, extra, faults) for message in view]
     view = [_with_whole_characters(message, faults) if _has_half_a_character(message) else message for message in view]
@@ -63,6 +64,11 @@ def _with_extra_mends(message: Message, extra: Set[ExtraMend], faults: set[Fault
         faults.add(Fault.UNKNOWN_FIELDS)
         return replace(taken, source=None, edited=True)
     return taken
+
+
+def _is_emptied(message: Message) -> bool:
+    """Return whether this is a reply that lcs ended, and of which nothing was the model's own."""
+    return message.edited and message.role == "assistant" and not (message.text or message.reasoning or message.calls)
 
 
 def with_whole_characters(text: str) -> str:

@@ -140,7 +140,7 @@ def _unread_results(reply: Message) -> list[Message]:
 
 
 async def _with_the_reply_started(request: list[Message], start: str, model: Model) -> list[Message]:
-    """Prefill the reply if the server allows it. The model then cannot open with thinking, a opening or a call."""
+    """Prefill the reply if the server allows it. The model then cannot open with thinking, a preamble or a call."""
     started = [*request, Message("assistant", start)]
     return started if (await model.render(started) or "").endswith(start) else request
 

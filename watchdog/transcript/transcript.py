@@ -117,6 +117,11 @@ class Transcript:
         names = self.tool_names or [action.name for action in actions if action]
         return any(self.profile.tool(name).role == "shell" for name in names)
 
+    @property
+    def acts_in_text(self) -> bool:
+        """Whether the agent has no tools, and runs what the model writes as text."""
+        return not self.tool_names and any(action_of(self.messages[at]) for at in self.replies[-8:])
+
     def _as_first_seen(self, reply: Message) -> Original:
         name = reply_name(reply)
         return self._originals.get(name) or Original(name, is_distinct(reply))

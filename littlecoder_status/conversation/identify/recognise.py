@@ -1,6 +1,7 @@
 """Looks in the store for the conversation whose history a request has."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...store import Store, format_1
@@ -23,8 +24,8 @@ class Found(NamedTuple):
 
 
 def read_transcript(store: Store, prompt: Prompt) -> Transcript:
-    """Return the transcript, in which each reply has the name that it had before any rewrite by the agent."""
-    transcript = Transcript.of(prompt)
+    """Return the transcript, with each reply as the model wrote it and under the name that it first had."""
+    transcript = Transcript.of(replace(prompt, messages=store.replies.restore(prompt.messages)))
     originals = store.traces.originals([name for name in transcript.names if not is_unique(name)])
     return transcript.with_originals(originals) if originals else transcript
 

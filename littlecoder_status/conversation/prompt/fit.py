@@ -80,7 +80,9 @@ def _must_count(attempt: Attempt, need: Need) -> bool:
 def _window_may_still_be_reported(attempt: Attempt) -> bool:
     if not attempt.conversation.serving.window_is_assumed:
         return False
-    return attempt.server.api.unanswered or (attempt.server.truncates_prompts and not attempt.retries)
+    return attempt.server.api.unanswered or (
+        attempt.server.truncates_prompts and not (attempt.retries or attempt.rescues)
+    )
 
 
 def _need_of(scope: Scope, attempt: Attempt, *, extends_the_last: bool) -> Need:

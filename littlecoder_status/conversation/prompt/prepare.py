@@ -9,9 +9,13 @@ from ...store.records import Serving
 from ...store.revisions import Superseded
 from ...text import excerpt
 from ...upstream import Refusal
+from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.history.mend import Fault
 from ...watchdog.history.refused import for_another_model
+from ...watchdog.messages import byte_length
 from ...watchdog.model import Reply
+from ...watchdog.reply.problems import Prefix
+from ...watchdog.reply.remedies import with_the_hint
 from ...watchdog.state import trigger_of_the_setting
 from ...watchdog.window import Window
 from ..journal import Journal
@@ -21,6 +25,7 @@ from .fit import fit, set_the_state
 from .loop_alarm import sound_any_alarm
 from .opening import steady_the_opening
 from .replay import answer_recalls, replay
+from .revise import store_edits
 from .windows import keep_a_measured_window, window_of
 
 _ATTACHMENT_LEFT_OUT = (
@@ -65,6 +70,8 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
                 if not scope.occasion.is_side:
                     attempt = answer_recalls(scope, attempt)
                     attempt = sound_any_alarm(scope, attempt)
+                if attempt.rescue:
+                    attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))
                 return await fit(scope, attempt)
             except Superseded:
                 continue  # a command or another proxy has changed the prompt meanwhile, and that counts
@@ -121,14 +128,21 @@ def _outgoing_of(scope: Scope, attempt: Attempt) -> Outgoing:
         if not attempt.tried_mends:  # a mend that is only being tried is told of once it has helped
             tell_of_mends(scope.journal, faults)
 
+    prefix = attempt.rescue.prefix if attempt.rescue else Prefix()
+    if attempt.rescue:
+        body = body | {"stream": True}  # so that it can be stopped, even for an agent that does not stream
+        body = draft.dialect.with_chance(body) if attempt.rescue.varies_the_sampling else body
+        body = body if prefix.is_empty else draft.dialect.continuing(body, prefix)
+
     asked = limit = draft.prompt.output_limit
     if asked and attempt.fitted.most_tokens:
         highest = asked if scope.occasion.is_side else attempt.conversation.serving.highest_limit
-        limit = attempt.window.output_limit(asked, highest, attempt.fitted.most_tokens, must_fit=attempt.limit_must_fit)
+        used = attempt.fitted.most_tokens + byte_length(prefix.reasoning + prefix.text) // CODE_BYTES_PER_TOKEN
+        limit = attempt.window.output_limit(asked, highest, used, must_fit=attempt.limit_must_fit)
         if limit != asked:
             body = draft.dialect.with_output_limit(body, limit)
     reports = attempt.server.traits.reports_progress
-    return Outgoing(body, draft.dialect.extras(body, progress=reports, speed=reports), limit)
+    return Outgoing(body, draft.dialect.extras(body, progress=reports, speed=reports), limit, prefix)
 
 
 def tell_of_mends(journal: Journal, faults: set[Fault]) -> None:

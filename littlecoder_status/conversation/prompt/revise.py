@@ -137,8 +137,8 @@ def _tell_of_the_edits(scope: Scope, attempt: Attempt, history: History) -> None
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
-    if edit.kind in ("drop", "reasoning", "alarm"):
-        return None  # a compaction is told of as a whole, and so is a loop
+    if edit.kind in ("drop", "reasoning", "alarm", "hint"):
+        return None  # a compaction is told of as a whole, and so are a loop and a rescue
     message = history.messages[at]
     call = call_of_output(history.transcript, at)
     name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"

@@ -25,6 +25,7 @@ LONGEST_TOOL_NAME = 128
 _EDITED = {
     "description": "(with the tool's description)",
     "alarm": "(with a loop alarm)",
+    "hint": "(with a hint)",
     "reasoning": "(without its reasoning)",
     "drop": "(dropped)",
     "cut": "(cut)",

@@ -1,20 +1,19 @@
 """Relays the server's response to the agent, up to its end."""
 
-import re
 from dataclasses import replace
 
-from ...dialects.base import Reader
 from ...status import describe_reply
 from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.messages import size_of
+from ...watchdog.reply.remedies import Remedy
 from ...watchdog.reply.room import may_cut_a_call
+from ...watchdog.reply.watch import Hold, Watch
 from ..agent import ServerResponse
 from ..prompt.prepare import ask_the_server
 from ..scope import Scope
 from ..turn import Attempt, Setback
-from .retry import may_start_again, setback_of
-
-_BEGUN_ACTION = re.compile(r"```|<(?!think>)\w+>")
+from .rescue import describe_on_the_line
+from .setbacks import is_watched, may_make_room, setback_of
 
 
 async def listen(scope: Scope, attempt: Attempt, response: ServerResponse) -> tuple[Attempt, Setback | None]:
@@ -26,27 +25,31 @@ async def listen(scope: Scope, attempt: Attempt, response: ServerResponse) -> tu
             await response.hang_up()
             return attempt, Setback()
 
-    holds_calls = _holds_calls(attempt)
-    with scope.journal.showing(lambda: describe_reply(reader.progress, reader.speed, reader.reply)):
-        await response.relay(lambda read: read.reply.stopped_short or (holds_calls and bool(read.reply.calls)))
+    def activity() -> str | None:
+        rescuing = describe_on_the_line(attempt.rescue) if attempt.rescue else None
+        return " · ".join(filter(None, [rescuing, describe_reply(reader.progress, reader.speed, reader.reply)])) or None
+
+    is_patient = any(rescue.remedy is Remedy.ASK_AGAIN for rescue in attempt.rescues)
+    watch = Watch(
+        reader.prefix, _what_to_hold(scope, attempt), stops_runaways=is_watched(scope, attempt), is_patient=is_patient
+    )
+    with scope.journal.showing(activity, at_once=attempt.rescue is not None):
+        await response.relay(watch)
 
     if not reader.reply.error and _window_comes_with_the_response(attempt):
         attempt = await _with_the_loaded_window(scope, attempt)
     with scope.service.surviving():
-        return attempt, setback_of(scope, attempt, reader)
+        return attempt, await setback_of(scope, attempt, reader, watch)
     return attempt, None
 
 
-def has_begun_to_act(attempt: Attempt, reader: Reader) -> bool:
-    """Return whether a streaming agent has had part of a call, which a second reply could not follow."""
-    if reader.reply.calls:
-        return not _holds_calls(attempt)
-    return not attempt.draft.prompt.tools and _BEGUN_ACTION.search(reader.reply.text) is not None
-
-
-def _holds_calls(attempt: Attempt) -> bool:
-    """Return whether the agent gets a call only when it is whole, since half a call cannot be taken back."""
-    return may_start_again(attempt) and may_cut_a_call(attempt.window.tokens, attempt.fitted.most_tokens)
+def _what_to_hold(scope: Scope, attempt: Attempt) -> Hold:
+    is_short_of_room = may_make_room(attempt) and may_cut_a_call(attempt.window.tokens, attempt.fitted.most_tokens)
+    if not (is_watched(scope, attempt) or is_short_of_room):
+        return Hold.NOTHING
+    if attempt.draft.prompt.wants_json:
+        return Hold.TEXT
+    return Hold.ACTIONS if attempt.turn.transcript.acts_in_text else Hold.CALLS
 
 
 def _window_comes_with_the_response(attempt: Attempt) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ...dialects.base import Reader
+from ...dialects.reader import Reader
 from ...probes.overflow import read_overflow
 from ...store.events import EventKind
 from ...store.records import Conversation, LastTurn
@@ -12,6 +12,7 @@ from ...watchdog.history.refused import leaves_out_a_text
 from ...watchdog.messages import digest
 from ...watchdog.meter import Usage
 from ...watchdog.reply.double_count import DoubleCount, double_count_in
+from ...watchdog.reply.problems import Problem
 from ...watchdog.reply.room import looks_truncated
 from ...watchdog.transcript.calls import action_of
 from ...watchdog.transcript.identity import aliases_of, excerpt_of_a_summary
@@ -22,7 +23,8 @@ from ..refusals import explain, message_in
 from ..scope import Scope
 from ..server import remember_what_was_read
 from ..turn import Attempt, LastExchange
-from .retry import LastError
+from .rescue import WHAT_HAPPENED
+from .setbacks import LastError
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,12 @@ class _DoubtfulInput:
     tokens: int | None = None
 
 
-def record(scope: Scope, attempt: Attempt, reader: Reader) -> Recorded | None:
+def record(scope: Scope, attempt: Attempt, reader: Reader, given_up_on: Problem | None) -> Recorded | None:
     """Take a response into the totals, and any refusal into the log. Return None unless it counts as a turn."""
     recorded = None
     error = reader.reply.error
     if reader.usage.prompt is not None or (reader.finished and not error):
-        recorded = _record_the_response(scope, attempt, reader)
+        recorded = _record_the_response(scope, attempt, reader, given_up_on)
     if error:
         conversation = scope.conversation(attempt.turn)
         scope.tell_of_a_refusal(
@@ -67,7 +69,9 @@ def record(scope: Scope, attempt: Attempt, reader: Reader) -> Recorded | None:
     return recorded
 
 
-def _record_the_response(scope: Scope, attempt: Attempt, reader: Reader) -> Recorded | None:
+def _record_the_response(
+    scope: Scope, attempt: Attempt, reader: Reader, given_up_on: Problem | None
+) -> Recorded | None:
     turn = attempt.turn
     remember_what_was_read(scope, attempt, attempt.history.view(), reader)
     scope.memory.put(LastError())
@@ -86,7 +90,9 @@ def _record_the_response(scope: Scope, attempt: Attempt, reader: Reader) -> Reco
         _keep_the_mends(scope, attempt, before)
     scope.memory.put(HiddenAttachments(attempt.conversation.revision, attempt.history.hidden_media()))
     scope.store.traces.add_aliases(before.id, aliases_of(reader.reply.as_message()))
-    scope.add_to_the_totals("turn", reader, attempt.window, _last_turn(scope, attempt, reader))
+    last_turn = replace(_last_turn(scope, attempt, reader), ended_by_lcs=given_up_on and WHAT_HAPPENED[given_up_on])
+    ran_away = given_up_on.is_a_runaway if given_up_on else False
+    scope.add_to_the_totals("turn", reader, attempt.window, last_turn, ran_away=ran_away)
     if scope.service.show and not before.visit.side:
         scope.service.show(scope.conversation(turn))
 

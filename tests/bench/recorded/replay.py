@@ -52,6 +52,7 @@ def as_say(reply):
 
 def replay(job):
     recording, engine = json.loads(lzma.decompress(job.recording.read_bytes())), RealTokens(job.window)
+    engine.continues = False  # as for the earlier releases' figures
     messages, score = recording["messages"], Score(engine)
     replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
     if job.reasons:

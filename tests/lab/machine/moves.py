@@ -5,8 +5,10 @@ Every move can be made at any time, and does nothing where it makes no sense. So
 
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 
 from ..apis import APIS
+from ..misbehaving import RUNAWAYS, STALLS
 from . import commands
 from .markers import SUMMARIES, markers_in
 from .oracle import Oracle
@@ -18,6 +20,8 @@ REPLIES = ("call", "think", "parallel", "answer", "pause", "esc")
 """The model calls a tool, with or without reasoning, or three at once; or it answers, and the user may then pause for
 long enough that idle work is done; or the user stops the reply."""
 MOVES_WHILE_A_SUMMARY_IS_HELD = 3
+MISHAPS = {f"{name}_repeats": say for name, say in RUNAWAYS.items()}
+MISHAPS |= {name.replace(" ", "_"): say for name, say in STALLS.items()}
 
 # While a request waits for its summary, the user has to press Esc before these.
 _AFTER_ESC = {"say", "task", "retry", "rewind", "system_prompt", "model", "thinking", "mcp_server"}
@@ -27,6 +31,7 @@ _AFTER_THE_REPLY = {
     "steps",
     "fill",
     "loop",
+    "goes_wrong",
     "away",
     "fork",
     "resume",
@@ -110,6 +115,14 @@ class Story:
         self._agent.add_message("short")
         self._agent.add_a_loop(size)
         self._stage.request("call")
+
+    def goes_wrong(self, mishap, reply):
+        """Send the next request. The model's first try at its reply runs away or stalls, and the second is sound."""
+        self._stage.release()
+        self._stage.server.holds_next_summary = False
+        say = MISHAPS[mishap]()
+        self._stage.server.mishaps.append(replace(say, thought=say.thought[:8000], text=say.text[:8000]))
+        self.result("small", reply)
 
     def task(self, size, reply):
         """Send a message, and two results of this size."""

@@ -4,6 +4,7 @@ import copy
 import json
 
 from ..apis import text_of
+from ..misbehaving import SENTENCE
 from ..stand_in import TOKEN
 from .markers import DIALOGUE, HISTORY, SUMMARIES, markers_in
 from .server import WINDOW
@@ -63,7 +64,8 @@ class Prompt:
 
     @property
     def text(self):
-        return as_text(self.seen.messages)
+        """The prompt, without the beginning of a reply that the model is to go on from."""
+        return as_text(self.seen.messages[: -1 if self.seen.begun.characters else None])
 
     @property
     def in_view(self):
@@ -87,7 +89,10 @@ class Prompt:
         return set(markers_in(self.history[:last], *HISTORY)), set(markers_in(self.history[:first], *HISTORY))
 
     def check(self, markers, cleared):
-        require(self.seen.prompt <= WINDOW - ROOM_FOR_THE_REPLY, "The request does not fit", self.seen.prompt)
+        size = self.seen.prompt - tokens_in(self.seen.begun.thought + self.seen.begun.text) - 1
+        require(size <= WINDOW - ROOM_FOR_THE_REPLY, "The request does not fit", size)
+        require(SENTENCE * 4 not in self.text, "The model reads its own loop")
+        require("[lcs" not in self.text, "The model reads a note that was for the user")
         if any(message["content"] == self.latest_message for message in self.history):
             require(self.latest_message in self.text, "The latest message is not whole", self.latest_message[:20])
         require(markers_in(self.system, "RULE")[0] in self.text, "The model is not told its current system prompt")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from ..apis import APIS
-from .moves import REPLIES, Story
+from .moves import MISHAPS, REPLIES, Story
 from .replay import as_a_command
 
 
@@ -84,6 +84,10 @@ class Conversations(RuleBasedStateMachine):
     @rule(size=SIZE)
     def loop(self, size):
         self._play(f"loop {size}")
+
+    @rule(mishap=one_of(*MISHAPS), reply=one_of("call", "think", "answer", "pause"))
+    def reply_goes_wrong(self, mishap, reply):
+        self._play(f"goes_wrong {mishap} {reply}")
 
     @rule(fails=one_of("second", "next"))
     def summarise_in_pieces(self, fails):

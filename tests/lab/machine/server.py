@@ -3,7 +3,8 @@
 import threading
 from collections import deque
 from concurrent.futures import Future
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from ..agent import filler
 from ..apis import Say, unfinished_stream
@@ -47,6 +48,8 @@ class Server(Scripted):
         self.on_summary = lambda: None
         self.summaries_fail = deque()
         """For each of the coming summaries, whether it fails."""
+        self.mishaps = deque()
+        """The tries that go wrong before the next turn's reply is written."""
         self.holds_next_summary = False
         self.holding = Future()
         """A future that is done while a summary is being held."""
@@ -103,12 +106,30 @@ class Server(Scripted):
 
     def _hold(self):
         released = self._released
+        self.mishaps = deque()
+        """The tries that go wrong before the next turn's reply is written."""
         self.holds_next_summary = False
         self.holding.set_result(None)
         released.wait()
 
+    def _go_wrong(self, handler, seen):
+        say = self.mishaps.popleft()
+        seen.served.may_be_uncounted = True
+        seen.status, counts = self.engine.read(seen.api, seen.body)
+        self.served.append(seen.served)
+        if seen.status != 200:
+            return handler.send_json(seen.status, counts)
+        seen.fresh, seen.cached, seen.output = *counts, say.tokens
+        with suppress(ConnectionError):
+            handler.send_events(seen.api.stream(seen.body, say, *counts))
+        return True
+
     def _serve_a_turn(self, handler, seen):
+        if self.mishaps:
+            return self._go_wrong(handler, seen)
         say, may_reply = self._next_reply, self._may_reply
+        if seen.begun.characters:  # the thought is closed
+            say = replace(say, thought="")
         is_stopped = bool(markers_in(say.text, "UNFINISHED"))
         seen.served.may_be_uncounted = is_stopped
         self.served.append(seen.served)

@@ -112,6 +112,7 @@ class Stage:
         session.oracle.begin_request(prompt)
         say = session.agent.make_up_reply(reply)
         turn = self.server.expect_a_turn(say)
+        is_rescued = bool(self.server.mishaps)
         first_seen = len(self.server.seen)
         request = Request(proxy.url, session.agent)
         received = self.threads.submit(request.read)
@@ -129,7 +130,7 @@ class Stage:
             pauses = reply == "pause" and not earlier and not work.was_held
             idle.DELAY_SECONDS = 0 if pauses else NEVER
             self.server.finish_the_turn()
-            self._take_the_reply(session, say, received.result(PATIENCE))
+            self._take_the_reply(session, say, received.result(PATIENCE), is_rescued)
             if pauses:
                 self._pause(session)
 
@@ -166,11 +167,13 @@ class Stage:
         require(session.oracle.id, "A new conversation is taken for an old one")
         self._known_calls |= calls
 
-    def _take_the_reply(self, session, written, received):
+    def _take_the_reply(self, session, written, received, is_rescued):
         if markers_in(received.text, "UNFINISHED"):
             self._catch_up(session.proxy)
         else:
             is_the_same = CHAT.message(received) == CHAT.message(written)
+            if is_rescued:  # the agent also has what was streamed of the failed tries
+                is_the_same = received.calls == written.calls_in_json and received.text.endswith(written.text)
             require(is_the_same, "The agent did not get the reply that the model wrote", received)
             session.agent.add_model_turn(received)
             self._known_calls |= set(markers_in(received.calls, "PATH"))
