@@ -26,8 +26,9 @@ OF_THE_PROXY = [
 ]
 ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "opening", "warm_start"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
-ONLY_BY_NAME = ["loops", "retention", "templates", "tool_calls"]
+ONLY_BY_NAME = ["rescues", "loops", "retention", "templates", "tool_calls"]
 OPTIONS = {
+    "rescues": ["only"],
     "loops": ["recordings", "only"],
     "retention": ["upstream", "model", "only"],
     "recorded": ["recordings", "prompts", "only", "lcs"],

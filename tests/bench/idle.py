@@ -4,14 +4,14 @@ import time
 from contextlib import closing
 from itertools import pairwise
 
-from lab.agent import Agent, filler
+from lab.agent import Agent, prose
 from lab.apis import APIS, Say, events_in
 from lab.llama import Llama
 from lab.product import Served, eventually, lcs
 from lab.scripted import SUMMARY, Scripted
 
 THOUGHT = "I should look at the next file before I change anything. " * 3
-ANSWER = Say(filler(800, "answer"), thought=THOUGHT)
+ANSWER = Say(prose(800, "answer"), thought=THOUGHT)
 
 
 def wait_after_a_pause(llama, api, reads, no_idle_work):

@@ -57,12 +57,8 @@ def filler(tokens, label="line"):
 def prose(tokens, label="line"):
     """Return numbered lines like those of `filler`, but varied, as a model that is not looping writes them."""
     chance = random.Random(label)
-
-    def word():
-        return "".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=3))
-
     lines = range(1, max(round(tokens / LINE_TOKENS), 1) + 1)
-    return "\n".join(f"{label} {n} {' '.join(word() for _ in WORDS)}" for n in lines)
+    return "\n".join(f"{label} {n} {' '.join(chance.sample(WORDS, len(WORDS)))}" for n in lines)
 
 
 def with_an_image(text, data="AAAA"):

@@ -1,10 +1,10 @@
 """Conversations that several tests start from."""
 
-from .agent import Agent, filler, tool
+from .agent import Agent, filler, prose, tool
 from .apis import Say
 from .product import ask_to_compact
 
-LONG_THOUGHT = Say("The answer.", thought=filler(2500, "thought"), length=2500)
+LONG_THOUGHT = Say("The answer.", thought=prose(2500, "thought"), length=2500)
 
 
 def run_until_compacted(agent, server, size=1500, thought="", times=1):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.agent import Agent, filler
+from lab.agent import Agent, filler, prose
 from lab.apis import MESSAGES, Say
 from lab.llama import Llama
 from lab.product import Proxy, lcs, status, totals
@@ -39,7 +39,7 @@ def test_drops_cost_about_as_much_as_on_a_plain_model_which_soon_gets_no_checkpo
 @pytest.mark.idle
 @pytest.mark.every_api
 def test_a_message_after_a_pause_costs_next_to_nothing(agent, server, proxy, api):
-    answer = Say(filler(800, "answer"), thought=THOUGHT)
+    answer = Say(prose(800, "answer"), thought=THOUGHT)
     server.script.append(answer)
     agent.add_user("Go.").add_reads(500, thought=THOUGHT).read(500, thought=THOUGHT)
     proxy.finish_idle_work()

@@ -3,7 +3,7 @@
 import pytest
 
 from lab import homes, workload
-from lab.agent import filler
+from lab.agent import prose
 from lab.apis import Say
 from lab.llama import Llama
 from lab.product import LCS, totals
@@ -11,14 +11,14 @@ from lab.scripted import Scripted
 
 pytestmark = pytest.mark.live
 
-CONTENT = filler(5500)[:20_000]
+CONTENT = prose(5500)[:20_000]
 WRITE = ("call_write", "write", {"path": "large.txt", "content": CONTENT})
 SMALL_WRITE = ("call_write", "write", {"path": "large.txt", "content": "small"})
 
 
 @pytest.mark.parametrize(
     "reply",
-    [Say(calls=[SMALL_WRITE], thought=filler(5000), length=5000), Say(calls=[WRITE], length=6000)],
+    [Say(calls=[SMALL_WRITE], thought=prose(5000), length=5000), Say(calls=[WRITE], length=6000)],
     ids=["thinking", "a large write"],
 )
 def test_a_long_reply_at_seventy_percent(keep, tmp_path, reply):

@@ -9,7 +9,7 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 
-from lab.agent import Agent, filler
+from lab.agent import Agent, prose
 from lab.apis import CHAT, MESSAGES, RESPONSES, Say
 from lab.llama import Llama
 from lab.misbehaving import a_call, only_reasoning, reasoning_loop, text_loop
@@ -54,7 +54,7 @@ def test_a_client_goes_past_a_compaction(keep, monkeypatch, api, turn, stream):
     monkeypatch.setattr(downstream, "HURRIED_SECONDS", 0.05)
     server = keep(Scripted(keep(Llama(4096))))
     # The model writes at length, which only a summary can shrink.
-    server.script.extend(Say(filler(500), [(f"call_{n}", "read", {"path": f"{n}.py"})], "Next.") for n in range(7))
+    server.script.extend(Say(prose(500), [(f"call_{n}", "read", {"path": f"{n}.py"})], "Next.") for n in range(7))
     server.intercept = lambda _, seen: seen.kind == "summary" and time.sleep(0.2)
     proxy = keep(Proxy(server.url))
     request = Agent(proxy.url, api, stream=None).add_user("Go.").body

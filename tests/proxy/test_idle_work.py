@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lab.agent import Agent, filler, tool
+from lab.agent import Agent, filler, prose, tool
 from lab.apis import Say, events_in
 from lab.llama import Llama
 from lab.product import Proxy, ask_to_compact, conversations, eventually, lcs, status, totals
@@ -15,7 +15,7 @@ from littlecoder_status.conversation.background import idle
 
 pytestmark = pytest.mark.idle
 THOUGHT = "Let me think about which file comes next. " * 3
-ANSWER = Say(filler(600, "answer"), thought=THOUGHT)
+ANSWER = Say(prose(600, "answer"), thought=THOUGHT)
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from lab.agent import Agent, filler
+from lab.agent import Agent, prose
 from lab.apis import Say, text_of
 from lab.misbehaving import LOOP, PLAN, RUNAWAYS, SENTENCE, a_call, assert_one_end, call_loop, reasoning_loop, text_loop
 from lab.product import Proxy, eventually, lcs, status
@@ -190,7 +190,7 @@ def test_why_gives_each_rescue_and_the_sampling_if_they_are_frequent(agent, serv
         "\n".join(["| id | name | state |", "| - | - | - |", *(f"| {n} | user{n} | active |" for n in range(90))]),
         "\n".join(["[" + ", ".join("0" * 19) + "],"] * 19),
         "\n\n".join(f"def test_add_{n}():\n    assert add({n}, 1) == {n + 1}" for n in range(80)),
-        "Let me try again.\n".join([filler(250, "code")] * 3),
+        "Let me try again.\n".join([prose(500, "code")] * 3),
     ],
     ids=["table", "board", "tests", "drafts"],
 )
