@@ -16,7 +16,9 @@ MESSAGE_MARKUP = 32
 CALL_MARKUP = 64
 PROMPT_MARKUP = 512
 
-_LEADING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
+# Where the template has written the opening tag, only the closing one comes. It ends its line, unlike a mention of it.
+_THOUGHT_IN_TAGS = re.compile(r"\A(\s*<think>\s*)(.*?)(\s*</think>\s*)", re.DOTALL)
+_THOUGHT_BEFORE_A_TAG = re.compile(r"\A()(.*?)(\s*(?<![`'\"])</think>[ \t]*(?:\r?\n\s*|\Z))", re.DOTALL)
 
 
 def utf8(text: str) -> bytes:
@@ -50,6 +52,22 @@ def shared_length(one: str, other: str) -> int:
         if ours != theirs:
             return position
     return min(len(one), len(other))
+
+
+class SplitText(NamedTuple):
+    """The text of a reply, from a server that may have left the reasoning at its start."""
+
+    opening_tag: str
+    thought: str
+    closing_tag: str
+    said: str
+
+
+def split_off_the_thought(text: str) -> SplitText:
+    found = "</think>" in text and (_THOUGHT_IN_TAGS.match(text) or _THOUGHT_BEFORE_A_TAG.match(text))
+    if not found or (not found[1] and ("<think>" in found[2] or found[2].count("```") % 2)):
+        return SplitText("", "", "", text)
+    return SplitText(found[1], found[2], found[3], text[found.end() :])
 
 
 class Call(NamedTuple):
@@ -98,10 +116,17 @@ class Message:
 
     def without_reasoning(self) -> "Message":
         """Return it without reasoning, or a leading <think> block. A reply with nothing else keeps them."""
-        text = _LEADING_THOUGHT.sub("", self.text)
+        text = split_off_the_thought(self.text).said
         if not (text or self.calls) or (text == self.text and not self.reasoning):
             return self
         return replace(self, text=text, reasoning="", edited=True)
+
+    def with_reasoning(self, shorter: str) -> "Message":
+        """Return it with this in the place of its reasoning, wherever it has that."""
+        split = split_off_the_thought(self.text)
+        if self.reasoning:
+            return self if shorter == self.reasoning else replace(self, reasoning=shorter, edited=True)
+        return self.with_text("".join(split._replace(thought=shorter))) if split.thought else self
 
     def with_text(self, text: str) -> "Message":
         return self if text == self.text else replace(self, text=text, edited=True)

@@ -2,14 +2,18 @@
 
 # The request for a summary
 SUMMARY_REQUEST = "Stop; call no tools. Write a summary of the work so far, to continue from."
-DIALOGUE_IS_KEPT = "The user's messages, your answers, the plan and the list of your steps are kept, so leave them out."
+DIALOGUE_IS_KEPT = (
+    "The user's messages, your final answers and the plan are kept, so leave them out. "
+    "What you wrote and ran on the way may not be."
+)
 DIALOGUE_GOES = (
     "Only the latest messages and answers are kept. "
     "So give each rule, decision and open request from the older ones that still holds."
 )
 EARLIER_SUMMARY_GOES = "It replaces your earlier summary, so repeat what still holds of that."
 SUMMARY_CONTENT = (
-    "Give the causes that you found, with exact names and values, what you decided and why, and any dead end. "
+    "Give the causes that you found, with exact names and values, what you decided and why, any dead end, "
+    "and any command that you will need again. "
     "Write at most {sentences} short sentences."
 )
 SUMMARY_FOCUS = "The user wants it to keep this above all: {focus}"
@@ -31,6 +35,8 @@ SHORTENED = " [shortened]"
 ATTACHMENT = " [had an attachment, which is left out]"
 ANSWER = "# You answered"
 REMARK = "# You wrote, while still at work"
+REMARKS = "# What you wrote on the way"
+QUOTE = "<quote>\n{text}\n</quote>"
 PROPOSAL = "# You put this to the user"
 STEPS = "# Your tool calls ({count})"
 FILES = {"changed": "Changed", "perhaps changed": "Perhaps changed", "read": "Read", "partly read": "Partly read"}
@@ -63,6 +69,7 @@ DO_NOT_GUESS = (
 WRITTEN = "# A part of {path}, as your edit in the record left it"
 PINNED = "# Pinned by the user"
 END_OF_THE_PINS = "[End of what the user has pinned.]"
+CHECKS = "# Commands with which you checked your work"
 PLAN = "# Your plan at the end of the record"
 OLDER_PLAN = "# An older plan of yours (the user has written since, so it may no longer apply)"
 RUNNING = "# Commands from the record that were not seen to end (they may have ended since)"
@@ -77,6 +84,7 @@ THE_TASK_IS_BELOW = (
     'The message to work on comes later, and begins: "{message}"\n'
     "If the user writes again after it, that is a new message, and the one to work on."
 )
+THE_TASK_BEFORE = 'If the user only told you to go on, the task is still this earlier one: "{message}"'
 THE_LAST_MESSAGE_COUNTS = "The conversation goes on below. The user's last message there is the one to work on."
 A_MESSAGE_FOLLOWS = "# The user's next message"
 
@@ -108,6 +116,11 @@ NO_LONGER_HOLDS = "[These lines no longer hold:]"
 NOW_HOLDS = "[These lines hold now, as a part of the system prompt:]"
 PASSAGE = 'All from "{first}" to "{last}"'
 END_OF_THE_CHANGE = "[End of the change to the system prompt.]"
+
+# A change of the pins
+PINS_CHANGED = "[The user has pinned the following, which holds from here on. No other pin does.]"
+NO_PINS = "[The user has taken all pins off.]"
+UNPINNED = '[No longer pinned: "{start}"]'
 
 # Recall
 RECALLED = "[Hidden lines that match, best first:]"

@@ -23,8 +23,6 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
     \b
     lcs pin "The staging database is read-only."
     lcs pin
-
-    The model gets a new pin at the next compaction, so that the server's cache is not lost for it.
     """
     text = " ".join(words).strip()
     if words and not text:
@@ -48,7 +46,7 @@ def pin(words: tuple[str, ...], name: str | None) -> None:
         elif folder:
             folder.set_waiting_pins([*folder.waiting_pins, text])
     place = place if conversation else place.lower()
-    click.echo(f"Pinned in {place}. The model gets it with every compaction, from the next one on.")
+    click.echo(f"Pinned in {place}. The model reads it from its next request on.")
 
 
 def _name_for_user(conversation: Conversation | None) -> str:
@@ -86,7 +84,7 @@ def unpin(words: tuple[str, ...], name: str | None) -> None:
             store.pins.remove(conversation.id, matches[0])
         if folder:
             folder.set_waiting_pins([text for text in folder.waiting_pins if text != matches[0]])
-    click.echo(f'Unpinned "{excerpt(matches[0], 60)}". The next compaction will not have it.')
+    click.echo(f'Unpinned "{excerpt(matches[0], 60)}". The model is told at its next request.')
 
 
 def _matching_pins(pins: tuple[str, ...], given: str) -> list[str]:

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from ..line import ASSUMED_WINDOW
 from ..status import PAUSE_CAUSE, PAUSE_REMEDY, is_in_a_loop, status_of
 from ..store import Store
 from ..store.events import Event, EventKind
 from ..store.records import Conversation, Response
 from ..text import RED, about, context_colour, counted, tokens
+from ..watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ..watchdog.cache.cache_miss import Cause
+from ..watchdog.messages import byte_length
 from ..watchdog.meter import Usage
+from ..watchdog.window import Window
 from .causes import HEADINGS, remedy_for
 
 RECENT_TURNS = 20
@@ -55,6 +59,7 @@ def findings(store: Store, conversation: Conversation) -> list[Finding]:
     costs.sort(key=lambda finding: -finding.cost)
     return [
         *_present_problems(conversation, turns, events),
+        *_crowding_pins(conversation, store.pins.of(conversation.id)),
         *costs,
         *_rescues(conversation, events),
         *_recent_setbacks(conversation, events),
@@ -88,6 +93,16 @@ def _present_problems(conversation: Conversation, turns: list[Response], events:
     if uncached and uncached >= min(UNCACHED_TURNS, max(len(later), 2)):
         detail = f"The last {uncached} turns reused next to nothing, so each paid for the whole conversation."
         yield Finding("R is not growing", detail, "Remove the cause below, or run `lcs doctor`.")
+
+
+def _crowding_pins(conversation: Conversation, pins: tuple[str, ...]) -> Iterator[Finding]:
+    size = sum(map(byte_length, pins))
+    window = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None)
+    if size > window.pin_bytes:
+        detail = (
+            f"They take about {window.percent(size / CODE_BYTES_PER_TOKEN)} of it, and no compaction can shrink them."
+        )
+        yield Finding("Your pins crowd the window", detail, "Take some off with `lcs unpin`.")
 
 
 def _reused_nothing(usage: Usage) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # these load most of the watchdog, which `lcs status` has no 
     from ..watchdog.history.refused import ExtraMend
     from ..watchdog.transcript.branch import Branch
     from .edits import Edits
+    from .pin_notes import PinNotes
     from .revisions import Revisions
     from .steady import Steady
     from .traces import Traces
@@ -36,6 +37,7 @@ _COPIED_TO_A_FORK = (
     "system_prompts",
     "clocks",
     "pins",
+    "pin_notes",
     "tips",
     "aliases",
     "replies",
@@ -61,6 +63,12 @@ class Store:
         from .edits import Edits
 
         return Edits(self._database)
+
+    @cached_property
+    def pin_notes(self) -> "PinNotes":
+        from .pin_notes import PinNotes
+
+        return PinNotes(self._database)
 
     @cached_property
     def revisions(self) -> "Revisions":

@@ -50,6 +50,7 @@ class EventKind(StrEnum):
     TRUNCATED_REPLY = "cut reply"
     TRUNCATED_PROMPT = "cut"
     NEAR_A_LIMIT = "limit"
+    CROWDED_BY_PINS = "pins"
     LOOP = "loop"
     GAVE_UP = "gave up"
 

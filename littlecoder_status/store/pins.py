@@ -1,4 +1,4 @@
-"""Pins: texts that every compaction keeps. They belong to the conversation, on all its branches."""
+"""Pins: texts that the model always reads. They belong to the conversation, on all its branches."""
 
 import json
 

@@ -181,6 +181,10 @@ MIGRATIONS = [
             SELECT revision FROM handovers WHERE conversation = conversations.id AND in_use
         ) WHERE revision IS NULL""",
         "CREATE TABLE replies (conversation TEXT, name TEXT, content TEXT, UNIQUE (name, conversation))",
+        """CREATE TABLE pin_notes (
+            conversation TEXT, revision TEXT, anchor TEXT, mark TEXT, offset INTEGER, content TEXT
+        )""",
+        "CREATE INDEX pin_notes_by_conversation ON pin_notes (conversation)",
         "ALTER TABLE responses ADD COLUMN ran_away INTEGER",
         "ALTER TABLE conversations ADD COLUMN ended_by_lcs TEXT",
     ],
@@ -200,5 +204,6 @@ NEEDED_TO_GO_ON = (
     "clocks",
     "system_prompts",
     "pins",
+    "pin_notes",
 )
 NOT_NEEDED_TO_GO_ON = ("responses", "events", "orders", "openings")

@@ -11,6 +11,10 @@ from ..history.cuts import both_ends, halving
 from ..messages import byte_length
 
 SEPARATOR = "\n\n"
+LIKE_SIZE = 150
+"""Messages count as equally long within steps of this many bytes."""
+QUOTED = ("message", "answer", "remark")
+"""The keeps that hold somebody's own words."""
 
 
 class Rank(IntEnum):
@@ -20,6 +24,7 @@ class Rank(IntEnum):
     ESSENTIAL = auto()  # the latest message, pins, the summary, running commands, and dialogue that no summary covers
     GIST = auto()  # the shortest form of each recent thing
     RECENT = auto()  # the last three answers, and the words of the task in hand
+    STATEMENTS = auto()  # what the user said without asking for work, which is how standing rules come
     WORDS = auto()  # what the user typed, under the question that it answers
     ACTIONS = auto()  # what the last three tasks changed and did
     RULES = auto()
@@ -63,9 +68,15 @@ class Keep:
 
 def ranked(what: str, heading: str, forms: list[Form]) -> Keep:
     """Make a keep of a text under a heading. The last of the forms is the whole text."""
+    if what in QUOTED:
+        forms = [form._replace(text=_apart_from_our_headings(form.text)) for form in forms]
     *shorter, whole = forms
     written = [Form(form.rank, f"{heading}{prompts.SHORTENED}\n{form.text}") for form in shorter]
     return Keep(what, (*written, Form(whole.rank, f"{heading}\n{whole.text}")))
+
+
+def _apart_from_our_headings(text: str) -> str:
+    return prompts.QUOTE.format(text=text) if text.startswith("# ") or "\n# " in text else text
 
 
 def essential(what: str, heading: str, text: str, least: Rank = Rank.ESSENTIAL) -> Keep:
@@ -91,6 +102,8 @@ def choose(keeps: list[Keep], room: int) -> list[str]:
         # The server has to read all that is kept, so old things may fill only half of the room.
         limit = room if rank < Rank.OLD else room // 2
         is_always_kept = rank == Rank.ALWAYS
+        if rank in (Rank.STATEMENTS, Rank.WORDS):  # a rule is short in any language, and holds however old it is
+            candidates[rank, level].sort(key=lambda candidate: candidate[2] // LIKE_SIZE)
         for position, text, size in candidates[rank, level]:
             growth = size - sizes[position]
             if is_always_kept or 0 < growth <= limit - used:

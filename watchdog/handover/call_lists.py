@@ -23,6 +23,8 @@ LONGEST_PATH = 300
 LONGEST_ACTION = 90
 SHORTEST_SHARED_FOLDER = 20
 _IN_HAND = (_Detail(Rank.GIST, 12, 1), _Detail(Rank.STEPS, 100, 12), _Detail(Rank.OLD, 100, 60))
+_FOLDED = (_Detail(Rank.ESSENTIAL, 12, 20),)
+"""For a task that no summary stands for."""
 _RECENTLY_FINISHED = (_Detail(Rank.ACTIONS, 6, 3), _Detail(Rank.OLD, 20, 20))
 _FINISHED = (_Detail(Rank.OLD, 6, 3), _Detail(Rank.BULK, 20, 20))
 
@@ -42,12 +44,13 @@ def calls_of_the_task_in_hand(steps: list[Step]) -> Keep:
     return Keep("list of calls", tuple(forms))
 
 
-def calls_of_a_finished_task(steps: list[Step], *, is_recent: bool) -> Keep:
+def calls_of_a_finished_task(steps: list[Step], *, is_recent: bool, is_summarised: bool) -> Keep:
     """List the files and the actions. Outputs are left out, as the answer has what mattered of them."""
     actions = list(dict.fromkeys(_action(step) for step in steps if step.is_an_action))
     paths = _paths_by_use(steps)
     forms = []
-    for rank, most_files, most_lines in _RECENTLY_FINISHED if is_recent else _FINISHED:
+    summarised = _RECENTLY_FINISHED if is_recent else _FINISHED
+    for rank, most_files, most_lines in summarised if is_summarised else _FOLDED:
         note = [prompts.EARLIER_ACTIONS.format(count=len(actions) - most_lines)] if len(actions) > most_lines else []
         lines = [*_file_lines(paths, most_files), *note, *actions[-most_lines:]] or [prompts.ONLY_LOOKED]
         forms.append(Form(rank, "\n".join([prompts.STEPS.format(count=len(steps)), *lines])))

@@ -11,17 +11,20 @@ from itertools import chain
 from .. import prompts
 from ..history.cuts import both_ends
 from ..history.history import Handover, History
+from ..history.pins import has_the_pins
 from ..messages import digest, memoised
 from ..transcript.calls import one_line
 from ..transcript.clock import without_times
 from ..transcript.parts import Part
+from ..transcript.tasks import start_of_the_task_in_hand
 from ..transcript.transcript import FIRST_MESSAGE, Place
 from .budget import SEPARATOR, Keep, choose, choose_beside_the_essentials, essential
 from .keeps import DIALOGUE, HiddenTurns
 from .recent_edits import recent_edits
-from .unfinished import unfinished
+from .unfinished import checks, unfinished
 
 LONGEST_QUOTE = 300
+LONGEST_NUDGE = 60
 SHARE_OF_THE_EDITS = 0.35
 
 
@@ -61,12 +64,12 @@ def rewritten(history: History, room: int, *, is_strict: bool = False) -> Histor
     return _written(replace(history, handover=handover), room, is_strict=is_strict)
 
 
-def has_the_pins(history: History) -> bool:
-    """Return whether the model reads each of the pins, and no other."""
+def with_the_end_renewed(history: History, room: int) -> History:
+    """Write the handover's end again if it has other pins than the user's. It is otherwise left, to keep the cache."""
     handover = history.handover
-    end = handover.text[handover.head or 0 :] if handover else ""
-    pins = [f"{prompts.PINNED}\n{pin}" for pin in history.pins]
-    return end.count(prompts.PINNED) == len(pins) and all(pin in end for pin in pins)
+    if not (handover and handover.is_record) or has_the_pins(handover.text[handover.head or 0 :], history.pins):
+        return history
+    return folded(history, history.start, room)
 
 
 def corrected(handover: Handover, wrong: str, right: str) -> Handover:
@@ -81,19 +84,9 @@ def corrected(handover: Handover, wrong: str, right: str) -> Handover:
     return replace(handover, summary=summary, text=f"{before}{prompts.SUMMARY}\n{summary}{after}", head=head)
 
 
-def with_only_the_pins(history: History) -> History:
-    """Put the pins before the agent's own summary. Its compaction has lost the cache anyway."""
-    handover = Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", _only_the_pins(history), basis_of(history))
-    return history.with_handover(handover)
-
-
-def cleared_but_for_the_pins(history: History) -> History:
-    """Clear the history, and put the pins before the user's last message. The cache is lost anyway."""
-    cleared = history.cleared()
-    if cleared is history or not cleared.handover:
-        return history
-    text = SEPARATOR.join(filter(None, [_only_the_pins(history), cleared.handover.text]))
-    return replace(cleared, handover=replace(cleared.handover, text=text))
+def without_a_record(history: History) -> History:
+    """Return the history under a handover that hides and says nothing, as after the agent's own compaction."""
+    return history.with_handover(Handover(history.branch.newest_tip, FIRST_MESSAGE, None, "", "", basis_of(history)))
 
 
 def for_another_conversation(history: History, summary: str, room: int) -> str:
@@ -171,8 +164,7 @@ def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_
     """
     assert history.handover
     if history.start == history.origin == 0 and not history.summary:  # nothing is hidden
-        text = _only_the_pins(history)
-        return replace(history, handover=replace(history.handover, text=text, head=None, basis=basis_of(history)))
+        return replace(history, handover=replace(history.handover, text="", head=None, basis=basis_of(history)))
     turns = list(HiddenTurns(history).in_order(begin, with_the_summary=not head))
     end = _keeps_of_the_end(history, room)
     texts = (choose if is_strict else choose_beside_the_essentials)([*turns, *end], room)
@@ -183,14 +175,9 @@ def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_
     return replace(history, handover=replace(history.handover, text=text, head=len(head), basis=basis_of(history)))
 
 
-def _only_the_pins(history: History) -> str:
-    pins = [f"{prompts.PINNED}\n{pin}" for pin in history.pins]
-    return SEPARATOR.join([*pins, prompts.END_OF_THE_PINS]) if pins else ""
-
-
 def _keeps_of_the_end(history: History, room: int) -> list[Keep]:
     pins = [essential("pin", prompts.PINNED, pin) for pin in history.pins]
-    return [*recent_edits(history, int(room * SHARE_OF_THE_EDITS)), *pins, *unfinished(history)]
+    return [*recent_edits(history, int(room * SHARE_OF_THE_EDITS)), *checks(history), *pins, *unfinished(history)]
 
 
 def _what_follows(history: History) -> str:
@@ -201,15 +188,32 @@ def _what_follows(history: History) -> str:
     first_reply = next((at for at in transcript.replies if at >= history.start), len(transcript))
     latest = transcript.text_of("words", spoken[-1]) if spoken else ""
     if spoken and not in_view:
-        return prompts.THE_TASK_GOES_ON.format(message=one_line(latest, LONGEST_QUOTE))
+        goes_on = prompts.THE_TASK_GOES_ON.format(message=one_line(latest, LONGEST_QUOTE))
+        return "\n".join([goes_on, *_task_before_a_nudge(history, spoken)])
 
     sections = [prompts.THE_LAST_MESSAGE_COUNTS]
     # A message that has no reply yet is not quoted: the user may take it back, and the handover would outlive it.
     if in_view and first_reply < in_view[-1] < transcript.newest_reply:
         sections = [prompts.THE_TASK_IS_BELOW.format(message=one_line(latest, LONGEST_QUOTE // 3))]
+    sections[0] = "\n".join([sections[0], *_task_before_a_nudge(history, spoken)])
     if in_view and in_view[0] < first_reply:
         sections.append(prompts.A_MESSAGE_FOLLOWS)
     return SEPARATOR.join(sections)
+
+
+def _task_before_a_nudge(history: History, spoken: list[int]) -> list[str]:
+    """Return a line that quotes the hidden message with which the work began, if the latest may only urge it on."""
+    transcript = history.transcript
+    if len(spoken) < 2 or len(transcript.text_of("words", spoken[-1])) > LONGEST_NUDGE:
+        return []
+    start = start_of_the_task_in_hand(transcript)
+    in_hand = [at for at in spoken[:-1] if at >= start]
+    if not in_hand:
+        return []
+    telling = [at for at in in_hand if len(transcript.text_of("words", at)) > LONGEST_NUDGE]
+    began = telling[-1] if telling else in_hand[0]
+    quote = one_line(transcript.text_of("words", began), LONGEST_QUOTE)
+    return [prompts.THE_TASK_BEFORE.format(message=quote)] if began < history.start else []
 
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:

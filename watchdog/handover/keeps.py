@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .. import prompts
 from ..history.cuts import SHORTEST_TEXT, both_ends, halving, without_pastes
 from ..history.history import History
 from ..history.steps import Step, steps_of
-from ..messages import byte_length, last_bytes, memoised
+from ..messages import Message, byte_length, last_bytes, memoised, split_off_the_thought
 from ..profiles.profile import compiled
 from ..transcript.calls import label, one_line
 from ..transcript.clock import without_times
@@ -20,12 +21,14 @@ DIALOGUE = ("message", "answer", "earlier record")
 """The keeps that hold what the user and the model said to each other."""
 RECENT_ANSWERS = 3
 MOST_TURNS_IN_A_MESSAGE = 4
+MOST_SUMMARISED_REMARKS = 10
 # In bytes.
 GIST = 600
 QUESTION = 240
 LONGEST_TYPED = 6000
 
 _STANDING_RULE = re.compile(r"(?:^|[.!?:;,] |\b(?:and|but|please) )(?:never|always|from now on)\b", re.I | re.M)
+_QUESTION_MARKS = "?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}"
 _SAID_ELSEWHERE = ("plan", "task", "proposal", "answer", "question")
 
 
@@ -67,6 +70,9 @@ class HiddenTurns:
             if step.role not in _SAID_ELSEWHERE:
                 steps_at.setdefault(step.at, []).append(step)
         steps: list[Step] = []
+        remarks: list[int] = []
+        messages = self._transcript.messages
+        first_remark = min(self._summarised, self._in_hand)
         # Each batch of a summary lists the same turns again. Rules depend on what came before, so they are not cached.
         known: dict[int, list[Keep]] = memoised(self._transcript.memo, (HiddenTurns, self._first), dict)
         for at in range(begin, end):
@@ -79,11 +85,17 @@ class HiddenTurns:
                 rules = [_of_rules(part) for part in parts if part.kind == "rules"]
                 if at < self._summarised and all(part.kind != "rules" for part in self._transcript.parts(at)):
                     known[at] = said
-            if said and steps:
+            if said and (steps or remarks):
+                yield from self._of_remarks(remarks)
                 yield from self._of_steps(steps)
                 steps = []
+                remarks = []
+            message = messages[at]
+            if message.role == "assistant" and message.text and not said and at >= first_remark:
+                remarks.append(at)
             yield from said
             yield from rules
+        yield from self._of_remarks(remarks)
         yield from self._of_steps(steps)
 
     def _new_parts(self, at: int, rules_seen: set[str]) -> list[Part]:
@@ -110,7 +122,7 @@ class HiddenTurns:
         elif message.role == "assistant" and self._transcript.kind(at) != "handover":
             following = self._transcript.after(self._transcript.place(at).mark)
             response = "\n".join(self._transcript.text_of("words", later) for later in following).strip()
-            text = message.text.rpartition("</think>")[2].strip()
+            text = split_off_the_thought(message.text).said.strip()
             if text and (at in self._answers or (response and message.calls)):
                 yield self._of_answer(at, prompts.ANSWER if at in self._answers else prompts.REMARK, text, response)
             for call in message.calls:
@@ -133,8 +145,14 @@ class HiddenTurns:
         elif at >= self._recent:
             forms = [Form(Rank.GIST, gist), Form(Rank.WORDS, typed), Form(Rank.STEPS, text)]
         else:
-            forms = [Form(Rank.WORDS, gist), Form(Rank.WORDS, typed), Form(Rank.BULK, text)]
+            rank = Rank.STATEMENTS if self._is_a_statement(at, typed) else Rank.WORDS
+            forms = [Form(rank, gist), Form(Rank.WORDS, typed), Form(Rank.BULK, text)]
         return ranked("message", heading, forms)
+
+    def _is_a_statement(self, at: int, text: str) -> bool:
+        """Return whether the message asked nothing, and the model answered it without a call."""
+        reply = self._transcript.after(self._transcript.place(at).mark).stop
+        return reply in self._answers and not any(mark in text for mark in _QUESTION_MARKS)
 
     def _heading_of_words(self, at: int) -> str:
         transcript = self._transcript
@@ -175,13 +193,36 @@ class HiddenTurns:
         forms = [Form(Rank.RECENT, both_ends(text, size)) for size in sizes]
         return ranked("earlier record", heading, [*forms, Form(Rank.RECENT, text)])
 
+    def _of_remarks(self, replies: list[int]) -> Iterator[Keep]:
+        """Yield what the model wrote beside its calls in these replies, such as a cause or a plan."""
+        if replies and replies[-1] < self._summarised:
+            replies = replies[-MOST_SUMMARISED_REMARKS:]
+        said = [self._remark_in(self._transcript.messages[at]) for at in replies]
+        if not (text := SEPARATOR.join(dict.fromkeys(filter(None, said)))):
+            return
+        if replies[-1] >= self._summarised:
+            yield essential("remark", prompts.REMARKS, text)
+        else:
+            forms = [Form(Rank.STEPS, both_ends(text, 2 * GIST)), Form(Rank.OLD, both_ends(text, 6 * GIST))]
+            yield replace(ranked("remark", prompts.REMARKS, forms), is_optional=True)
+
+    def _remark_in(self, reply: Message) -> str:
+        said = split_off_the_thought(reply.text).said
+        action = None if self._transcript.has_tools else compiled(self._transcript.profile.action).search(said)
+        return said[: action.start() if action else None].strip()
+
     def _of_steps(self, steps: list[Step]) -> Iterator[Keep]:
         if steps and steps[-1].at >= self._in_hand:
             yield calls_of_the_task_in_hand(steps)
         elif steps:
             is_recent = steps[-1].at >= self._recent
-            key = (calls_of_a_finished_task, steps[0].at, steps[-1].at, len(steps))
-            yield memoised(self._history.memo, key, lambda: calls_of_a_finished_task(steps, is_recent=is_recent))
+            is_summarised = steps[-1].at < self._summarised
+            key = (calls_of_a_finished_task, steps[0].at, steps[-1].at, len(steps), is_summarised)
+            yield memoised(
+                self._history.memo,
+                key,
+                lambda: calls_of_a_finished_task(steps, is_recent=is_recent, is_summarised=is_summarised),
+            )
 
 
 def _of_rules(part: Part) -> Keep:
@@ -199,7 +240,7 @@ def _of_rules(part: Part) -> Keep:
 def _record_in_a_handover(text: str) -> str:
     """Return a handover's text without its frame and its pins. The new handover has those that hold now."""
     record, _, end = text.partition(SEPARATOR)[2].partition(prompts.END_OF_THE_RECORD)
-    headings = (prompts.PLAN, prompts.OLDER_PLAN, prompts.RUNNING)
+    headings = (prompts.CHECKS, prompts.PLAN, prompts.OLDER_PLAN, prompts.RUNNING)
     still_to_do = [section for section in end.split(SEPARATOR) if section.startswith(headings)]
     record = record.removeprefix(f"{prompts.EARLIER_RECORD}\n").partition(SEPARATOR + prompts.PINNED)[0]
     return SEPARATOR.join([record.strip(), *still_to_do])

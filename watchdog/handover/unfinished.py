@@ -1,6 +1,7 @@
-"""Finds what is still to do: the model's plan, and the commands that have not been seen to end."""
+"""Finds what the work still needs: the model's plan, its checks, and the commands that have not been seen to end."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from .budget import Form, Keep, Rank, essential, ranked
 GIST = 600
 LONGEST_PLAN = 3000
 MOST_RUNNING_COMMANDS = 20
+MOST_CHECKS = 5
+LONGEST_CHECK = 200
 _NOT_THE_TASK = ("status", "id", "priority", "activeForm")
 _OPERATION = ("command", "action", "operation")
 
@@ -33,6 +36,23 @@ def unfinished(history: History) -> Iterator[Keep]:
     if running := still_running([*hidden, *(step for step in in_view if not step.running_id)], history):
         earlier = [prompts.EARLIER_CALLS] if len(running) > MOST_RUNNING_COMMANDS else []
         yield essential("running command", prompts.RUNNING, "\n".join([*earlier, *running[-MOST_RUNNING_COMMANDS:]]))
+
+
+def checks(history: History) -> Iterator[Keep]:
+    """Yield the hidden commands that tested or built the project, so that the model knows how that is done."""
+    every = memoised(history.memo, (checks, history.origin), lambda: _steps_that_check(history))
+    counts = Counter([command for at, command in reversed(every) if at < history.start])
+    if commands := [f"- {command}" for command, _ in counts.most_common(MOST_CHECKS)]:
+        forms = [
+            Form(Rank.GIST, f"{prompts.CHECKS}\n{commands[0]}"),
+            Form(Rank.ACTIONS, "\n".join([prompts.CHECKS, *commands])),
+        ]
+        yield Keep("list of checks", tuple(forms), is_optional=True)
+
+
+def _steps_that_check(history: History) -> list[tuple[int, str]]:
+    steps = steps_of(history, history.origin, len(history.messages))
+    return [(step.at, label(step.call, step.profile, LONGEST_CHECK)) for step in steps if step.is_a_check]
 
 
 def _steps_of_plans_and_commands(history: History) -> list[Step]:

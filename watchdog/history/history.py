@@ -4,15 +4,16 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
-from ..messages import Message, utf8
+from ..messages import Message, split_off_the_thought, utf8
 from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
 EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint"]
-"""What an edit is for. One of the kind "reasoning" only removes the reasoning."""
+"""What an edit is for. One of the kind "reasoning" only shortens that, or in an older store removes it."""
 ADDITIONS: tuple[EditKind, ...] = ("description", "alarm", "hint")
 """The kinds of edit that append their text to the message."""
 
@@ -38,7 +39,7 @@ class Edit:
 
     def applied_to(self, message: Message) -> Message:
         if self.kind == "reasoning":
-            return message.without_reasoning()
+            return message.with_reasoning(self.reasoning) if self.reasoning else message.without_reasoning()
         if self.kind in ADDITIONS:
             return message.with_text(f"{message.text}\n\n{self.text}")
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
@@ -83,6 +84,13 @@ class Handover:
         return self.origin is not None and not self.is_record
 
 
+class PinNote(NamedTuple):
+    """A note that tells the model which pins hold from there on."""
+
+    pins: tuple[str, ...]
+    text: str
+
+
 @dataclass(frozen=True)
 class History:
     """What the agent sent, together with all that lcs has changed in it."""
@@ -98,6 +106,8 @@ class History:
     pins: tuple[str, ...] = ()
     notes: Mapping[int, str] = field(default_factory=dict)
     """Notes on changes in the system prompt, by the index of the message that carries each."""
+    pin_notes: Mapping[int, PinNote] = field(default_factory=dict)
+    """The notes on changes of the pins, likewise."""
     known_anchors: KnownAnchors = field(default_factory=dict)
 
     @cached_property
@@ -193,7 +203,8 @@ class History:
             arguments = tuple(call.arguments for call in message.calls)
             edit = Edit(kind, place, self.newest_anchor, original, message.text, message.reasoning, arguments)
             if kind == "reasoning":
-                edit = replace(edit, text="", arguments=())
+                thought = message.reasoning or split_off_the_thought(message.text).thought
+                edit = replace(edit, text="", reasoning=thought, arguments=())
             edits[at] = (*edits.get(at, ()), edit)
         return replace(self, edits=edits)
 
@@ -242,7 +253,7 @@ class History:
         for at in self.edits:
             if self.start <= at < self.start + len(tail):
                 tail[at - self.start] = self.shown(at)
-        for at, note in self.notes.items():
+        for at, note in chain(self.notes.items(), ((at, note.text) for at, note in self.pin_notes.items())):
             if self.start <= at < self.start + len(tail):
                 message = tail[at - self.start]
                 texts = [message.text, note] if message.role == "tool" else [note, message.text]

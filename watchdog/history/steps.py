@@ -161,6 +161,11 @@ class Step:
             return not file_uses(self.call, self.profile)
         return self.role == "other" and not name_only_looks(self.call.name)
 
+    @property
+    def is_a_check(self) -> bool:
+        """Whether the step ran a command that tests, lints or builds."""
+        return self._was_run and self._command is not None and self._command.has_a_check
+
     def line(self) -> str:
         """Describe the step in one line: the call, what it changed, and how it ended."""
         call = label(self.waits_for or self.call, self.profile) + self._change()

@@ -7,6 +7,7 @@ from .. import prompts
 from ..history.cuts import without_large_arguments
 from ..history.history import History
 from ..history.steps import Step, step_at, steps_of
+from ..history.thoughts import last_thought
 from ..messages import Message
 from ..transcript.calls import label
 from ..transcript.outputs import readable
@@ -14,14 +15,17 @@ from ..transcript.parts import split_off_reminders
 
 LARGE_ARGUMENT = 400
 LONGEST_LABEL = 120
+FEW_BYTES = 8
 
 
 def without_old_reasoning(history: History) -> History:
-    """Remove the reasoning of all but the newest reply, where the model may be in the middle of a thought."""
+    """Shorten the reasoning of all but the newest reply, where the model may be in the middle of a thought."""
     edited = {}
     for at in history.transcript.replies[:-1]:
-        if at >= history.start and (shown := history.shown(at)).without_reasoning() is not shown:
-            edited[at] = shown.without_reasoning()
+        if at >= history.start and not history.is_edited(at, "reasoning"):
+            shown = history.shown(at)
+            if (shorter := shown.with_reasoning(last_thought(shown))).size < shown.size - FEW_BYTES:
+                edited[at] = shorter
     return history.with_edits("reasoning", edited) if edited else history
 
 

@@ -4,13 +4,16 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
 from ..bytes_per_token import CODE_BYTES_PER_TOKEN
-from ..handover.handover import folded, has_the_pins
+from ..handover.handover import folded, with_the_end_renewed
 from ..history.history import History
 from ..model import Model
-from ..transcript.tasks import possible_starts, start_of_the_task_in_hand
+from ..transcript.tasks import possible_starts, start_of_the_latest_message, start_of_the_task_in_hand
 from ..window import Window
 from .drop import with_old_steps_dropped, without_old_reasoning
 from .need import Method, Need, Offer
+
+TAILS_FOR_A_FOLLOW_UP = 2
+"""A new message mostly follows the last task up. So a fold first tries to leave this much of the newest work."""
 
 
 async def fold_and_drop(history: History, need: Need, model: Model) -> AsyncIterator[Offer]:
@@ -28,21 +31,24 @@ def folds(history: History, window: Window, target: float) -> Iterator[Offer]:
     """Offer ever smaller histories. Each makes all its changes at once, as the server reads again from the first."""
     for smaller in _ever_smaller(history, window):
         if method := _method_of(smaller, history):
-            yield Offer(_with_the_end_renewed(smaller, history, window), target, method, only_if_enough=True)
+            yield Offer(with_the_end_renewed(smaller, window.handover_bytes), target, method, only_if_enough=True)
 
 
 def _ever_smaller(history: History, window: Window) -> Iterator[History]:
     """Yield the history after each way in turn. Each is tried with the most recent turns spared, and then without."""
     history = without_old_reasoning(history)
     yield history
+    tail = window.tail * CODE_BYTES_PER_TOKEN
+    in_hand = start_of_the_task_in_hand(history.transcript)
     with_a_fold = {}
-    for spared in (window.tail * CODE_BYTES_PER_TOKEN, 0):
-        start = _start_after_a_fold(history, spared)
-        with_a_fold[spared] = folded(history, start, window.handover_bytes) if start > history.start else history
-        if start > history.start:
+    for spared in (TAILS_FOR_A_FOLLOW_UP * tail, tail, 0):
+        with_a_fold[spared] = _folded(history, in_hand, spared, window)
+        if with_a_fold[spared] is not history:
             yield with_a_fold[spared]
-    for spared, smaller in with_a_fold.items():
-        yield with_old_steps_dropped(smaller, spared)
+    for spared in (tail, 0):
+        yield with_old_steps_dropped(with_a_fold[spared], spared)
+    if (latest := start_of_the_latest_message(history.transcript)) > in_hand:  # those may have been tasks after all
+        yield with_old_steps_dropped(_folded(history, latest, 0, window), 0)
 
 
 def _method_of(smaller: History, history: History) -> Method | None:
@@ -54,18 +60,11 @@ def _method_of(smaller: History, history: History) -> Method | None:
     return "reasoning" if kinds else None
 
 
-def _with_the_end_renewed(smaller: History, history: History, window: Window) -> History:
-    """Write the handover's end again if it lacks a pin. It is otherwise left alone, to keep the cache."""
-    if smaller.start > history.start or has_the_pins(smaller):
-        return smaller
-    return folded(smaller, smaller.start, window.handover_bytes)
-
-
-def _start_after_a_fold(history: History, spared: int) -> int:
-    """Return the index up to which a fold hides. The task in hand stays, and so do the newest `spared` bytes."""
+def _folded(history: History, in_hand: int, spared: int, window: Window) -> History:
+    """Fold the turns before the index `in_hand`, apart from the newest `spared` bytes."""
     recent = history.start_of_the_newest(spared)
-    in_hand = start_of_the_task_in_hand(history.transcript)
     finished = [start for start in possible_starts(history.transcript, history.start) if start <= in_hand]
     if not finished or recent == history.start:
-        return history.start
-    return min((start for start in finished if start >= recent), default=finished[0])
+        return history
+    start = min((start for start in finished if start >= recent), default=finished[0])
+    return folded(history, start, window.handover_bytes) if start > history.start else history

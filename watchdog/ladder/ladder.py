@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 from ..history.history import History
+from ..history.pins import with_the_pins
 from ..model import Model
 from .compaction import summarise_the_oldest_part
 from .fold import fold_and_drop
@@ -52,7 +53,7 @@ async def fit(
         try:
             async for offer in rung(history, need, model):
                 method = _method_of(offer, history, need)
-                smaller = replace(offer.history, notes={}) if method else offer.history
+                smaller = with_the_pins(replace(offer.history, notes={}, pin_notes={})) if method else offer.history
                 size = await (compacted_model if method else model).count(smaller.view())
                 if offer.is_a_batch:
                     yield Change(smaller, method, used, size)

@@ -8,7 +8,7 @@ from .. import prompts
 from ..bytes_per_token import MOST_BYTES_PER_TOKEN
 from ..history.cuts import SHORTEST_TEXT, shortened
 from ..history.history import History
-from ..messages import Message, first_bytes, memoised, shared_length
+from ..messages import Message, first_bytes, memoised, shared_length, split_off_the_thought
 from ..model import Model, Reply
 from ..prompts import SUMMARY_START, UNREAD_RESULT, YOUR_ANSWER_WAS
 from ..window import Window
@@ -19,13 +19,8 @@ MOST_SENTENCES = 15
 TOKENS_PER_SENTENCE = 64  # ample, since a summary that runs over its limit is lost
 _ENGLISH = frozenset(["the", "and", "this", "that", "with", "it", "you", "what", "please", "not", "on", "now", "of"])
 
-# Some templates open the thinking themselves, so that the reply only closes it.
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
-_WRITTEN_CALL = re.compile(
-    r"<[|\uff5c]?tool[_\u2581]calls?[^>]*>\s*(?:[{<\[]|\w+\s*[\n<{(])|<function[=_ ]|<invoke |\[TOOL_CALLS\]"
-    r'|<\|python_tag\|>|to=functions\.|^(?:```\w*\s*)?\[?\s*\{\s*"(?:name|tool|tool_calls|function)"\s*:'
-    r"|^```\w*(?:sh|command)$|^<\w+>\s*<(?:command|path)>",
-    re.MULTILINE,
+_START_OF_A_BLOCK = re.compile(
+    r"^[ \t]*(?:<\S|```|\[?\s*\{|\[\w+[\](])|<[^\s<>]+>\s*(?:[<{\[]|\w+\s*[\n<{(:])|\]\w*[\[{]", re.MULTILINE
 )
 _NO_SUMMARY = re.compile(
     r"\W*\Z|\W*(?:ok(?:ay)?|sure|yes|no|(?:all )?done|understood|got it|none|n/a)\W*\Z"
@@ -93,14 +88,14 @@ async def summarise(seen: list[Message], asked: Instruction, window: Window, mod
 
 def usable_text(reply: Reply) -> str:
     """Return the summary in the reply, or raise NoSummary if there is none."""
-    text = _THINKING.sub("", reply.text, count=1).strip().removeprefix(SUMMARY_START).strip()
+    text = split_off_the_thought(reply.text).said.strip().removeprefix(SUMMARY_START).strip()
     if reply.error:
         raise NoSummary(reply.error)
     if reply.calls or _is_a_written_call(text):
         raise NoSummary("the model called a tool instead")
     if reply.stopped_short:
         raise NoSummary("the model did not finish it within the output limit")
-    if not text:
+    if not text or text.startswith("<think>"):
         raise NoSummary("the model gave no text")
     if len(text) < LONGEST_PREAMBLE and _NO_SUMMARY.match(text.replace("\u2019", "'")):
         raise NoSummary("the model answered with something else")
@@ -108,9 +103,12 @@ def usable_text(reply: Reply) -> str:
 
 
 def _is_a_written_call(text: str) -> bool:
-    """Return whether the text is a tool call in markup. A summary may mention markup, but does not consist of it."""
-    call = _WRITTEN_CALL.search(text)
-    return call is not None and call.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
+    """Return whether the text ends as a block of markup, code or JSON that begins near its start.
+
+    A summary may mention markup, but does not consist of it. That holds whichever syntax a model has for its calls.
+    """
+    block = _START_OF_A_BLOCK.search(text)
+    return block is not None and block.start() < LONGEST_PREAMBLE and text.endswith((">", "}", "]", "```"))
 
 
 def request_to_count(seen: list[Message], asked: str) -> list[Message]:

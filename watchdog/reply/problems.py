@@ -1,15 +1,12 @@
 """What can be wrong with a reply, and how to see that one has stalled."""
 
-import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..messages import Prompt
+from ..messages import Prompt, split_off_the_thought
 from ..model import Reply
+from ..transcript.tasks import COLONS
 from .stranded import start_of_a_written_call
-
-_COLONS = (":", "\N{FULLWIDTH COLON}")
-_THOUGHT_IN_TEXT = re.compile(r"\A(?:.*</think>|\s*<think>.*)", re.DOTALL)
 
 
 class Problem(Enum):
@@ -53,15 +50,15 @@ def stall_in(reply: Reply, prompt: Prompt) -> Finding | None:
     """Return a finding if the model stopped by itself, but before it had acted or answered."""
     if reply.calls or not reply.stopped_by_itself:
         return None
-    said = _THOUGHT_IN_TEXT.sub("", reply.text)  # some servers leave the reasoning there
-    if not said.strip():
+    said = split_off_the_thought(reply.text).said
+    if not said.strip() or said.lstrip().startswith("<think>"):
         sound = Prefix(_before_any_call(reply.reasoning, prompt), _before_any_call(reply.text, prompt).strip())
         return Finding(Problem.EMPTY if sound.is_empty else Problem.ONLY_REASONING, sound)
     if not prompt.may_call:
         return None
     if (text := _before_any_call(reply.text, prompt)) != reply.text:
         return Finding(Problem.CALL_IN_TEXT, Prefix(reply.reasoning, text))
-    if said.rstrip().rstrip("*_").endswith(_COLONS):
+    if said.rstrip().rstrip("*_").endswith(COLONS):
         # Models write a call after an empty line, and without one they would only stop again.
         breaks = "" if reply.text.endswith("\n") else "\n\n"
         return Finding(Problem.BROKE_OFF, Prefix(reply.reasoning, reply.text + breaks))

@@ -32,6 +32,8 @@ class CommandLine(NamedTuple):
     """False if all its commands only look, check, or apply a patch."""
     only_lists: bool = False
     """Whether it only looks, and begins with a program that prints a file, matches or names."""
+    has_a_check: bool = False
+    """Whether it tests, lints or builds."""
 
 
 class Recalls(NamedTuple):
@@ -60,6 +62,7 @@ def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> C
         hides_failure=_hides_failure(commands),
         may_have_effects=any(map(_may_have_effects, every)),
         only_lists=_only_lists(every),
+        has_a_check=any(is_a_check(command.texts) for command in every),
     )
 
 

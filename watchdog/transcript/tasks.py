@@ -1,10 +1,15 @@
 """Divides a history into tasks. A task runs from the user's words to the model's answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ..messages import T, memoised
+from ..messages import T, byte_length, memoised, split_off_the_thought
 from ..profiles.profile import compiled
 from .transcript import Transcript
+
+MOST_WORDS_OF_A_NUDGE = 3
+MOST_BYTES_OF_A_WORD = 30
+"""For languages that are written without spaces."""
+COLONS = (":", "\N{FULLWIDTH COLON}")
 
 
 def _once_per_transcript(work: Callable[[Transcript], T]) -> Callable[[Transcript], T]:
@@ -29,20 +34,39 @@ def answers_in(transcript: Transcript) -> list[int]:
 
 @_once_per_transcript
 def start_of_the_task_in_hand(transcript: Transcript) -> int:
-    """Return the index at which the latest task begins, or 0 if it is the first. It may be that of a result.
+    """Return the index at which the latest task begins, or 0 if it is the first. A nudge begins none."""
+    return next((start for start in _starts_after_answers(transcript) if not _may_be_a_nudge(transcript, start)), 0)
 
-    Only a message of the user's begins a task. The user turns that come with it, such as rules, belong to that task.
+
+def start_of_the_latest_message(transcript: Transcript) -> int:
+    """Return the index at which the latest task would begin if no message were a nudge."""
+    return next(_starts_after_answers(transcript), 0)
+
+
+def _starts_after_answers(transcript: Transcript) -> Iterator[int]:
+    """Yield where the user went on after each answer, newest first. It may be the index of a result.
+
+    The user turns that come with their message, such as rules, belong to it.
     """
     answers = set(answers_in(transcript))
     for reply, mark in zip(reversed(transcript.replies), reversed(transcript.marks), strict=True):
         following = transcript.after(mark)
-        has_spoken = any(map(transcript.is_from_the_user, following))
-        if reply in answers and has_spoken:
-            turns = (
+        if reply in answers and any(map(transcript.is_from_the_user, following)):
+            yield next(
                 at for at in following if transcript.messages[at].role == "user" or transcript.is_from_the_user(at)
             )
-            return next(turns)
-    return 0
+
+
+def _may_be_a_nudge(transcript: Transcript, start: int) -> bool:
+    """Return whether the model had stopped without an answer, or the user said too little to name a new task."""
+    mark = transcript.place(start).mark
+    reply = transcript.messages[transcript.index_of(mark)]
+    said = split_off_the_thought(reply.text).said.strip()
+    if not reply.calls and (not said or said.endswith(COLONS)):
+        return True
+    words = " ".join(transcript.text_of("words", at) for at in transcript.after(mark)).split()
+    is_short = len(words) <= MOST_WORDS_OF_A_NUDGE and all(byte_length(word) <= MOST_BYTES_OF_A_WORD for word in words)
+    return is_short and not any(character.isdigit() for word in words for character in word)
 
 
 def possible_starts(transcript: Transcript, earliest: int) -> list[int]:

@@ -24,6 +24,7 @@ from ..turn import Attempt, LastExchange, Outgoing, Setback, Turn
 from .fit import fit, set_the_state
 from .loop_alarm import sound_any_alarm
 from .opening import steady_the_opening
+from .pins import bring_the_pins, store_the_note_on_pins
 from .replay import answer_recalls, replay
 from .revise import store_edits
 from .windows import keep_a_measured_window, window_of
@@ -67,12 +68,16 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
             try:
                 attempt = replay(scope, attempt)
                 attempt = await steady_the_opening(scope, attempt)
+                attempt = bring_the_pins(scope, attempt)
                 if not scope.occasion.is_side:
                     attempt = answer_recalls(scope, attempt)
                     attempt = sound_any_alarm(scope, attempt)
                 if attempt.rescue:
                     attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))
-                return await fit(scope, attempt)
+                attempt = await fit(scope, attempt)
+                if scope.occasion.is_a_request:
+                    store_the_note_on_pins(scope, attempt)
+                return attempt
             except Superseded:
                 continue  # a command or another proxy has changed the prompt meanwhile, and that counts
     return attempt

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...dialects.values import Json
 from ...watchdog.cache.system_prompt import SteadyPrompt
 from ...watchdog.history.history import History
+from ...watchdog.history.pins import with_the_pins
 from ..draft import Draft, Request
 from ..identify.recognise import find, history_of, read_transcript
 from ..service import Service
@@ -23,7 +24,10 @@ def preview(service: Service, request: Request) -> Json:
     draft = replace(draft, extra_mends=conversation.extra_mends)
     history = history_of(store, conversation.id, transcript)
     revision = store.revisions.current_on(conversation.id, history.branch)
-    history = store.edits.replay(replace(conversation, revision=revision), history)
+    conversation = replace(conversation, revision=revision)
+    history = store.edits.replay(conversation, history)
+    history = replace(history, pins=store.pins.of(conversation.id), pin_notes=store.pin_notes.of(conversation, history))
+    history = with_the_pins(history)
     steady = store.steady.system_prompt(conversation.id, history.branch)
     if steady and steady.model_and_tools == SteadyPrompt.of(draft.prompt).model_and_tools:
         draft = draft.with_tools(steady.tool_forms)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...store.events import EventKind
 from ...store.revisions import Revision, RevisionKind
-from ...watchdog.handover.handover import basis_of, cleared_but_for_the_pins, is_outdated, rewritten, with_only_the_pins
+from ...watchdog.handover.handover import basis_of, is_outdated, rewritten, without_a_record
 from ...watchdog.opening.shrink import with_descriptions
 from ...watchdog.recall.recall import with_recalls
 from ..scope import Scope
@@ -65,10 +65,9 @@ def _named(revision: Revision) -> str:
 
 def _after_the_agents_compaction(scope: Scope, attempt: Attempt, what_happened: str) -> Attempt:
     history = attempt.history
-    if history.start == 0 and (history.pins or history.handover) and not history.has_an_echoed_handover:
-        history = with_only_the_pins(history)
-    pins = " lcs put your pins before it." if history.pins and history is not attempt.history else ""
-    event = scope.journal.event(EventKind.AGENTS_COMPACTION, what_happened + pins)
+    if history.start == 0 and history.handover:
+        history = without_a_record(history)
+    event = scope.journal.event(EventKind.AGENTS_COMPACTION, what_happened)
     revision = replace(new_revision(attempt, RevisionKind.AGENTS_COMPACTION), anchor=history.branch.newest_tip)
     return commit(scope, attempt, revision, event, history)
 
@@ -76,8 +75,7 @@ def _after_the_agents_compaction(scope: Scope, attempt: Attempt, what_happened: 
 def _cleared(scope: Scope, attempt: Attempt) -> Attempt:
     rearmed = "" if attempt.conversation.watchdog == "off" else ", and rearmed automatic compaction"
     event = scope.journal.event(EventKind.CLEAR, f"Cleared the history before your last message{rearmed}.")
-    cleared = cleared_but_for_the_pins(attempt.history)
-    attempt = commit(scope, attempt, new_revision(attempt, RevisionKind.CLEAR), event, cleared)
+    attempt = commit(scope, attempt, new_revision(attempt, RevisionKind.CLEAR), event, attempt.history.cleared())
     scope.store.command_done(scope.conversation_id, "clear")
     scope.journal.say(event.text)
     return attempt

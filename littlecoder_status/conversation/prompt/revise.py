@@ -27,7 +27,7 @@ from .opening import adopted, agents_draft, anchor_of_an_opening, with_draft
 
 _METHODS: dict[Method, str] = {
     "summary": "with a summary",
-    "reasoning": "by removing old reasoning",
+    "reasoning": "by shortening old reasoning",
     "fold": "by folding finished tasks into their answers",
     "drop": "by dropping old outputs",
     "digest": "without a new summary",
@@ -56,7 +56,11 @@ def compact(
     attempt = replace(attempt, fitted=replace(attempt.fitted, compaction=revision, is_estimated=is_estimated))
 
     adopts = bool(attempt.history.notes) or attempt.draft.prompt.system != attempt.turn.draft.prompt.system
-    opening = [_opening_row(scope, attempt, draft)] if adopts or draft.tool_forms != attempt.draft.tool_forms else []
+    opening = (
+        [_opening_row(scope, attempt, draft, revision.anchor)]
+        if adopts or draft.tool_forms != attempt.draft.tool_forms
+        else []
+    )
     event = scope.changes.event(EventKind.COMPACTION, describe_compaction(attempt), revision.freed)
     attempt = commit(scope, attempt, revision, event, change.history, opening)
     if adopts:
@@ -67,13 +71,13 @@ def compact(
 def remove_the_notes(scope: Scope, attempt: Attempt) -> Attempt:
     """Give the model the agent's current system prompt in the place of the notes, for which there is no room."""
     draft = agents_draft(attempt).with_tools(attempt.draft.tool_forms)
-    scope.store.edits.add(scope.conversation_id, [_opening_row(scope, attempt, draft)])
+    scope.store.edits.add(scope.conversation_id, [_opening_row(scope, attempt, draft, anchor_of_an_opening(attempt))])
     scope.changes.log(EventKind.SYSTEM_PROMPT, "Took up the agent's current system prompt: the notes did not fit.")
     return with_draft(replace(attempt, history=replace(attempt.history, notes={})), draft)
 
 
-def _opening_row(scope: Scope, attempt: Attempt, draft: Draft) -> NewRow:
-    return system_prompt_row(anchor_of_an_opening(attempt), adopted(scope, attempt, draft.tool_forms))
+def _opening_row(scope: Scope, attempt: Attempt, draft: Draft, anchor: str) -> NewRow:
+    return system_prompt_row(anchor, adopted(scope, attempt, draft.tool_forms))
 
 
 def describe_compaction(attempt: Attempt) -> str:

@@ -26,7 +26,7 @@ _EDITED = {
     "description": "(with the tool's description)",
     "alarm": "(with a loop alarm)",
     "hint": "(with a hint)",
-    "reasoning": "(without its reasoning)",
+    "reasoning": "(with less reasoning)",
     "drop": "(dropped)",
     "cut": "(cut)",
     "shorten": "(cut)",
