@@ -26,8 +26,9 @@ OF_THE_PROXY = [
 ]
 ON_LLAMA_SERVER = ["amplification", "hybrid", "idle", "opening", "warm_start"]
 BENCHMARKS = OF_THE_PROXY + ON_LLAMA_SERVER
-ONLY_BY_NAME = ["rescues", "loops", "retention", "templates", "tool_calls"]
+ONLY_BY_NAME = ["habits", "rescues", "loops", "retention", "templates", "tool_calls"]
 OPTIONS = {
+    "habits": ["upstream", "recordings", "only"],
     "rescues": ["only"],
     "loops": ["recordings", "only"],
     "retention": ["upstream", "model", "only"],
@@ -44,7 +45,9 @@ def arguments():
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; a folder may follow recorded or loops"
     )
-    parser.add_argument("--upstream", metavar="URL", help="for retention and tool_calls: your own model's server")
+    parser.add_argument(
+        "--upstream", metavar="URL", help="for habits, retention and tool_calls: your own model's server"
+    )
     parser.add_argument("--model", help="for retention: its name, if the server has several")
     parser.add_argument("--prompts", metavar="FOLDER", help="for recorded: write each compacted prompt there")
     parser.add_argument("--templates", metavar="FOLDER", help="for templates: chat templates to try")
@@ -54,7 +57,7 @@ def arguments():
     given = parser.parse_intermixed_args()
     given.recordings = None
     for before, name in pairwise(given.names):
-        if before in ("recorded", "loops") and name not in known:
+        if before in ("recorded", "loops", "habits") and name not in known:
             given.recordings = name
     given.names = [name for name in given.names if name != given.recordings]
     if unknown := set(given.names) - set(known):
