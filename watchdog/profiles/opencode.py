@@ -44,6 +44,7 @@ OPENCODE = Profile(
     parent_header="x-parent-session-id",
     own_compaction='"compaction": {"auto": false, "prune": false} in opencode.json',
     side_requests='"agent": {"title": {"disable": true}} in opencode.json',
+    returns_reasoning='"npm": "@ai-sdk/openai-compatible" for the provider in opencode.json',
     commands=("opencode",),
     remedies=WITHOUT_PRUNING,
 )

@@ -82,6 +82,8 @@ PI = Profile(
     failed=r'\A(?:Tool \S+ not found\Z|Tool call "\w+" was not executed'
     r"|Tool execution was blocked|Validation failed for)",
     own_compaction='"compaction": {"enabled": false} in ~/.pi/agent/settings.json',
+    returns_reasoning='"compat": {"requiresThinkingAsText": false} for the model in ~/.pi/agent/models.json, '
+    'or on the Messages API "compat": {"allowEmptySignature": true}',
     commands=("pi", "little-coder"),
     remedies=WITHOUT_PRUNING,
 )

@@ -137,6 +137,8 @@ class Profile:
     """The setting that switches the agent's own compaction off, and where it goes."""
     side_requests: str = ""
     """The setting that switches its side requests off, and where it goes."""
+    returns_reasoning: str = ""
+    """The setting with which it sends the model's reasoning back, and where it goes."""
     remedies: Mapping[str, str] = field(default_factory=dict)
     """What `lcs why` advises under `lcs run`, by the cause of a cache miss."""
 
