@@ -39,7 +39,14 @@ REMARKS = "# What you wrote on the way"
 QUOTE = "<quote>\n{text}\n</quote>"
 PROPOSAL = "# You put this to the user"
 STEPS = "# Your tool calls ({count})"
-FILES = {"changed": "Changed", "perhaps changed": "Perhaps changed", "read": "Read", "partly read": "Partly read"}
+FILES = {
+    "changed": "Changed",
+    "perhaps changed": "Perhaps changed",
+    "removed": "Removed",
+    "perhaps removed": "Perhaps removed",
+    "read": "Read",
+    "partly read": "Partly read",
+}
 IN_FOLDER = " (all in {folder})"
 MORE_FILES = "{count} earlier files"
 ACTION = "Ran: {call}"
@@ -70,6 +77,8 @@ WRITTEN = "# A part of {path}, as your edit in the record left it"
 PINNED = "# Pinned by the user"
 END_OF_THE_PINS = "[End of what the user has pinned.]"
 CHECKS = "# Commands with which you checked your work"
+LOADED_TOOLS = "# Tools that you fetched for the task in hand, with: {call}"
+TOOLS_LEFT_OUT = "[Left out: the tools that you fetched with: {call}. Fetch them again before you call one.]"
 PLAN = "# Your plan at the end of the record"
 OLDER_PLAN = "# An older plan of yours (the user has written since, so it may no longer apply)"
 RUNNING = "# Commands from the record that were not seen to end (they may have ended since)"
@@ -107,6 +116,7 @@ CUT = "[Only the first {extent} are shown, to fit the context window: this resul
 NEXT_LINE = "The next is line {number}."
 LINES_THAT_FIT = "About {count} of its lines fit at a time."
 TOO_LARGE = "Do not request it whole again. Search it, or read a line range."
+ONE_LONG_LINE = "Do not request it whole again. It is one line, so have a command pick out the part that you need."
 TOO_MANY = "The results of this turn did not fit together. Request fewer at a time, or read a line range."
 TELL_THE_USER = "Tell the user that you have not seen all of it."
 
@@ -116,6 +126,9 @@ NO_LONGER_HOLDS = "[These lines no longer hold:]"
 NOW_HOLDS = "[These lines hold now, as a part of the system prompt:]"
 PASSAGE = 'All from "{first}" to "{last}"'
 END_OF_THE_CHANGE = "[End of the change to the system prompt.]"
+
+# A clock that is held steady
+CLOCK_HAS_MOVED = "[This note is from the harness. Its clock, which shows {held} above, now shows {current}.]"
 
 # A change of the pins
 PINS_CHANGED = "[The user has pinned the following, which holds from here on. No other pin does.]"

@@ -68,6 +68,17 @@ class Draft:
             return self
         return replace(self, body=self.dialect.with_system(self.body, text), prompt=replace(self.prompt, system=text))
 
+    def with_tools_in_order(self, order: tuple[str, ...]) -> "Draft":
+        """Return the draft with its tools in the order of these names, if it has just those tools."""
+        names = self.prompt.tool_names
+        if names == order or sorted(names) != sorted(order):
+            return self
+        by_name: dict[str, list[Json]] = {}
+        for name, tool in zip(names, self.body["tools"], strict=True):
+            by_name.setdefault(name, []).append(tool)
+        body = self.body | {"tools": [by_name[name].pop(0) for name in order]}
+        return replace(self, body=body, prompt=self.dialect.read(body))
+
     def with_tools(self, forms: ToolForms) -> "Draft":
         """Shrink these tools. Call it on a draft whose tools are still the agent's."""
         if not forms:

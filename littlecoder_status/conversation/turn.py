@@ -14,6 +14,7 @@ from ..watchdog.meter import Usage
 from ..watchdog.model import Reply
 from ..watchdog.reply.problems import Prefix
 from ..watchdog.reply.remedies import Rescue
+from ..watchdog.transcript.clock import HeldClock
 from ..watchdog.transcript.identity import Reason
 from ..watchdog.transcript.transcript import Transcript
 from ..watchdog.window import Window
@@ -36,6 +37,7 @@ class Turn:
     """The line for the log, if the agent has just replaced its history."""
     slot: Json = field(default_factory=dict)
     """The options that keep lcs's own requests in the conversation's slot."""
+    held_clock: HeldClock | None = None
 
     @property
     def conversation_id(self) -> str:

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..watchdog.messages import byte_length
@@ -31,20 +32,26 @@ def definitions_in(tools: str) -> list[Definition]:
 @functools.lru_cache(maxsize=4)
 def shrunk(tools: str, forms: ToolForms) -> Shrunk:
     """Return the tools, which come as JSON, each in the form that is named for it."""
-    form_of = dict(forms)
+    chosen = {one.name: one for one in forms}
     written = []
     descriptions = {}
     signatures = {}
     for tool in json.loads(tools):
         definition = _definition_of(tool)
-        if definition and (form := form_of.get(definition.name)):
-            tool = _with_definition(tool, in_the_form(definition, form))
+        if definition and definition.name in chosen:
+            _, form, values = chosen[definition.name]
+            smaller = in_the_form(definition, form)
+            tool = _with_definition(tool, replace(smaller, description=_followed_by(values, smaller.description)))
             if form != "lossless":
                 descriptions[definition.name] = full_description(definition)
             if form == "signature" and (signature := signature_of(definition)):
-                signatures[definition.name] = signature
+                signatures[definition.name] = _followed_by(values, signature)
         written.append(tool)
     return Shrunk(written, json.dumps(_printed(written, signatures), ensure_ascii=False), descriptions, signatures)
+
+
+def _followed_by(values: str, text: str) -> str:
+    return f"{text} {values}" if values else text
 
 
 def with_signatures(body: Json, chat_tools: list[Json], signatures: dict[str, str]) -> Json:
@@ -76,7 +83,7 @@ def _with_definition(tool: Json, definition: Definition) -> Json:
     if "function" in tool:
         return tool | {"function": _with_definition(tool["function"], definition)}
     fields = {"description": definition.description, _schema_key(tool): definition.parameters}
-    return tool | {key: value for key, value in fields.items() if tool.get(key)}
+    return tool | {key: value for key, value in fields.items() if value or tool.get(key)}
 
 
 def _schema_key(function: Json) -> str:

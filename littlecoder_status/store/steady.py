@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from ..watchdog.cache.system_prompt import SteadyPrompt
+from ..watchdog.opening.shrink import ToolForm
 from ..watchdog.transcript.branch import Branch, mark_in
 from ..watchdog.transcript.transcript import Place
 from .database import Connection, NewRow, insert_for
@@ -34,9 +35,10 @@ class Steady:
         query = "SELECT content FROM system_prompts WHERE conversation = ? AND anchor = ?"
         content = json.loads(self._read(query, (conversation, furthest))[0][0])
         notes = tuple((Place(*place), note) for place, note in content["notes"])
-        forms = tuple((name, form) for name, form in content.get("tool_forms", []))
+        forms = tuple(ToolForm(*fields) for fields in content.get("tool_forms", []))
+        order = tuple(content.get("tool_order", []))
         current = content["current"] or content["forwarded"]
-        return SteadyPrompt(content["forwarded"], current, content.get("model_and_tools"), notes, forms)
+        return SteadyPrompt(content["forwarded"], current, content.get("model_and_tools"), notes, forms, order)
 
     def set_system_prompt(self, conversation: str, anchor: str, steady: SteadyPrompt) -> None:
         recent = f"SELECT rowid FROM system_prompts WHERE conversation = ?1 ORDER BY 1 DESC LIMIT {MOST_SYSTEM_PROMPTS}"
@@ -53,5 +55,6 @@ def system_prompt_row(anchor: str, steady: SteadyPrompt) -> NewRow:
         "model_and_tools": steady.model_and_tools,
         "notes": steady.notes,
         "tool_forms": steady.tool_forms,
+        "tool_order": steady.tool_order,
     }
     return NewRow("system_prompts", {"anchor": anchor, "content": json.dumps(content)})

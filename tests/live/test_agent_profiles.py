@@ -55,7 +55,7 @@ AGENTS = {
         lambda path: ("exec_command", {"cmd": f"cat {path}"}),
         lambda path, old: ("exec_command", {"cmd": patch(path, old)}),
         lambda command: ("exec_command", {"cmd": command, "yield_time_ms": 2000}),
-        ['failed, exit code 3: "no rule for it"', "still running, session ID "],
+        ['failed, exit code 3: "no rule for it"', "went on in the background, session ID "],
     ),
     "cline": (
         homes.cline_environment,

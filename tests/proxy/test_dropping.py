@@ -87,3 +87,16 @@ def test_a_custom_call_that_loses_its_input_has_an_empty_string(proxy, server, w
 
     [call] = [item for item in server.seen[-1].body["input"] if item["type"] == "custom_tool_call"]
     assert call["input"] == "", json.dumps(call)[:200]
+
+
+@pytest.mark.every_api
+def test_calls_that_share_an_id_keep_their_own_results_through_a_drop(proxy, server, api):
+    agent = Agent(proxy.url, api).as_("pi").add_user("Go.")
+    failure = f"{filler(900)}\nno rule\n\nCommand exited with code 2"
+    agent.add_calls(("bash", {"command": "make a"}, f"{filler(900)}\nbuilt"), ("bash", {"command": "make b"}, failure))
+    reply, first, second = agent.messages[-3:]
+    reply["tool_calls"][1]["id"] = second["tool_call_id"] = first["tool_call_id"]
+    agent.add_reads(2400).add_reads(2400).add_reads(400).send()
+    stubs = [message["content"] for message in server.seen[-1].messages if message["role"] == "tool"]
+    assert 'from make a: "built"' in stubs[0]
+    assert 'from make b: failed, exit code 2: "no rule"' in stubs[1]

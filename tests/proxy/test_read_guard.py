@@ -49,7 +49,7 @@ def test_parallel_results_share_a_budget_and_the_largest_goes_first(agent, serve
 def test_one_endless_line_of_any_tool_is_cut(agent, server):
     agent.add_user("Go.").add_calls(("bash", {"command": "cat x"}, "字" * 200_000)).send()
     [cut] = results(server.seen[-1])
-    assert "1 lines (600000 bytes)" in cut
+    assert "1 line (600000 bytes)" in cut
     assert len(cut) < 2000
 
 

@@ -175,3 +175,27 @@ def test_without_a_steady_prompt_the_tools_are_still_steady_and_the_prompt_is_no
     assert server.seen[-1].fresh < 160
     proxy.close()
     assert not any(b"Keep this private." in file.read_bytes() for file in state.iterdir() if file.is_file())
+
+
+@pytest.mark.every_api
+def test_a_shrunken_tool_shows_its_values_before_its_first_call(proxy, server, api):
+    agent = crowded(proxy.url, api=api)
+    [wiki] = [tool["function"] for tool in agent.options["tools"] if tool["function"]["name"] == "wiki_0"]
+    wiki["description"] += "\n\nSpaces:\n- ops: Runbooks. They are old.\n- dev: Designs."
+    agent.ask("Go.")
+    agent.read(20)
+    for seen in server.of_kind("turn"):
+        assert functions_in(seen)["wiki_0"]["description"] == "Ask wiki. [ops: Runbooks.] [dev: Designs.]"
+
+
+@pytest.mark.every_api
+def test_the_same_tools_in_another_order_keep_the_cache(proxy, server, api):
+    agent = crowded(proxy.url, api=api)
+    agent.ask("Go.")
+    agent.read(200)
+    before = server.seen[-1]
+    agent.options["tools"] = agent.options["tools"][::-1]
+    agent.read(20)
+    assert server.seen[-1].body["tools"] == before.body["tools"]
+    assert server.seen[-1].cached >= before.prompt - 16
+    assert "Kept the tools in the order" in lcs("log").stdout

@@ -1,11 +1,14 @@
 """A system prompt that changes in mid-run does not cost the history."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import Say
 from lab.product import Proxy, conversations, lcs, status
 from lab.stand_in import StandIn
+from littlecoder_status.conversation.identify import assign
 from littlecoder_status.watchdog import prompts
 
 BASE = "You are a coding agent.\n" + filler(600, "rule")
@@ -228,3 +231,26 @@ def test_two_projects_that_open_alike_each_keep_their_system_prompt(proxy, serve
     for agent in agents:
         agent.read(100)
         assert server.seen[-1].messages == agent.body["messages"]
+
+
+def test_the_model_learns_in_the_newest_turn_that_a_held_clock_has_moved_far(proxy, server, monkeypatch):
+    class Clock:
+        time = datetime(2026, 1, 5, 10, 0)
+
+        def now(self, zone=None):
+            return self.time
+
+    clock = Clock()
+    monkeypatch.setattr(assign, "datetime", clock)
+    agent = Agent(proxy.url, system=f"{RULES}\nIt is 10:00.").add_user("Go.")
+    agent.read(20)
+    for minutes, notes in [(10, 0), (180, 1), (10, 1), (60, 2)]:
+        before = server.seen[-1]
+        clock.time += timedelta(minutes=minutes)
+        agent.system = f"{RULES}\nIt is {clock.time:%H:%M}."
+        agent.read(20)
+        assert extends(server.seen[-1], before)
+        assert server.seen[-1].text.count("now shows") == notes
+    note = prompts.CLOCK_HAS_MOVED.format(held="10:00", current="14:20")
+    assert server.seen[-1].messages[-1]["content"].endswith(note)
+    assert lcs("log").stdout.count("Told the model the time") == 2

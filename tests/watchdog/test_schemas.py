@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from littlecoder_status.watchdog.opening.schemas import Definition, full_description, in_the_form
 from littlecoder_status.watchdog.opening.signatures import signature_of
+from littlecoder_status.watchdog.opening.values import values_in
 
 TEXT = {"type": "string"}
 
@@ -115,3 +116,19 @@ def test_the_slim_form_loses_the_prose_at_every_depth_and_nothing_else(pair):
 def test_a_signature_names_every_parameter_or_there_is_none(schema, written):
     definition = Definition("find", "Find it. Be quick.", {"properties": {"what": schema}, "required": ["what"]})
     assert signature_of(definition) == (written and f"find(what: {written}) Find it.")
+
+
+@pytest.mark.parametrize(
+    ("description", "parameter", "values"),
+    [
+        ("Go.\n- scout: Looks. Fast.\n- **code-review**: Reads.", {}, "[scout: Looks.] [code-review: Reads.]"),
+        ("启动。\n- scout\uff1a查找文件。很快。", {}, "[scout: 查找文件。]"),
+        ("Load one.\n<skill><name>pdf</name></skill><skill><name>xlsx</name></skill>", {}, "[pdf, xlsx]"),
+        ("", {"description": "Die Stufe. Eine von hoch, mittel, tief."}, "[kind: Eine von hoch, mittel, tief.]"),
+        ("", {"description": 'The type. Use "fork" to inherit.'}, '[kind: Use "fork" to inherit.]'),
+        ("", {"description": 'Use "a".', "enum": ["a"]}, ""),
+        ("Go.\n- Use it when you are stuck: it helps.", {"description": "It's the user's, or not."}, ""),
+    ],
+)
+def test_values_that_only_the_prose_names_are_found(description, parameter, values):
+    assert values_in(Definition("task", description, with_parameters(kind=TEXT | parameter))) == values

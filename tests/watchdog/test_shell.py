@@ -47,7 +47,7 @@ def step(profile, *call):
         ("cp a.py src/b.py d", "d/a.py changed, d/b.py changed"),
         ("cp a.py b.py && cp .env.example .env", "b.py changed, .env changed"),
         ("cp a.py backup; cp -n a.py b.py; cp a.conf conf.d; cp -t $D a", ""),
-        ("mv a.py lib/", "a.py changed, lib/a.py changed"),
+        ("mv a.py lib/", "a.py removed, lib/a.py changed"),
         (r"rm build\old.py", ""),
         (r"cd /d C:\web && echo > f", ""),
         (r"touch my\ file 'app/[id].tsx' -- -f", "my file changed, app/[id].tsx changed, -f changed"),

@@ -1,7 +1,7 @@
 """Holds a system prompt steady: the model keeps the one that it first read, and the newest turn says what changed."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from .. import prompts
@@ -28,10 +28,12 @@ class SteadyPrompt:
     notes: tuple[tuple[Place, str], ...] = ()
     tool_forms: ToolForms = ()
     """The tools that are shrunk. They change only when the cache is lost anyway."""
+    tool_order: tuple[str, ...] = field(default=(), compare=False)
+    """The tools' names, in the order in which the model has read them. Empty in a row of an earlier format."""
 
     @classmethod
     def of(cls, prompt: Prompt) -> "SteadyPrompt":
-        return cls(prompt.system, prompt.system, digest(prompt.model, prompt.tools))
+        return cls(prompt.system, prompt.system, digest(prompt.model, prompt.tools), tool_order=prompt.tool_names)
 
     def notes_in(self, transcript: Transcript) -> dict[int, str] | None:
         """Return the notes by the index of their message, or None if one has lost its message, as after a rewind."""
@@ -48,7 +50,7 @@ class SteadyPrompt:
         if self.model_and_tools not in (None, adopted.model_and_tools) or self.notes_in(transcript) is None:
             return adopted
         if prompt.system == self.current:
-            return replace(self, model_and_tools=adopted.model_and_tools)
+            return replace(self, model_and_tools=adopted.model_and_tools, tool_order=adopted.tool_order)
         newest = len(transcript) - 1
         has_a_new_turn = -1 < transcript.newest_reply < newest
         if not (prompt.system and self.current and has_a_new_turn):
@@ -62,7 +64,7 @@ class SteadyPrompt:
         notes = (*self.notes, (transcript.place(newest), note)) if note else self.notes
         if is_large or sum(byte_length(text) for _, text in notes) > room // 4:
             return adopted
-        return SteadyPrompt(self.forwarded, prompt.system, adopted.model_and_tools, notes)
+        return replace(adopted, forwarded=self.forwarded, notes=notes)
 
 
 def _note_on_the_change(old: str, new: str) -> str | None:

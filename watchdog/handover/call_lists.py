@@ -22,6 +22,12 @@ class _Detail(NamedTuple):
 LONGEST_PATH = 300
 LONGEST_ACTION = 90
 SHORTEST_SHARED_FOLDER = 20
+_OVERTAKEN_BY = {
+    "removed": ("changed", "perhaps changed"),
+    "changed": ("removed", "perhaps removed"),
+    "perhaps changed": ("removed",),
+}
+"""The earlier uses of a file that each use makes untrue."""
 _IN_HAND = (_Detail(Rank.GIST, 12, 1), _Detail(Rank.STEPS, 100, 12), _Detail(Rank.OLD, 100, 60))
 _FOLDED = (_Detail(Rank.ESSENTIAL, 12, 20),)
 """For a task that no summary stands for."""
@@ -68,8 +74,11 @@ def _paths_by_use(steps: list[Step]) -> dict[str, list[str]]:
     names = shortest_names(file.path for file in files)
     paths: dict[str, dict[str, None]] = {use: {} for use in prompts.FILES}
     for file in files:
-        paths[file.use][names[file.path]] = None
-    better = {"partly read": paths["read"], "perhaps changed": paths["changed"]}
+        name = names[file.path]
+        paths[file.use][name] = None
+        for use in _OVERTAKEN_BY.get(file.use, ()):
+            paths[use].pop(name, None)
+    better = {"partly read": paths["read"], "perhaps changed": paths["changed"], "perhaps removed": paths["removed"]}
     return {use: [path for path in paths[use] if path not in better.get(use, ())] for use in paths}
 
 

@@ -82,7 +82,10 @@ class HiddenTurns:
             if said is None:
                 parts = self._new_parts(at, rules_seen)
                 said = list(self._said_at(at, parts))
-                rules = [_of_rules(part) for part in parts if part.kind == "rules"]
+                is_in_use = at >= self._in_hand and self._transcript.is_loaded(at)
+                rules = [
+                    _of_rules(part, Rank.GIST if is_in_use else Rank.RULES) for part in parts if part.kind == "rules"
+                ]
                 if at < self._summarised and all(part.kind != "rules" for part in self._transcript.parts(at)):
                     known[at] = said
             if said and (steps or remarks):
@@ -225,15 +228,15 @@ class HiddenTurns:
             )
 
 
-def _of_rules(part: Part) -> Keep:
+def _of_rules(part: Part, rank: Rank) -> Keep:
     """Return the keep of some rules. A skill can be loaded again, so its name ranks above the start of other rules."""
     if part.name:
         name = one_line(part.name, 60)
         named = Form(Rank.GIST, prompts.SKILL_LEFT_OUT.format(name=name))
-        whole = Form(Rank.RULES, f"{prompts.SKILL.format(name=name)}\n{part.text}")
+        whole = Form(rank, f"{prompts.SKILL.format(name=name)}\n{part.text}")
     else:
         named = Form(Rank.STEPS, prompts.RULES_LEFT_OUT.format(start=one_line(part.text, 60)))
-        whole = Form(Rank.RULES, f"{prompts.RULES}\n{part.text}")
+        whole = Form(rank, f"{prompts.RULES}\n{part.text}")
     return Keep("skill" if part.name else "set of rules", (named, whole))
 
 

@@ -1,4 +1,4 @@
-"""Finds what the work still needs: the model's plan, its checks, and the commands that have not been seen to end."""
+"""Finds what the work still needs: the model's plan, its checks, its fetched tools, and what it left running."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ from ..history.history import History
 from ..history.steps import Step, steps_of
 from ..messages import memoised
 from ..transcript.calls import label
+from ..transcript.tasks import start_of_the_task_in_hand
 from .budget import Form, Keep, Rank, essential, ranked
 
 GIST = 600
@@ -23,7 +24,7 @@ _OPERATION = ("command", "action", "operation")
 
 
 def unfinished(history: History) -> Iterator[Keep]:
-    """Yield the hidden plan if it has open entries, and the hidden commands that are still running."""
+    """Yield the hidden plan if it has open entries, fetched tools, and the commands and sub-agents that still run."""
     steps = memoised(history.memo, (unfinished, history.origin), lambda: _steps_of_plans_and_commands(history))
     hidden = [step for step in steps if step.at < history.start]
     in_view = [step for step in steps if step.at >= history.start]
@@ -32,6 +33,7 @@ def unfinished(history: History) -> Iterator[Keep]:
         written_at = max(step.at for step in steps if step.role in ("plan", "task"))
         is_older = (history.transcript.latest_words() or 0) > written_at
         yield _keep_of_the_plan(prompts.OLDER_PLAN if is_older else prompts.PLAN, plan)
+    yield from _fetched_tools(hidden, start_of_the_task_in_hand(history.transcript))
     # A later poll may have shown a hidden command to end. One that began later is in view.
     if running := still_running([*hidden, *(step for step in in_view if not step.running_id)], history):
         earlier = [prompts.EARLIER_CALLS] if len(running) > MOST_RUNNING_COMMANDS else []
@@ -57,7 +59,16 @@ def _steps_that_check(history: History) -> list[tuple[int, str]]:
 
 def _steps_of_plans_and_commands(history: History) -> list[Step]:
     steps = steps_of(history, history.origin, len(history.messages))
-    return [step for step in steps if step.role in ("plan", "task", "wait") or step.running_id]
+    return [step for step in steps if step.role in ("plan", "task", "wait", "tool search") or step.running_id]
+
+
+def _fetched_tools(steps: list[Step], since: int) -> Iterator[Keep]:
+    """Yield each different result of a search for tools from the index `since` on. The model cannot call them blind."""
+    searches = [step for step in steps if step.role == "tool search" and step.at >= since and step.verdict != "failed"]
+    for text, step in {step.result.text: step for step in searches if step.result and step.result.text}.items():
+        call = label(step.call, step.profile)
+        named = Form(Rank.GIST, prompts.TOOLS_LEFT_OUT.format(call=call))
+        yield Keep("fetched tool", (named, Form(Rank.GIST, f"{prompts.LOADED_TOOLS.format(call=call)}\n{text}")))
 
 
 def _keep_of_the_plan(heading: str, plan: list[str]) -> Keep:
@@ -114,9 +125,11 @@ def _add_or_update_task(step: Step, tasks: dict[str, dict[str, Any]]) -> None:
 
 
 def still_running(steps: list[Step], history: History) -> list[str]:
-    """Return a line for each command that no later result or notice from the agent has shown to end."""
+    """Return a line for each command or sub-agent that no later result or notice has shown to end."""
     running: dict[str, Step] = {}
     for step in steps:
+        for name in step.ended_ids:
+            running.pop(name, None)
         if step.running_id:
             running.setdefault(step.running_id, step)
         elif step.role == "wait" and (step.exit_code is not None or step.verdict in ("done", "failed")):
@@ -125,7 +138,7 @@ def still_running(steps: list[Step], history: History) -> list[str]:
             if "all" in step.call.parsed().values():
                 running.clear()
     return [
-        f"- {label(step.call, step.profile)}: session ID {name}"
+        f"- {label(step.call, step.profile)}: {step.handle}"
         for name, step in running.items()
         if not history.transcript.reports_the_end_of(name, step.at)
     ]

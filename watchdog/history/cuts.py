@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import prompts
 from ..messages import Call, Message, byte_length, first_bytes, last_bytes
 from ..profiles.profile import Profile, compiled
-from ..transcript.outputs import readable
+from ..transcript.outputs import own_text
 from ..transcript.parts import split_off_reminders
 
 LINES = 30
@@ -33,9 +33,9 @@ class _Head(NamedTuple):
 def cut_output(text: str, max_bytes: int, profile: Profile, read: Call | None, advice: str) -> str:
     """Cut a new output. A file, which `read` asked for, keeps its first 30 lines. Any other keeps its last 30 too."""
     framed, reminders = split_off_reminders(text, profile)
-    output = readable(framed).removesuffix("\n")
+    output = own_text(framed, profile).removesuffix("\n")
     lines = output.split("\n")
-    size = f"{len(lines)} lines ({byte_length(text)} bytes)"
+    size = f"{len(lines)} {'lines' if len(lines) > 1 else 'line'} ({byte_length(text)} bytes)"
     if read:
         head = _head(lines, max_bytes)
         extent = head.extent

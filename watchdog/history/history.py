@@ -12,9 +12,9 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint"]
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint", "clock"]
 """What an edit is for. One of the kind "reasoning" only shortens that, or in an older store removes it."""
-ADDITIONS: tuple[EditKind, ...] = ("description", "alarm", "hint")
+ADDITIONS: tuple[EditKind, ...] = ("description", "alarm", "hint", "clock")
 """The kinds of edit that append their text to the message."""
 
 

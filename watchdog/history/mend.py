@@ -10,9 +10,9 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import groupby
 
-from ..messages import Call, Message, memoised, once_per_message
+from ..messages import Call, Message, digest, memoised, once_per_message
 from ..prompts import IMAGE_FOLLOWS, IMAGE_OF_A_RESULT, NO_FIRST_TURN, NO_RESULT, STRAY_RESULT, USER_THEN_WROTE
-from .refused import JOIN_WORDS, MOVE_IMAGES, PLAIN_FORM, ExtraMend, without_what_is_refused
+from .refused import JOIN_WORDS, MOVE_IMAGES, OWN_IDS, PLAIN_FORM, ExtraMend, has_a_shared_id, without_what_is_refused
 
 
 class Fault(StrEnum):
@@ -23,6 +23,7 @@ class Fault(StrEnum):
     INVALID_ARGUMENTS = "arguments that are not JSON"
     MISSING_RESULT = "a call without a result"
     STRAY_RESULT = "a result without a call"
+    SHARED_ID = "calls that share an id"
     NO_FIRST_USER_TURN = "no opening user turn"
     IMAGE_IN_RESULT = "an image in a result"
     USER_TURN_AFTER_RESULT = "a user turn straight after a result"
@@ -32,6 +33,8 @@ class Fault(StrEnum):
     REFUSED_TEXT = "a text"
 
 
+ID_LENGTH = 9
+"""Mistral's templates take no other."""
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -48,6 +51,8 @@ def mend(view: list[Message], extra: Set[ExtraMend] = frozenset()) -> tuple[list
     if not view or view[0].role != "user":
         faults.add(Fault.NO_FIRST_USER_TURN)
         view.insert(0, Message("user", NO_FIRST_TURN))
+    if OWN_IDS in extra:
+        view = _with_an_id_for_each_call(view, faults)
     if MOVE_IMAGES in extra:
         view = _with_images_after_the_results(view, faults)
     view = _with_runs_joined(view, faults)
@@ -170,6 +175,24 @@ def _with_results_after_their_calls(view: list[Message], faults: set[Fault]) -> 
             waiting.append(Message("user", STRAY_RESULT + message.text, media=message.media))
     close_the_exchange()
     return ordered
+
+
+def _with_an_id_for_each_call(view: list[Message], faults: set[Fault]) -> list[Message]:
+    """Give new ids to the calls of each reply in which two share one. Their results take them in order."""
+    renamed = []
+    new_ids: dict[str, list[str]] = {}
+    for message in view:
+        if has_a_shared_id(message):
+            faults.add(Fault.SHARED_ID)
+            calls = []
+            for position, call in enumerate(message.calls):
+                calls.append(call._replace(id=digest(call.id, position)[:ID_LENGTH]))
+                new_ids.setdefault(call.id, []).append(calls[-1].id)
+            message = replace(message, calls=tuple(calls), source=None, edited=True)
+        elif message.role == "tool" and new_ids.get(message.call_id):
+            message = replace(message, call_id=new_ids[message.call_id].pop(0), source=None, edited=True)
+        renamed.append(message)
+    return renamed
 
 
 def _as_user_turn(message: Message, faults: set[Fault]) -> Message:

@@ -17,6 +17,7 @@ ExtraMend = str
 """One of the names below, or the name of an attachment or a text to leave out. The names are stored."""
 MOVE_IMAGES = "move images"
 JOIN_WORDS = "join words"
+OWN_IDS = "own ids"
 PLAIN_FORM = "plain form"
 NO_ATTACHMENTS = "no attachments"
 NO_ATTACHMENTS_IN_RESULTS = "name images"
@@ -70,6 +71,8 @@ def mends_to_try(view: list[Message], accepted: list[Message] | None, refused: R
 
 
 def _single_mends(view: list[Message], accepted: list[Message] | None, refused: Refused) -> Iterator[set[ExtraMend]]:
+    if any(map(has_a_shared_id, view)):
+        yield {OWN_IDS}
     yield {MOVE_IMAGES}
     yield {PLAIN_FORM}
 
@@ -89,6 +92,10 @@ def _single_mends(view: list[Message], accepted: list[Message] | None, refused: 
             yield {_name_of_the_text(message)}
         yield {_name_of_the_text(message) for message in suspects}
         yield {_name_of_the_text(message) for message in view if message.role == "tool"}
+
+
+def has_a_shared_id(reply: Message) -> bool:
+    return len({call.id for call in reply.calls}) < len(reply.calls)
 
 
 def for_another_model(mends: frozenset[ExtraMend]) -> frozenset[ExtraMend]:

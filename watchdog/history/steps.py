@@ -1,6 +1,7 @@
 """Derives the log of what the model has done: each call, and how the agent's framing says that it ended."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -79,6 +80,16 @@ class Step:
         found = self._shows("running")
         return found[1] if found else None
 
+    @property
+    def handle(self) -> str:
+        """The id of what the step left in the background, with the word for it."""
+        return f"{'session' if self.role in ('shell', 'wait') else 'sub-agent'} ID {self.running_id}"
+
+    @cached_property
+    def ended_ids(self) -> list[str]:
+        """The ids of the sub-agents that the result shows to have ended."""
+        return compiled(self.profile.tool(self.call.name).ended).findall(self._text)
+
     @cached_property
     def was_refused(self) -> bool:
         return compiled(self.profile.refused).match(self._text) is not None
@@ -112,20 +123,20 @@ class Step:
             return []  # the commands after it ran in another folder, or not at all
         files = []
         for file in file_uses(self.call, self.profile):
-            if "changed" not in file.use:
+            if not file.is_a_change:
                 if self._gave_a_file:
                     is_whole = not self.was_partly_hidden and not self._shows("partial")
                     files.append(file if is_whole else file._replace(use="partly read"))
             elif self.verdict == "done" or self.exit_code == 0:
                 files.append(file)
             elif self._may_have_changed_files:
-                files.append(file._replace(use="perhaps changed"))
+                files.append(file.in_doubt())
         return files
 
     @property
     def changed_paths(self) -> list[str]:
-        """The files that it has changed, or may have."""
-        return [file.path for file in self.files if "changed" in file.use]
+        """The files that it has changed or removed, or may have."""
+        return [file.path for file in self.files if file.is_a_change]
 
     @property
     def _gave_a_file(self) -> bool:
@@ -193,7 +204,7 @@ class Step:
         if self.was_refused:
             return "refused by the user"
         if self.verdict == "running":
-            return f"still running, session ID {self.running_id}"
+            return f"went on in the background, {self.handle}"  # unlike "still running", this stays true
         if self.only_read:
             return ""
         if self.verdict == "done" and self.role == "edit":
@@ -269,8 +280,8 @@ def _steps_of_a_reply(history: History, reply: int) -> list[Step]:
     """Return the reply's steps: first those that have a result, and then those that have none."""
     transcript = history.transcript
     steps = [step for at in transcript.after(transcript.place(reply).mark) if (step := step_at(history, at))]
-    without_a_result = set(transcript.messages[reply].calls) - {step.call for step in steps}
-    return steps + [Step(call, None, transcript.profile, reply) for call in sorted(without_a_result)]
+    without_a_result = Counter(transcript.messages[reply].calls) - Counter(step.call for step in steps)
+    return steps + [Step(call, None, transcript.profile, reply) for call in sorted(without_a_result.elements())]
 
 
 class RepeatedRead(NamedTuple):
@@ -288,6 +299,6 @@ def repeated_reads(transcript: Transcript, since: int) -> Iterator[RepeatedRead]
             continue
         if (call.name, call.arguments) in made:
             for file in file_uses(call, transcript.profile):
-                if "changed" not in file.use:
+                if not file.is_a_change:
                     yield RepeatedRead(file.path, transcript.messages[at].size)
         made.add((call.name, call.arguments))

@@ -10,8 +10,9 @@ from ..history.steps import Step, step_at, steps_of
 from ..history.thoughts import last_thought
 from ..messages import Message
 from ..transcript.calls import label
-from ..transcript.outputs import readable
+from ..transcript.outputs import own_text
 from ..transcript.parts import split_off_reminders
+from ..transcript.tasks import start_of_the_task_in_hand
 
 LARGE_ARGUMENT = 400
 LONGEST_LABEL = 120
@@ -35,6 +36,8 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
     old = range(history.start, min(history.start_of_the_newest(spared), transcript.newest_reply))
     steps = list(steps_of(history, history.start, len(transcript)))
     kept = _results_on_the_file_in_hand(steps, old, spared) | _results_of_plans_and_dialogue(steps)
+    in_hand = start_of_the_task_in_hand(transcript)
+    kept |= {step.at for step in steps if step.role == "tool search" and step.at >= in_hand}
 
     hint = history.missing_recall_hint
     smaller: dict[int, Message] = {}
@@ -53,7 +56,9 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
             named = "" if is_a_stub or call == step.call.name else prompts.THE_CALL_WAS.format(call=call)
             text += "\n" + prompts.DROPPED_ARGUMENTS.format(what=hidden, named=named)
             reply = at - transcript.place(at).offset
-            smaller[reply] = _without_the_bulk_of(step, smaller.get(reply, history.shown(reply)))
+            smaller[reply] = _without_the_bulk_of(
+                step, history.messages[reply], smaller.get(reply, history.shown(reply))
+            )
         smaller[at] = replace(shown, text=text, media=() if transcript.kind(at) == "output" else shown.media)
     changed = {at: message for at, message in smaller.items() if message != history.shown(at)}
     return history.with_edits("drop", changed) if changed else history
@@ -61,7 +66,7 @@ def with_old_steps_dropped(history: History, spared: int) -> History:
 
 def _results_on_the_file_in_hand(steps: list[Step], old: range, room: int) -> set[int]:
     """Return the indexes of the latest old results on the file that was changed last, within `room` bytes."""
-    changed = [path for step in steps for path in step.changed_paths]
+    changed = [file.path for step in steps for file in step.files if file.is_a_change and not file.is_a_removal]
     kept = set()
     for step in reversed(steps):
         if step.result and step.at in old and any(file.path in changed[-1:] for file in step.files):
@@ -84,7 +89,7 @@ def _stub_or_output(history: History, at: int, step: Step | None) -> str:
     if history.transcript.kind(at) != "output":
         return history.shown(at).text
     output, reminders = split_off_reminders(message.text, history.transcript.profile)
-    what = "an attachment" if message.media else _extent(readable(output))
+    what = "an attachment" if message.media else _extent(own_text(output, history.transcript.profile))
     if step and step.only_read and not message.media:
         what = f"{label(step.call, step.profile, LONGEST_LABEL)} ({what})"
     elif step:
@@ -108,6 +113,10 @@ def _large_arguments(step: Step) -> str:
     return ", ".join(f"{key[:40]} ({_extent(text)})" for key, text in list(texts.items())[:4])
 
 
-def _without_the_bulk_of(step: Step, reply: Message) -> Message:
-    calls = [without_large_arguments(call, LARGE_ARGUMENT) if call.id == step.call.id else call for call in reply.calls]
+def _without_the_bulk_of(step: Step, original: Message, reply: Message) -> Message:
+    """Return the reply without the step's large arguments. The original tells which call it is, as an id may not."""
+    calls = [
+        without_large_arguments(call, LARGE_ARGUMENT) if made == step.call else call
+        for made, call in zip(original.calls, reply.calls, strict=True)
+    ]
     return replace(reply, calls=tuple(calls))

@@ -7,9 +7,10 @@ from ..history.history import History
 from ..history.steps import call_of_output
 from ..messages import Message, least_size_of, size_of
 from ..model import Model
-from ..prompts import LINES_THAT_FIT, TOO_LARGE, TOO_MANY
+from ..profiles.profile import Profile
+from ..prompts import LINES_THAT_FIT, ONE_LONG_LINE, TOO_LARGE, TOO_MANY
 from ..transcript.calls import role_of
-from ..transcript.outputs import readable
+from ..transcript.outputs import own_text
 from ..window import Window
 from .compaction import plan
 from .need import Need, Offer
@@ -39,11 +40,11 @@ async def cut_what_no_compaction_can_save(history: History, need: Need, model: M
 
 
 def _new_outputs(history: History) -> list[int]:
-    """Return the indexes of unread outputs, largest first. A skill's text counts too, as it can be just as large."""
+    """Return the indexes of unread outputs, largest first. A skill or a fetched tool comes after all others."""
     transcript = history.transcript
     new = range(max(transcript.newest_reply + 1, history.start), len(transcript))
     results = [at for at in new if transcript.kind(at) == "output" or any(part.name for part in transcript.parts(at))]
-    return sorted(results, key=lambda at: -history.shown(at).size)
+    return sorted(results, key=lambda at: (transcript.is_loaded(at), -history.shown(at).size))
 
 
 def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[int]) -> Iterator[History]:
@@ -59,7 +60,7 @@ def _ever_shorter(history: History, window: Window, used: int, sizes: Iterable[i
             message = history.whole(at)
             call = call_of_output(history.transcript, at)
             is_to_blame = len(outputs) == 1 or message.size > window.tokens * 2
-            advice = [TOO_LARGE, _lines_that_fit(message, free_bytes)] if is_to_blame else [TOO_MANY]
+            advice = [_how_to_read_less(message, profile, free_bytes)] if is_to_blame else [TOO_MANY]
             if at == outputs[0]:
                 advice.append(hint)
             read = call if call and role_of(call, profile) == "read" else None
@@ -79,7 +80,9 @@ def _bytes_that_fit(history: History, window: Window, used: int, new_bytes: int)
     return min(max(free, window.tail), window.tokens / 3) / tokens_per_byte
 
 
-def _lines_that_fit(output: Message, free_bytes: float) -> str:
-    lines = readable(output.text).count("\n") + 1
+def _how_to_read_less(output: Message, profile: Profile, free_bytes: float) -> str:
+    lines = own_text(output.text, profile).strip().count("\n") + 1
+    if lines == 1:
+        return ONE_LONG_LINE
     count = int(lines * free_bytes / output.size) // 10 * 10
-    return LINES_THAT_FIT.format(count=count) if LINES < count < lines else ""
+    return f"{TOO_LARGE} {LINES_THAT_FIT.format(count=count)}" if LINES < count < lines else TOO_LARGE

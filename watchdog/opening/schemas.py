@@ -39,7 +39,7 @@ def in_the_form(definition: Definition, form: Form) -> Definition:
         parameters = _without_unused_definitions(_without(definition.parameters, ("$schema",)))
         if form == "lossless":
             return Definition(definition.name, definition.description, parameters)
-        return Definition(definition.name, _first_sentence(definition.description), _without(parameters, _PROSE))
+        return Definition(definition.name, first_sentence(definition.description), _without(parameters, _PROSE))
     except NotUnderstood:
         return definition
 
@@ -47,14 +47,18 @@ def in_the_form(definition: Definition, form: Form) -> Definition:
 def full_description(definition: Definition) -> str:
     """Return the prose that the slim form lacks: the tool's description, and that of each parameter."""
     parameters = in_the_form(definition, "lossless").parameters
-    lines = dict.fromkeys(f"- {path}: {text}" for path, text in _described(parameters, ""))
+    lines = dict.fromkeys(f"- {path}: {one['description'].strip()}" for path, one in described_parameters(parameters))
     return "\n".join([definition.description.strip(), *lines]).strip()
 
 
-def _first_sentence(description: str) -> str:
+def sentences_of(prose: str) -> list[str]:
+    return [" ".join(sentence.split()) for sentence in _SENTENCE_END.split(prose)]
+
+
+def first_sentence(description: str) -> str:
     prose = re.sub(r"\A(?:\s*#+ [^\n]*\n)+", "", description).strip()  # a heading says little
     prose = prose.removeprefix("- ")
-    sentence = " ".join(_SENTENCE_END.split(prose, maxsplit=1)[0].split())
+    sentence = sentences_of(prose)[0]
     return sentence if len(sentence) <= LONGEST_SENTENCE else sentence[:LONGEST_SENTENCE] + "…"
 
 
@@ -117,14 +121,14 @@ def _references_in(value: object) -> Iterator[str]:
                 raise NotUnderstood
 
 
-def _described(schema: Schema, path: str) -> list[tuple[str, str]]:
-    """Return each description inside the schema, with the path of its parameter."""
+def described_parameters(schema: Schema, path: str = "") -> list[tuple[str, Schema]]:
+    """Return the path and the schema of each parameter that has a description, at any depth."""
     found = []
     if path and isinstance(schema.get("description"), str):
-        found.append((path, schema["description"].strip()))
+        found.append((path, schema))
 
     def collect(name: str, inner: Schema) -> Schema:
-        found.extend(_described(inner, ".".join(filter(None, [path, name]))))
+        found.extend(described_parameters(inner, ".".join(filter(None, [path, name]))))
         return inner
 
     _with_inner_schemas(schema, collect)

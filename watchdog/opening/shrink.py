@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .. import prompts
 from ..history.history import History
@@ -9,12 +10,22 @@ from ..messages import byte_length
 from ..profiles.profile import Profile
 from .schemas import Definition, Form, in_the_form
 from .signatures import signature_of
+from .values import values_in
 
 CROWDED = 1 / 3
 """The share of the window that the opening must exceed for tools to be shrunk."""
 
-ToolForms = tuple[tuple[str, Form], ...]
-"""The name and the form of each tool that is shrunk."""
+
+class ToolForm(NamedTuple):
+    """How one tool is shrunk."""
+
+    name: str
+    form: Form
+    values: str = ""
+    """The text that names the values which the tool takes. It follows what is left of the description."""
+
+
+ToolForms = tuple[ToolForm, ...]
 
 
 def choose_forms(
@@ -24,16 +35,18 @@ def choose_forms(
     names = [definition.name for definition in definitions]
     candidates = [one for one in definitions if profile.tool(one.name).role == "other" and names.count(one.name) == 1]
     sizes = {definition.name: _size_of(definition) for definition in candidates}
-    forms: dict[str, Form] = {}
+    values = {definition.name: values_in(definition) for definition in candidates}
+    forms: dict[str, ToolForm] = {}
     steps: list[Form] = ["lossless", "slim", "signature"] if may_use_signatures else ["lossless", "slim"]
     for form in steps:
         for definition in sorted(candidates, key=lambda one: -sizes[one.name]):
-            size = _size_in_the_form(definition, form)
+            smaller = ToolForm(definition.name, form, "" if form == "lossless" else values[definition.name])
+            size = _size_in_the_form(definition, form) + byte_length(smaller.values)
             if excess_bytes > 0 and size < sizes[definition.name]:
                 excess_bytes -= sizes[definition.name] - size
                 sizes[definition.name] = size
-                forms[definition.name] = form
-    return tuple(sorted(forms.items()))
+                forms[definition.name] = smaller
+    return tuple(sorted(forms.values()))
 
 
 def _size_in_the_form(definition: Definition, form: Form) -> int:

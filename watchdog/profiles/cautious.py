@@ -23,4 +23,5 @@ CAUTIOUS = Profile(
     added_files=r"I have \*added these files|Here are some READ ONLY files",
     title_request=TITLE,
     suggestion_request=SUGGESTION,
+    wraps_in_json=True,
 )

@@ -3,6 +3,8 @@
 from .common import PROJECT_RULES, QUEUED_MESSAGE, REMINDER, SUGGESTION, TITLE, WITHOUT_PRUNING
 from .profile import Profile, Tool
 
+_SKILL = "Base directory for this skill:"
+
 CLAUDE_CODE = Profile(
     "Claude Code",
     tools=(
@@ -34,7 +36,10 @@ CLAUDE_CODE = Profile(
             "wait",
             exit_code=r"\A(?:<\w+>[^<]*</\w+>\s*)*<exit_code>(-?\d+)",
             done=r"\A\W*(?:message\W*)?Successfully (?:killed|stopped)",
+            ended=r"\A[^>]*>[^<]*</\w+>\s*<task_id>([^<]+)</task_id>(?:\s*<\w+>[^<]*</\w+>)*?"
+            r"\s*<status>(?:completed|failed|killed)<",
         ),
+        Tool("Agent|Task", "other", running=r"\AAsync agent launched successfully.*?\nagentId: ([\w-]+)"),
         Tool("AskUserQuestion", "question"),
         Tool("TodoWrite", "plan"),
         Tool("TaskCreate|TaskUpdate", "task"),
@@ -47,10 +52,11 @@ CLAUDE_CODE = Profile(
         "command-args": "words",
     },
     turns={
-        "Base directory for this skill:": "rules",
+        _SKILL: "rules",
         PROJECT_RULES: "rules",
         r"(?:\[Request interrupted by user[^\n]*\]|Caveat: The messages below were generated[^\n]*)\s*\Z": "output",
     },
+    skill_turn=_SKILL,
     reminders_after=r"(?:\A|\n\n)\s*\Z",
     spoken=QUEUED_MESSAGE,
     failed=r"\A<tool_use_error>",

@@ -42,4 +42,5 @@ CLINE = Profile(
     own_compaction="--compaction off on its command line",
     commands=("cline",),
     remedies=WITHOUT_PRUNING,
+    wraps_in_json=True,
 )

@@ -23,4 +23,5 @@ MINI_SWE_AGENT = Profile(
     output_turn=r"<(?:returncode|exception|output)>|Format error:",
     commands=("mini", "mini-swe-agent"),
     remedies=WITHOUT_PRUNING,
+    wraps_in_json=True,
 )

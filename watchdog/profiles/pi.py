@@ -78,6 +78,7 @@ PI = Profile(
         _SUMMARY: "handover",
     },
     ended=rf"{_JOB_NOTICE}exited ",
+    skill_turn="<skill[ >]",
     skill_file=r"([^/\\]+)[/\\]SKILL\.md\Z",
     failed=r'\A(?:Tool \S+ not found\Z|Tool call "\w+" was not executed'
     r"|Tool execution was blocked|Validation failed for)",

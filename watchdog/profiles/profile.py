@@ -14,13 +14,14 @@ ToolRole = Literal[
     "read",
     "edit",
     "shell",
-    "wait",  # polls a command that was still running
+    "wait",  # polls or stops a command or a sub-agent in the background
     "question",  # its result is the user's answer
     "plan",  # writes the whole list of what is to do
     "task",  # adds one entry to that list, or changes one
     "proposal",  # puts a plan to the user
     "answer",  # gives the user the result of a task
     "skill",
+    "tool search",  # gives the definitions of tools that the request leaves out
     "other",
 ]
 
@@ -49,7 +50,9 @@ class Tool:
     exit_code: str = NEVER
     """Matches a result with an exit code, and captures the code."""
     running: str = NEVER
-    """Matches the result of a command that still runs, and captures the id by which the model can poll it."""
+    """Matches the result of a command or a sub-agent that goes on, and captures the id by which it is polled."""
+    ended: str = NEVER
+    """Matches each report in a result that a sub-agent has ended, and captures its id."""
     partial: str = NEVER
     """Matches a read that gave only a part of the file."""
     framing: str = NEVER
@@ -71,6 +74,7 @@ COMMON_TOOLS = (
     Tool(names.PROPOSAL, "proposal"),
     Tool(names.ANSWER, "answer"),
     Tool(names.SKILL, "skill"),
+    Tool(names.TOOL_SEARCH, "tool search"),
     Tool(names.SHELL, "shell"),
     Tool(names.EDIT, "edit"),
     Tool(names.READ, "read"),
@@ -96,9 +100,11 @@ class Profile:
     notices: Mapping[str, Kind] = field(default_factory=dict)
     """Like `turns`, for nudges, reports and summaries. They never change, so they help to tell histories apart."""
     ended: str = NEVER
-    """Matches the start of a user turn which says that a running command has ended, and captures its id."""
+    """Matches the start of a user turn which says that a command or a sub-agent has ended, and captures its id."""
     skill_file: str = NEVER
     """Matches the end of a path that the model reads to load a skill, and captures the skill's name."""
+    skill_turn: str = NEVER
+    """Matches the start of a user turn in which the agent gives a skill's text."""
     reminders_after: str = NEVER
     """Matches the end of a result after which the agent may append its wrappers."""
     spoken: str = NEVER
@@ -110,6 +116,8 @@ class Profile:
     """Matches the result of any call that the user refused, and captures what they typed, if anything."""
     unchanged: str = NEVER
     """Matches a whole result that only points to an earlier one."""
+    wraps_in_json: bool = False
+    """Whether the agent may put an output inside JSON. Any other's JSON is what the file or the command gave."""
 
     action: str = NEVER
     """Matches the end of a reply that asks an agent without tools to act."""

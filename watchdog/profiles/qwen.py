@@ -29,6 +29,7 @@ QWEN_CODE = Profile(
             framing=r"\ACommand: .*?\nDirectory: [^\n]*\nOutput: (?:\(empty\))?"
             rf"|(?:\nError: \(none\))?\nExit Code: \S+{_AFTER_THE_CODE}",
         ),
+        Tool("agent|task", "other", running=r"\ABackground agent launched successfully\.\s+(?:task_id|agentId): (\S+)"),
         Tool("task_stop", "wait"),
         Tool("ask_user_question", "question", ("questions",)),
         Tool("todo_write", "plan", ("todos",)),

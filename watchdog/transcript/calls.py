@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..messages import Call, Message
-from ..profiles.profile import Profile, ToolRole
+from ..profiles.names import REMOVE
+from ..profiles.profile import Profile, ToolRole, compiled
 from .shell import CommandLine, FileUse, patched_files, understood
 
 _PATH_KEYS = (
@@ -98,7 +99,8 @@ def file_uses(call: Call, profile: Profile) -> list[FileUse]:
     if role != "edit":
         return []
     if named := _reads_in(arguments):
-        return [FileUse(file.path, "changed") for file in named]
+        removes = compiled(REMOVE).fullmatch(call.name)
+        return [FileUse(file.path, "removed" if removes else "changed") for file in named]
     return patched_files("\n".join(value for value in arguments.values() if isinstance(value, str)))
 
 

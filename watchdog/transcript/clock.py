@@ -6,6 +6,7 @@ A clock is a time that shows the present. Any other time is somebody's words, an
 import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from ..messages import Prompt, digest
 from .transcript import Transcript
@@ -18,6 +19,7 @@ _TIME = re.compile(r"(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm]\
 _HINT = re.compile(r":\d\d")  # far quicker to search for
 _SEPARATOR = "|"
 _NO_CLOCK = ""
+_MINUTES_A_DAY = 24 * 60
 
 
 def without_times(text: str) -> str:
@@ -39,10 +41,33 @@ def _may_have_a_clock(text: str) -> bool:
 
 def _shows(written: str, minute_of_the_day: int) -> bool:
     """Return whether the written time is within a few minutes of that minute of the day."""
-    hour, minute = map(int, re.findall(r"\d+", written)[:2])
     period = (12 if written[-1] in "mM" else 24) * 60
-    ahead = (hour * 60 + minute - minute_of_the_day) % period
+    ahead = (_minute_of(written) - minute_of_the_day) % period
     return min(ahead, period - ahead) <= MOST_MINUTES_OFF
+
+
+def _minute_of(written: str) -> int:
+    """Return the minute of the day that the time stands for."""
+    hour, minute = map(int, re.findall(r"\d+", written)[:2])
+    if written[-1] in "mM":
+        hour = hour % 12 + (12 if written[-2] in "pP" else 0)
+    return hour * 60 + minute
+
+
+def minutes_between(one: str, other: str) -> int:
+    ahead = (_minute_of(other) - _minute_of(one)) % _MINUTES_A_DAY
+    return min(ahead, _MINUTES_A_DAY - ahead)
+
+
+def last_time_in(text: str) -> str:
+    return str(_TIME.findall(text)[-1])
+
+
+class HeldClock(NamedTuple):
+    """A clock that has moved on since the model first read it. Both times are as the agent wrote them."""
+
+    held: str
+    current: str
 
 
 class Clocks:
@@ -55,6 +80,8 @@ class Clocks:
         self.learned: dict[str, str] = {}
         self.has_restored_a_time = False
         """Whether a time has been put back."""
+        self.held_clock: HeldClock | None = None
+        """The first clock that has moved on."""
 
     def steady(self, prompt: Prompt, transcript: Transcript) -> str:
         """Restore the first times in the transcript's words and rules. Return the system prompt, restored likewise."""
@@ -94,7 +121,9 @@ class Clocks:
             if written == latest[position]:
                 clocks[position] = written
         self._learn(f"latest {name}", clocks)
-        choices = zip(times, clocks, self._known_times(f"first {name}"), strict=True)
+        choices = list(zip(times, clocks, self._known_times(f"first {name}"), strict=True))
+        moved = (HeldClock(first, written) for written, clock, first in choices if clock and first not in ("", written))
+        self.held_clock = self.held_clock or next(moved, None)
         return _with_times(text, [first if clock and first else written for written, clock, first in choices])
 
     def _known_times(self, name: str) -> list[str]:

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from ..profiles.profile import Profile
+
 _SEARCHED_CHARACTERS = 8000
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # A failure as test runners and compilers write it. The word "error" alone is in any source file.
@@ -23,6 +25,15 @@ def readable(text: str) -> str:
         return _unwrapped(json.loads(text))
     except (ValueError, RecursionError):
         return text
+
+
+def own_text(output: str, profile: Profile) -> str:
+    """Return what the file or the command gave. JSON is unwrapped only where it is the agent's, around many lines."""
+    if not profile.wraps_in_json:
+        return output
+    unwrapped = readable(output)
+    escaped_breaks = output.count("\\n")
+    return unwrapped if escaped_breaks > unwrapped.count("\n") / 2 else output
 
 
 def _unwrapped(value: Any) -> str:

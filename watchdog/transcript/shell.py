@@ -54,7 +54,7 @@ def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> C
     if is_posix and not any(_CMDLET.fullmatch(command.program) for command in simple):
         search.follow(commands, folder, is_vouched_for=True)
     has_only_readers = all(command.program in (*READERS, "cd") and not _writes(command) for command in every)
-    has_only_reads = bool(search.files) and not any("changed" in file.use for file in search.files)
+    has_only_reads = bool(search.files) and not any(file.is_a_change for file in search.files)
     return CommandLine(
         tuple(search.files),
         only_reads=has_only_readers and has_only_reads and search.is_complete,
@@ -168,10 +168,10 @@ class _FileSearch:
     def _collect(self, files: list[FileUse], folder: str, *, has_run: bool, has_succeeded: bool) -> None:
         for file in files:
             path = UNKNOWN_PATH if _NOT_ONE_FILE.search(file.path) else _joined(folder, file.path)
-            if not path or not _is_a_file(file.path) or (file.use != "changed" and not has_run):
+            if not path or not _is_a_file(file.path) or (not file.is_a_change and not has_run):
                 self.is_complete = False
-            elif file.use == "changed" and not has_succeeded:
-                self.files.append(FileUse(path, "perhaps changed"))
+            elif file.is_a_change and not has_succeeded:
+                self.files.append(file._replace(path=path).in_doubt())
             else:
                 self.files.append(file._replace(path=path))
 
@@ -180,7 +180,7 @@ def _named_files(command: Command, piped_from: Command | None, piped_to: Command
     files = files_of(command, piped_from, piped_to)
     written = [FileUse(path_of(word), "changed") for word in command.written if _is_a_file(word.text)]
     # The model does not see what `cat a > b` reads.
-    return written + [file for file in files if file.use == "changed" or not written]
+    return written + [file for file in files if file.is_a_change or not written]
 
 
 def _is_a_file(path: str) -> bool:

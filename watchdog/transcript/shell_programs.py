@@ -6,13 +6,15 @@ from typing import Literal, NamedTuple
 
 from .shell_syntax import Command, Word
 
-Use = Literal["read", "partly read", "changed", "perhaps changed"]
+Use = Literal["read", "partly read", "changed", "perhaps changed", "removed", "perhaps removed"]
 
 READERS = ("cat", "nl", "head", "tail", "sed")
 UNKNOWN_PATH = ""
 
 _PATCHED = re.compile(
-    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^\+\+\+ (?:b/)?(?!/dev/)(\S+)", re.MULTILINE
+    r"^\*\*\* (?:Delete File|Update File(?=.*\n\*\*\* Move to: )): (?P<removed>.+)"
+    r"|^\*\*\* (?:Add File|Update File|Move to): (?P<named>.+)|^\+\+\+ (?:b/)?(?!/dev/)(?P<diffed>\S+)",
+    re.MULTILINE,
 )
 _LINE_RANGE = re.compile(r"([0-9]+),([0-9]+)p")
 _OPTIONS_WITH_A_VALUE = {
@@ -42,6 +44,18 @@ class FileUse(NamedTuple):
     lines: str = ""
     """The lines that the call asks for, if it says so: `1-260`, or the open-ended `40-`."""
 
+    @property
+    def is_a_change(self) -> bool:
+        return self.use not in ("read", "partly read")
+
+    @property
+    def is_a_removal(self) -> bool:
+        return self.use in ("removed", "perhaps removed")
+
+    def in_doubt(self) -> "FileUse":
+        """Return the change as one that may not have been made."""
+        return FileUse(self.path, "perhaps removed" if self.is_a_removal else "perhaps changed")
+
 
 class _Arguments(NamedTuple):
     options: dict[str, str]
@@ -56,7 +70,8 @@ def path_of(word: Word) -> str:
 
 def patched_files(patch: str) -> list[FileUse]:
     return [
-        FileUse(posixpath.normpath((named or diffed).strip()), "changed") for named, diffed in _PATCHED.findall(patch)
+        FileUse(posixpath.normpath((removed or named or diffed).strip()), "removed" if removed else "changed")
+        for removed, named, diffed in _PATCHED.findall(patch)
     ]
 
 
@@ -73,11 +88,13 @@ def files_of(command: Command, piped_from: Command | None, piped_to: Command | N
         return _files_of_a_patch(command.here_document, piped_from)
     if program in ("cp", "mv"):
         sources, targets = _sources_and_targets(arguments)
-        return _changed(targets if program == "cp" else sources + targets)
+        return (_removed(sources) if program == "mv" else []) + _changed(targets)
+    if program == "rm":
+        return _removed(operands)
     if program == "sed" and not options.keys() & _OPTIONS_WITH_A_VALUE["sed"]:
         operands = operands[1:]  # the first is the script
     edits_in_place = program == "sed" and any(re.match("-[a-zA-Z]*i|--in-place", option) for option in options)
-    if edits_in_place or program in ("tee", "touch", "rm"):
+    if edits_in_place or program in ("tee", "touch"):
         return _changed(operands)
     if program in READERS:
         use: Use = "read" if program in ("cat", "nl") and not piped_to else "partly read"
@@ -88,6 +105,10 @@ def files_of(command: Command, piped_from: Command | None, piped_to: Command | N
 
 def _changed(paths: list[str]) -> list[FileUse]:
     return [FileUse(path, "changed") for path in paths]
+
+
+def _removed(paths: list[str]) -> list[FileUse]:
+    return [FileUse(path, "removed") for path in paths]
 
 
 def _files_of_a_patch(patch: str, piped_from: Command | None) -> list[FileUse]:

@@ -172,11 +172,16 @@ class Transcript:
         self.memo = {}
 
     def call_of(self, at: int) -> Call | None:
-        """Return the call that the message at this index is the result of."""
+        """Return the call that the message at this index is the result of. Calls that share an id go by their order."""
         reply = at - self.place(at).offset
         if reply < 0 or self.messages[at].role != "tool":
             return None
-        return next((call for call in self.messages[reply].calls if call.id == self.messages[at].call_id), None)
+        call_id = self.messages[at].call_id
+        calls = [call for call in self.messages[reply].calls if call.id == call_id]
+        if len(calls) < 2:
+            return calls[0] if calls else None
+        earlier = [one for one in self.messages[reply:at] if one.role == "tool" and one.call_id == call_id]
+        return calls[min(len(earlier), len(calls) - 1)]
 
     def parts(self, at: int) -> list[Part]:
         if at not in self._parts:
@@ -199,6 +204,13 @@ class Transcript:
         Stored anchors and traces are digests of it, so it must stay the same from one release to the next.
         """
         return self.text_of("words", at) or text_of_a_notice(self.messages[at], self.profile)
+
+    def is_loaded(self, at: int) -> bool:
+        """Return whether the message gives the model a skill, or the tools that it has searched for."""
+        if call := self.call_of(at):
+            return self.profile.tool(call.name).role == "tool search" or any(part.name for part in self.parts(at))
+        message = self.messages[at]
+        return message.role == "user" and compiled(self.profile.skill_turn).match(message.text.lstrip()) is not None
 
     def is_from_the_user(self, at: int) -> bool:
         """Return whether it is a message of the user's. Their response to a question or an approval is not one.
@@ -224,7 +236,7 @@ class Transcript:
         return self.replies[bisect.bisect_left(self.replies, start) : bisect.bisect_left(self.replies, end)]
 
     def reports_the_end_of(self, running_id: str, since: int) -> bool:
-        """Return whether the agent says, from the index `since` on, that the command with this id has ended."""
+        """Return whether the agent says, from the index `since` on, that what runs under this id has ended."""
         for at in range(since, len(self.messages)):
             if self.messages[at].role == "user":
                 text = self.messages[at].text

@@ -70,7 +70,8 @@ async def _take_up(service: Service, draft: Draft) -> LastExchange | None:
 
 def _with_the_last_system_prompt(draft: Draft, stored: SteadyPrompt | None) -> Draft:
     """Return the draft with the stored system prompt. Other extensions may yet edit the one that it has."""
-    if stored and stored.current and stored.model_and_tools == SteadyPrompt.of(draft.prompt).model_and_tools:
+    in_order = draft.with_tools_in_order(stored.tool_order) if stored else draft
+    if stored and stored.current and stored.model_and_tools == SteadyPrompt.of(in_order.prompt).model_and_tools:
         return draft.with_system(stored.current)
     return draft
 

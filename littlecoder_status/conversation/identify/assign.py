@@ -252,7 +252,7 @@ def _with_steady_clocks(scope: Scope, turn: Turn) -> Turn:
     scope.service.store.steady.add_clocks(turn.conversation_id, clocks.learned)
     if clocks.has_restored_a_time:
         scope.journal.log_once(EventKind.CLOCK, "Kept a clock in the prompt at the time that the model first read.")
-    return replace(turn, draft=turn.draft.with_system(system))
+    return replace(turn, draft=turn.draft.with_system(system), held_clock=clocks.held_clock)
 
 
 def _is_metered_only(service: Service, prompt: Prompt) -> bool:

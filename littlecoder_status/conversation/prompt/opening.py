@@ -20,6 +20,8 @@ async def steady_the_opening(scope: Scope, attempt: Attempt) -> Attempt:
     """Give the model the opening that it has read, and notes on what the agent has changed in its prompt since."""
     turn = attempt.turn
     stored = scope.store.steady.system_prompt(scope.conversation_id, attempt.history.branch)
+    if stored and not scope.settings.no_steady_prompt:
+        attempt = _with_the_tools_in_order(scope, attempt, stored.tool_order)
     steady = _held(scope, attempt, stored)
     has_same_tools = stored and stored.model_and_tools in (None, steady.model_and_tools)
     if scope.settings.no_slim_tools:
@@ -33,7 +35,8 @@ async def steady_the_opening(scope: Scope, attempt: Attempt) -> Attempt:
     draft = attempt.draft.with_tools(forms)
     if steady != stored and scope.occasion.is_side:
         return with_draft(attempt, draft)
-    if steady != stored:
+    lacks_the_order = stored and stored.tool_order != steady.tool_order
+    if steady != stored or (lacks_the_order and not scope.occasion.is_side):
         scope.store.steady.set_system_prompt(scope.conversation_id, anchor_of_an_opening(attempt), steady)
         _tell_of_the_notes(scope, attempt, stored, steady)
         await tell_of_the_tools(scope, attempt, draft, stored.tool_forms if stored else ())
@@ -69,6 +72,16 @@ def anchor_of_an_opening(attempt: Attempt) -> str:
     """Return the tip, or between two requests the anchor, since the user's next message is not known yet."""
     branch = attempt.history.branch
     return branch.newest_tip if attempt.turn.occasion.is_a_request else branch.newest_anchor
+
+
+def _with_the_tools_in_order(scope: Scope, attempt: Attempt, order: tuple[str, ...]) -> Attempt:
+    """Undo a change in the tools' order, as when an MCP server reconnects. It would cost the whole cache."""
+    draft = attempt.turn.draft.with_tools_in_order(order)
+    if draft is attempt.turn.draft:
+        return attempt
+    scope.journal.log_once(EventKind.TOOLS, "Kept the tools in the order in which the model first read them.")
+    attempt = replace(attempt, turn=replace(attempt.turn, draft=draft))
+    return replace(attempt, draft=agents_draft(attempt))
 
 
 def _held(scope: Scope, attempt: Attempt, stored: SteadyPrompt | None) -> SteadyPrompt:
@@ -119,7 +132,7 @@ async def _takes_signatures(attempt: Attempt) -> bool | None:
 
 async def _still_work(attempt: Attempt, forms: ToolForms) -> bool:
     """Return whether the forms still work. Another template under the same model's name may not print signatures."""
-    has_signatures = any(form == "signature" for _, form in forms)
+    has_signatures = any(one.form == "signature" for one in forms)
     return not has_signatures or await _takes_signatures(attempt) is not False
 
 

@@ -21,6 +21,7 @@ from ...watchdog.window import Window
 from ..journal import Journal
 from ..scope import Scope
 from ..turn import Attempt, LastExchange, Outgoing, Setback, Turn
+from .clock import tell_the_time
 from .fit import fit, set_the_state
 from .loop_alarm import sound_any_alarm
 from .opening import steady_the_opening
@@ -72,6 +73,7 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
                 if not scope.occasion.is_side:
                     attempt = answer_recalls(scope, attempt)
                     attempt = sound_any_alarm(scope, attempt)
+                    attempt = tell_the_time(scope, attempt)
                 if attempt.rescue:
                     attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))
                 attempt = await fit(scope, attempt)

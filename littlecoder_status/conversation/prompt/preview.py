@@ -29,6 +29,8 @@ def preview(service: Service, request: Request) -> Json:
     history = replace(history, pins=store.pins.of(conversation.id), pin_notes=store.pin_notes.of(conversation, history))
     history = with_the_pins(history)
     steady = store.steady.system_prompt(conversation.id, history.branch)
+    if steady and not service.settings.no_steady_prompt:
+        draft = draft.with_tools_in_order(steady.tool_order)
     if steady and steady.model_and_tools == SteadyPrompt.of(draft.prompt).model_and_tools:
         draft = draft.with_tools(steady.tool_forms)
     is_held = steady and steady.current == draft.prompt.system and not service.settings.no_steady_prompt

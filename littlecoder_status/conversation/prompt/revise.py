@@ -137,12 +137,14 @@ def _tell_of_the_edits(scope: Scope, attempt: Attempt, history: History) -> None
         scope.store.edits.count_cuts(scope.conversation_id, len(cuts))
     for at, edit in newest_edits.items():
         if told := _notice_of(edit, history, at):
-            (scope.changes.log if edit.kind == "description" else scope.changes.notice)(*told)
+            (scope.changes.log if edit.kind in ("description", "clock") else scope.changes.notice)(*told)
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
     if edit.kind in ("drop", "reasoning", "alarm", "hint"):
         return None  # a compaction is told of as a whole, and so are a loop and a rescue
+    if edit.kind == "clock":
+        return EventKind.CLOCK, "Told the model the time, since the clock in its prompt had fallen far behind."
     message = history.messages[at]
     call = call_of_output(history.transcript, at)
     name = excerpt(label(call, history.transcript.profile), 100) if call else "a tool"

@@ -26,6 +26,7 @@ _EDITED = {
     "description": "(with the tool's description)",
     "alarm": "(with a loop alarm)",
     "hint": "(with a hint)",
+    "clock": "(with the time)",
     "reasoning": "(with less reasoning)",
     "drop": "(dropped)",
     "cut": "(cut)",
@@ -123,7 +124,7 @@ def offered_tools(attempt: Attempt) -> tuple[OfferedTool, ...]:
 
 @functools.lru_cache(maxsize=8)
 def _tools_in(forwarded: str, whole: str, forms: ToolForms, only_functions: bool) -> tuple[OfferedTool, ...]:
-    form_of = dict(forms)
+    form_of = {one.name: one.form for one in forms}
     return tuple(
         OfferedTool(
             name=_stored_name(original.name),
