@@ -2,11 +2,15 @@
 
 import json
 import re
+import sys
+from pathlib import Path
 
+from ..paths import expanded
 from .config import Json, merged, parse_jsonc, project_folders, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
+_FILE_NAMES = ("opencode.json", "opencode.jsonc")
 _USUAL_OUTPUT_LIMIT = 32_000
 _PACKAGES_THAT_WE_COMPACT = (None, "@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic")
 
@@ -20,15 +24,35 @@ class OpenCode(Recipe):
         return parse_jsonc(self.environment.get(_INLINE, ""))
 
     def _config(self) -> Json:
-        own, projects = self.folder("XDG_CONFIG_HOME", "~/.config") / "opencode", project_folders()
+        own = self.folder("XDG_CONFIG_HOME", "~/.config") / "opencode"
+        skips_the_project = self.environment.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true")
+        projects = [] if skips_the_project else project_folders()
         later = [
             *projects,
-            *(folder / ".opencode" for folder in projects),
+            *(folder / ".opencode" for folder in reversed(projects)),
+            expanded("~/.opencode"),
             self.folder("OPENCODE_CONFIG_DIR", "~/.opencode"),
         ]
-        names = ("opencode.json", "opencode.jsonc")
-        files = [own / "config.json", *(own / name for name in names), self.folder("OPENCODE_CONFIG", "")]
-        return merged(read_layers([*files, *(folder / name for folder in later for name in names)]), self._inline())
+        files = [own / "config.json", *(own / name for name in _FILE_NAMES), self.folder("OPENCODE_CONFIG", "")]
+        files += [folder / name for folder in later for name in _FILE_NAMES]
+        return merged(read_layers(files), self._inline(), read_layers(self._managed_files()))
+
+    def _managed_files(self) -> list[Path]:
+        """Return an administrator's files, which override even what lcs passes."""
+        by_platform = {
+            "darwin": Path("/Library/Application Support/opencode"),
+            "win32": self.folder("ProgramData", "C:/ProgramData") / "opencode",
+        }
+        folder = self.folder("OPENCODE_TEST_MANAGED_CONFIG_DIR", by_platform.get(sys.platform, "/etc/opencode"))
+        return [folder / name for name in _FILE_NAMES]
+
+    def fixed_servers(self) -> dict[str, Path]:
+        return {
+            name: file
+            for file in self._managed_files()
+            for name, provider in table(read_layers([file]), "provider").items()
+            if text(provider, "options", "baseURL")
+        }
 
     def _selected(self) -> str:
         """Return the provider of the model that opencode starts with, as far as its files show."""

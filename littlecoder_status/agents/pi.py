@@ -15,7 +15,7 @@ _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "a
 
 class Pi(Recipe):
     headless_arguments = ("-p", "--print")
-    resume_arguments = ("-c", "--continue", "-r", "--resume", "--session", "--fork")
+    resume_arguments = ("-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork")
     what_to_check = "Check with /model that the selected model is on that server."
 
     def is_headless(self) -> bool:

@@ -1,9 +1,12 @@
 """qwen-code, whose system settings file overrides the user's."""
 
+import os
 import sys
+from itertools import islice, takewhile
 from pathlib import Path
 from string import Template
 
+from ..paths import expanded
 from .config import Json, merged, read_env_files, read_layers, table, tables, text
 from .recipe import HUGE_WINDOW, Launch, Recipe, Servers, Wrapping, selected_first
 
@@ -24,14 +27,22 @@ class QwenCode(Recipe):
 
     def _settings(self) -> Json:
         defaults, system = self._system_files()
-        return read_layers(
-            [defaults, self.folder("QWEN_HOME", "~/.qwen") / "settings.json", ".qwen/settings.json", system]
-        )
+        return read_layers([defaults, self._home() / "settings.json", ".qwen/settings.json", system])
+
+    def _home(self) -> Path:
+        """Return qwen-code's own folder, which a .env file of the user's may name too."""
+        saved = read_env_files([expanded("~/.env"), expanded("~/.qwen/.env")])
+        return self.folder("QWEN_HOME", saved.get("QWEN_HOME", "~/.qwen"))
+
+    def _env_files(self) -> list[Path]:
+        """Return the .env files that qwen-code reads, the strongest first: the nearest one, and the user's own."""
+        folders = takewhile(lambda folder: folder != expanded("~"), [Path.cwd(), *Path.cwd().parents])
+        candidates = (folder / name for folder in folders for name in (".qwen/.env", ".env"))
+        nearest = islice(filter(os.path.exists, candidates), 1)
+        return [*nearest, self._home() / ".env", expanded("~/.qwen/.env"), expanded("~/.env")]
 
     def _variables(self) -> dict[str, str]:
-        folders = [Path.cwd(), *Path.cwd().parents, Path.home()]
-        files = [folder / name for folder in folders for name in (".qwen/.env", ".env")]
-        layers = [table(self._settings(), "env"), read_env_files(reversed(files)), self.environment]
+        layers = [table(self._settings(), "env"), read_env_files(reversed(self._env_files())), self.environment]
         return {name: str(value) for layer in layers for name, value in layer.items() if value}
 
     def _protocols(self) -> dict[str, str]:

@@ -67,6 +67,10 @@ class Recipe:
         """Return the agent's base URLs by name, the selected one first. None is a setting that is not set."""
         return {"openai": self.environment.get("OPENAI_BASE_URL")}
 
+    def fixed_servers(self) -> dict[str, Path]:
+        """Return the names of the servers that lcs cannot redirect, each with the file that prevents it."""
+        return {}
+
     def launch(self, wrapping: Wrapping) -> Launch:
         return Launch(self.arguments, {"OPENAI_BASE_URL": wrapping.v1, "LLAMACPP_BASE_URL": wrapping.v1})
 

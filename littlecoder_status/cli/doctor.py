@@ -6,6 +6,7 @@ import sys
 import click
 
 from .. import settings
+from ..agents import routing
 from ..insight.doctor import Check, check_server, check_settings, check_store, running_proxy
 from ..text import printable
 
@@ -40,5 +41,8 @@ def doctor(upstream: str | None, model: str | None, api_key: str | None) -> None
 
     for check in [*check_settings(from_shell, proxy, upstream_flag=upstream is not None), check_store(effective)]:
         show(check)
+    if not proxy and "upstream" not in from_shell.model_fields_set and (usual := routing.usual_server()):
+        effective = effective.model_copy(update={"upstream": usual})
+        show(Check("ok", "setting", f"no server is named, so lcs takes {usual}, where one answers"))
     asyncio.run(show_server_checks())
     sys.exit(int("FAIL" in verdicts))

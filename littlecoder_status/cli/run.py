@@ -56,9 +56,11 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     servers = recipe.servers()
     address = effective.upstream if "upstream" in effective.model_fields_set else _find_server(servers)
     redirected = routing.redirected(servers, address) if address else {}
+    if not redirected:
+        _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
+    redirected = _without_fixed_servers(redirected, recipe)
     try:
         if not (address and redirected):
-            _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
             sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
         with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
             effective = effective.model_copy(update={"upstream": address})
@@ -74,6 +76,16 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
 
 def _say(text: str) -> None:
     click.echo(f"lcs: {text}", err=True)
+
+
+def _without_fixed_servers(redirected: Servers, recipe: Recipe) -> Servers:
+    """Leave out the servers that cannot be redirected, and tell the user. The agent must go on compacting for those."""
+    fixed = recipe.fixed_servers()
+    for name in redirected:
+        if name in fixed:
+            remedy = "Have that file point it at `lcs serve`."
+            _say(f"{fixed[name]} fixes the address of the provider {name!r}, so it runs without lcs. {remedy}")
+    return {name: address for name, address in redirected.items() if name not in fixed}
 
 
 def _find_server(servers: Servers) -> str | None:

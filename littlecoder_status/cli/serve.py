@@ -10,6 +10,7 @@ import httpx
 
 from .. import settings
 from ..addresses import is_loopback
+from ..agents import routing
 from ..conversation.service import Service
 from ..proxy.app import listening
 from ..settings import Settings
@@ -18,9 +19,7 @@ from .common import line_for_stdout, port_in_use
 
 
 @click.command()
-@click.option(
-    "--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else http://127.0.0.1:8080."
-)
+@click.option("--upstream", metavar="URL", help="The model server. Default: LLAMACPP_BASE_URL, else lcs finds it.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8686, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one.")
 def serve(upstream: str | None, host: str, port: int) -> None:
@@ -31,6 +30,11 @@ def serve(upstream: str | None, host: str, port: int) -> None:
     lcs serve --upstream gpu-box:8080 --port 9000
     """
     effective = settings.load(upstream)
+    if "upstream" not in effective.model_fields_set:
+        if usual := routing.usual_server():
+            effective = effective.model_copy(update={"upstream": usual})
+        else:
+            _say(f"No model server answers yet, so lcs expects one at {effective.upstream}. Or give --upstream.")
     target = httpx.URL(effective.upstream)
     if target.port == port and (is_loopback(target.host) or target.host == host):
         raise click.ClickException(f"{effective.upstream} is lcs's own address. Give --upstream the model server's.")

@@ -17,6 +17,7 @@ from lab.product import LCS, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from littlecoder_status.agents import routing
+from littlecoder_status.conversation.background import warm_start
 
 REPORTER = f"""#!{sys.executable}
 import json, os, pathlib, sys
@@ -256,3 +257,44 @@ def test_codex_has_its_provider_redirected_and_its_compaction_off(wrap, home, se
     assert name == "b"
     assert is_proxy(provider["base_url"])
     assert is_proxy(wrap("codex", "--oss", CODEX_OSS_BASE_URL=server.url).environment["CODEX_OSS_BASE_URL"])
+
+
+@pytest.mark.parametrize(("arguments", "warm_starts"), [([], 1), (["--session-id", "a"], 0), (["--session", "a"], 0)])
+def test_pi_gets_no_warm_start_when_it_may_resume(wrap, home, server, arguments, warm_starts):
+    write_json(home / ".pi/agent/models.json", {"providers": {"a": {"baseUrl": server.url}}})
+    with patch.object(warm_start, "begin") as begin:
+        wrap("pi", *arguments)
+    assert begin.call_count == warm_starts
+
+
+@pytest.mark.parametrize("named_in_a_file", [False, True])
+def test_qwen_reads_only_the_nearest_env_file_and_those_of_its_home(wrap, home, server, monkeypatch, named_in_a_file):
+    for folder in ("project/inner", "moved"):
+        (home / folder).mkdir()
+    monkeypatch.chdir(home / "project/inner")
+    (home / "project/inner/.env").write_text("DEBUG=1")
+    (home / "project/.env").write_text(f"OPENAI_BASE_URL={HOSTED}")
+    (home / "moved/.env").write_text(f"OPENAI_BASE_URL={server.url}")
+    (home / ".env").write_text(f"OPENAI_BASE_URL={HOSTED}\n" + f"QWEN_HOME={home / 'moved'}" * named_in_a_file)
+    wrap("qwen", says=f"Using {server.url}, which", **{} if named_in_a_file else {"QWEN_HOME": str(home / "moved")})
+
+
+def provider_at(url):
+    return {"provider": {"local": {"options": {"baseURL": url}}}}
+
+
+def test_opencode_can_be_told_to_pass_over_the_projects_files(wrap, home, server):
+    write_json(home / ".opencode/opencode.json", provider_at(server.url))
+    for name in ("opencode.json", ".opencode/opencode.json"):
+        write_json(home / "project" / name, provider_at(HOSTED) | {"model": "other/m"})
+    variables = {"OPENCODE_DISABLE_PROJECT_CONFIG": "TRUE", "OPENCODE_CONFIG_DIR": str(home / "empty")}
+    given = wrap("opencode", says=f"Using {server.url}, which", **variables)
+    assert "compaction" in json.loads(given.environment["OPENCODE_CONFIG_CONTENT"])
+
+
+def test_opencode_keeps_its_compaction_if_a_managed_file_fixes_the_server(wrap, home, server):
+    write_json(home / "project/opencode.json", provider_at(HOSTED))
+    write_json(home / "managed/opencode.json", provider_at(server.url))
+    says = f"{home / 'managed/opencode.json'} fixes the address"
+    given = wrap("opencode", says=says, OPENCODE_TEST_MANAGED_CONFIG_DIR=str(home / "managed"))
+    assert "OPENCODE_CONFIG_CONTENT" not in given.environment

@@ -4,13 +4,16 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 
 from lab.agent import Agent, client
+from lab.llama import free_port
 from lab.product import LCS, Served, eventually, lcs, status
 from lab.stories import stay_at_work
+from littlecoder_status.agents import routing
 
 
 def test_serve_prints_the_url_the_line_and_the_notices_in_any_locale(keep, server):
@@ -53,3 +56,17 @@ def test_a_port_in_use_is_one_line(server):
 
 def test_it_will_not_forward_to_itself():
     assert "own address" in lcs("serve", "--upstream", "localhost:8686/v1", expect=1).stderr
+
+
+def test_serve_and_doctor_look_on_the_usual_ports(server, monkeypatch):
+    server.routes["/v1/models"] = {"data": []}
+    ports = [free_port(), server.server_port]
+    monkeypatch.setattr(routing, "USUAL_PORTS", ports)
+    assert f"lcs takes {server.url}" in lcs("doctor", expect=None).stdout
+    assert server.seen
+    script = "from littlecoder_status import cli; from littlecoder_status.agents import routing\n"
+    script += f"routing.USUAL_PORTS = {ports}; cli.lcs()"
+    with subprocess.Popen([sys.executable, "-c", script, "serve", "--port", "0"], stdout=subprocess.PIPE) as served:
+        said = served.stdout.readline().decode()
+        served.terminate()
+    assert f"forwarding to {server.url}" in said
