@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lab.agent import Agent, prose
 from lab.apis import Say
-from lab.product import eventually, lcs, status, totals
+from lab.product import ask_to_compact, eventually, lcs, status, totals
 from lab.stories import ready_to_compact
 
 
@@ -124,3 +125,37 @@ def test_compact_while_a_tool_runs_keeps_the_latest_message_whole(agent, server,
 
     assert "SCRIPTED SUMMARY" in server.seen[-1].text
     assert sum(line in server.seen[-1].text for line in lines) == 130
+
+
+def short_chat(agent):
+    for text in ("Hello.", "What is in this folder?", "Thanks."):
+        agent.ask(text)
+    return agent
+
+
+@pytest.mark.parametrize("is_pending", [False, True])
+@pytest.mark.parametrize("is_foreseeable", [True, False])
+def test_a_compaction_that_would_free_nothing_changes_nothing(proxy, agent, server, is_foreseeable, is_pending):
+    if is_foreseeable:
+        short_chat(agent)
+    else:
+        agent.add_user("Go.").add_reads(400).read(10)
+        server.summary = Say(prose(500))
+    if is_pending:
+        ask_to_compact()
+    else:
+        assert "would be no shorter" in lcs("compact", expect=1).stderr
+    agent.ask("Next.")
+    assert server.seen[-1].asked == agent.body
+    assert len(proxy.saying("would be no shorter")) == is_pending
+    assert len(server.of_kind("summary")) == (0 if is_foreseeable else 1)
+    assert status()["compactions"] == 0
+    assert "pending" not in status()["line"]
+
+
+def test_opencodes_compact_gets_a_handover_however_short_the_history(proxy, server):
+    headers = {"x-session-id": "a"}
+    short_chat(Agent(proxy.url, headers=headers).as_("opencode"))
+    asking = Agent(proxy.url, system="You are a summarization assistant.", tools=None, headers=headers)
+    asking.ask("Summarise the conversation.")
+    assert "What is in this folder?" in asking.reply.text

@@ -55,7 +55,7 @@ def test_a_server_without_vision_gets_a_note_in_the_place_of_each_image(agent, p
     assert server.seen[-1].messages[: len(first.messages)] == first.messages
     assert len(proxy.saying("cannot take an attachment")) == 1
     ask_to_compact()
-    agent.read(10)
+    agent.add_reads(1000).read(10)
     assert "SCRIPTED SUMMARY" in server.seen[-1].text
 
 

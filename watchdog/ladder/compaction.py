@@ -15,7 +15,7 @@ from ..window import Window
 from .drop import without_old_reasoning
 from .fold import folds
 from .need import Need, Offer
-from .summary import SMALLEST_SUMMARY, Instruction, instruction, request_to_count, summarise
+from .summary import SMALLEST_SUMMARY, TOKENS_PER_SENTENCE, Instruction, instruction, request_to_count, summarise
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,12 @@ async def fresh_summary(history: History, window: Window, model: Model) -> str:
     """Return a summary of the whole history, or raise NoSummary. Nothing is changed."""
     offers = [offer async for offer in _summarised(history, len(history.messages), "", window, model)]
     return offers[-1].history.summary
+
+
+async def could_only_grow(history: History, used: int, window: Window, model: Model) -> bool:
+    """Return whether there are turns to summarise, but even a summary of one sentence would free none of `used`."""
+    chosen = await plan(history, window, model)
+    return chosen.hides_a_reply and chosen.size - window.summary + TOKENS_PER_SENTENCE >= used
 
 
 def _is_worth_a_summary(chosen: Plan, need: Need) -> bool:

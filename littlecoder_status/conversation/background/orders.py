@@ -98,7 +98,7 @@ async def _compact(scope: Scope, last: LastExchange) -> str:
             raise attempt.fitted.summary_failure or Refusal("There are no earlier turns to summarise.")
         if not attempt.fitted.is_estimated:
             show_the_new_size(scope, attempt, attempt.fitted.most_tokens)
-    if compaction.freed <= 0:
+    if compaction.freed <= 0:  # it did not fit, so there was no choice
         return f"{shares_of(attempt)}, which freed nothing"
     about = "about " if attempt.fitted.is_estimated else ""
     return f"{shares_of(attempt)}, which freed {about}{tokens(compaction.freed)} tokens"

@@ -5,13 +5,16 @@ from dataclasses import replace
 from ...probes.overflow import Overflow
 from ...status import PAUSE_CAUSE, PAUSE_REMEDY
 from ...store.events import EventKind
+from ...upstream import Refusal
 from ...watchdog import state
 from ...watchdog.cache.checkpoints import views_after_a_compaction, views_at_the_start
 from ...watchdog.ladder import ladder
+from ...watchdog.ladder.compaction import could_only_grow
 from ...watchdog.ladder.need import Need
 from ...watchdog.ladder.outcome import SummaryBackoff, outcome_of
 from ...watchdog.ladder.summary import NoSummary
 from ..counting import TokenCounter, last_prompt, most_tokens
+from ..occasion import AGENTS_SUMMARY
 from ..refusals import NoRoom
 from ..scope import Scope
 from ..server import ServedModel
@@ -118,10 +121,16 @@ async def _shrink_until_it_fits(scope: Scope, attempt: Attempt, need: Need, mode
     draft = await draft_for_a_compaction(scope, attempt) if may_compact else attempt.draft
     compacted_model = model.with_draft(draft)
     earlier_forms = attempt.draft.tool_forms
+    # An agent that asks for a summary replaces its history in any case, so it gets one at any size.
+    must_free_room = need.is_manual and scope.occasion is not AGENTS_SUMMARY and used <= need.window.limit
+    if must_free_room and await could_only_grow(attempt.history, used, need.window, compacted_model):
+        return await _decline_to_compact(scope, attempt, need, model)
     try:
         async for change in ladder.fit(attempt.history, need, model, compacted_model):
             if isinstance(change, NoSummary):
                 attempt = _after_a_failed_summary(scope, attempt, change)
+            elif must_free_room and change.after >= change.before and not attempt.fitted.compaction:
+                return await _decline_to_compact(scope, attempt, need, model)
             elif change.method:
                 reason = need.reason(change.before)
                 attempt = compact(scope, attempt, change, draft, reason, is_estimated=compacted_model.counter.estimated)
@@ -136,6 +145,17 @@ async def _shrink_until_it_fits(scope: Scope, attempt: Attempt, need: Need, mode
     if need.is_manual:
         _end_the_order_to_compact(scope, attempt)
     return await _update_watchdog_state(scope, attempt, need, compacted_model if attempt.fitted.compaction else model)
+
+
+async def _decline_to_compact(scope: Scope, attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
+    """End an `lcs compact` that would free nothing, and say why. A command that waits gets that as a Refusal."""
+    usage = share(attempt.window, await model.count(attempt.history.view()), is_estimated=model.counter.estimated)
+    reason = f"The context takes {usage} of the window, and a handover would be no shorter than the turns it replaces."
+    scope.store.command_done(scope.conversation_id, "compact")
+    if scope.occasion.has_a_command:
+        raise Refusal(reason)
+    scope.journal.notice(EventKind.SKIP, f"Did not compact. {reason}")
+    return await _update_watchdog_state(scope, attempt, need, model)
 
 
 def _after_a_failed_summary(scope: Scope, attempt: Attempt, failure: NoSummary) -> Attempt:
