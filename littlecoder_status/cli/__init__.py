@@ -39,6 +39,22 @@ GROUPS = {
 }
 """The sections of --help. Only the model runs `recall`, and `lcs doctor` names `fetch-tokenizer` when it is needed."""
 
+_MEANT = {
+    "undo": "compact --undo",
+    "edit": "summary --edit",
+    "pins": "pin",
+    "new": "clear",
+    "reset": "clear",
+    "list": "usage",
+    "ls": "usage",
+    "delete": "forget",
+    "rm": "forget",
+    "start": "serve",
+    "help": "--help",
+    "version": "--version",
+}
+"""Words that a user may well try as a command, and what does the job."""
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -61,6 +77,13 @@ class Commands(click.Group):
         module = importlib.import_module(f"{__name__}.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _MEANT and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean `lcs {_MEANT[args[0]]}`?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

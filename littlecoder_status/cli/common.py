@@ -68,11 +68,19 @@ def agent_of(conversation: Conversation) -> str | None:
 
 
 def conversation_to_change(store: Store, name: str | None) -> Conversation:
-    """Return the conversation for a command that changes it. Without a name, refuse to guess among several."""
-    if not name and not RunFolder.own() and len(candidates := _active_conversations(store)) > 1:
+    """Return the conversation for a command that changes it. Without a name, refuse to guess."""
+    if name or RunFolder.own():
+        return find_conversation(store, name)
+    if len(candidates := _active_conversations(store)) > 1:
         listed = [f'  {other.id}  {agent_of(other) or "?"}  "{other.title}"' for other in candidates[:8]]
         question = "Several conversations are active. Give the id of the one that you mean, as --help shows:"
         raise click.ClickException("\n".join([question, *listed]))
+    latest = current_conversation(store)
+    if latest and latest.visit.folder and latest.visit.folder not in _enclosing_folders():
+        raise click.ClickException(
+            f'Nothing has run in this folder. The latest conversation is {latest.id}, "{latest.title}", '
+            f"in {abbreviate_home(latest.visit.folder)}. If you mean that one, give its id, as --help shows."
+        )
     return find_conversation(store, name)
 
 

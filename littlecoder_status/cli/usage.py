@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ..insight.leftovers import related_conversations, related_files
 from ..status import status_of
 from ..store import Store
 from ..store.records import Conversation
@@ -122,5 +123,15 @@ def forget(name: str | None, older_than: float | None) -> None:
         raise click.UsageError("Give either a conversation from `lcs usage`, or --older-than.")
     with opened_store() as store:
         forgotten = [find_conversation(store, name)] if older_than is None else store.inactive_since(older_than)
+        related: dict[str, str] = {}
+        for conversation in forgotten:
+            related |= related_conversations(store, conversation)
         store.forget([conversation.id for conversation in forgotten])
+        left = [
+            f'"{other.title}" {reason}. `lcs forget {other.id}` deletes it.'
+            for other_id, reason in related.items()
+            if (other := store.get(other_id))
+        ]
     click.echo(f"Forgot {counted(sum(not conversation.visit.side for conversation in forgotten), 'conversation')}.")
+    for sentence in [*left, *related_files()] if forgotten else []:
+        click.echo(f"Left: {sentence}", err=True)

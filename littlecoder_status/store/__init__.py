@@ -140,7 +140,7 @@ class Store:
         return [rows.conversation(row) for row in self._read(query, (time.time(), *values, most))]
 
     def add(self, conversation: Conversation, first_words: str, parent: str | None = None) -> None:
-        """Add a conversation. `parent` is the one that it is a side request or a sub-agent of."""
+        """Add a conversation. `parent` is the one that it is a side request, a sub-agent or a fork of."""
         row = {"id": conversation.id, "title": conversation.title, "started": conversation.started}
         fixed = {"opening": first_words, "parent": parent, "watchdog": conversation.watchdog}
         self._write(insert("conversations", row | fixed | rows.of_visit(conversation.visit)))
@@ -149,6 +149,19 @@ class Store:
         """Give it the side requests that came before it: an agent may ask for a title first."""
         query = "UPDATE conversations SET parent = ? WHERE side AND parent IS NULL AND run = ?"
         self._write((query, [conversation.id, conversation.visit.run]))
+
+    def side_requests_since(self, run: str, moment: float) -> list[Conversation]:
+        return self._find("side AND run = ? AND active >= ?", run, moment)
+
+    def set_parent(self, conversation: str, parent: str) -> None:
+        self._write(update(conversation, {"parent": parent}))
+
+    def forks_of(self, conversation: str) -> list[Conversation]:
+        return self._find("NOT side AND NOT nested AND parent = ?", conversation)
+
+    def unnamed_started_between(self, earliest: float, latest: float) -> list[Conversation]:
+        """Return the conversations of `lcs serve` that began in that time, and that their agent gave no id."""
+        return self._find("NOT side AND agent IS NULL AND header IS NULL AND started BETWEEN ? AND ?", earliest, latest)
 
     def set_visit(self, conversation: str, visit: Visit) -> None:
         self._write(update(conversation, rows.of_visit(visit)))

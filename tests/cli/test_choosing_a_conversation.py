@@ -119,3 +119,29 @@ def test_a_conversation_is_named_by_the_start_of_its_id(proxy, server):
     assert ids[0] in lcs("why", ids[0][:6].upper()).stdout
     shared = next(one[0] for one, other in pairwise(ids) if one[0] == other[0])
     assert "Several ids start with" in lcs("forget", shared, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command", [["pin", "No prod."], ["unpin", "1"], ["compact"], ["clear"], ["summary", "--edit"]]
+)
+def test_a_steering_command_leaves_another_folders_conversation_alone(keep, server, tmp_path, command):
+    keep(Run(server, tmp_path / "elsewhere")).session("a").ask("Go.")
+    [row] = conversations()
+    refusal = lcs(*command, expect=1).stderr
+    assert "Nothing has run in this folder" in refusal
+    assert row["id"] in refusal
+    assert "no pins" in lcs("pin").stdout
+
+
+def test_a_new_conversation_says_which_pins_stay_behind(keep, server, tmp_path):
+    run = keep(Run(server, tmp_path / "run"))
+    run.session("one").ask("First.")
+    for text in ("No prod.", "No force push."):
+        run.lcs("pin", text)
+    [before] = conversations()
+    new = run.session("two")
+    run.lcs("pin", "No prod.")
+    new.ask("Second.")
+    new.ask("More.")
+    [said] = run.proxy.saying("without the 1 pin of the one before")
+    assert f"`lcs pin --conversation {before['id']}`" in said

@@ -16,3 +16,8 @@ def test_the_help_groups_the_commands_and_cuts_nothing_off():
     for hidden in ("recall", "fetch-tokenizer"):
         assert hidden not in shown
         assert "Usage:" in lcs(hidden, "--help").stdout
+
+
+def test_a_word_that_is_no_command_points_to_the_one_that_does_the_job():
+    assert "`lcs compact --undo`" in lcs("undo", expect=2).stderr
+    assert "`lcs usage`" in lcs("list", expect=2).stderr

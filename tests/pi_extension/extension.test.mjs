@@ -123,7 +123,15 @@ test("what the user types after a command stays one text, and a failure shows on
 
 test("our commands give way to another extension's", async (t) => {
   const { seen } = await started(t, { taken: ["context", "why:2"] });
-  assert.deepEqual(Object.keys(seen.commands), ["pin", "unpin", "summary"]);
+  assert.deepEqual(Object.keys(seen.commands), ["pin", "unpin", "summary", "handover", "log", "undo", "clear"]);
+});
+
+test("/handover shows one, and /undo only points to what takes a compaction back", async (t) => {
+  const { seen } = await started(t);
+  await seen.commands.handover("");
+  assert.match(seen.notices.at(-1)[1], /^\["handover"\]\n\nTo write one to a file/);
+  await seen.commands.undo("");
+  assert.match(seen.notices.at(-1)[1], /^`\/compact --undo`/);
 });
 
 test("the editor catches /compact, and passes all else on", async (t) => {

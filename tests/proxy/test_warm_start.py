@@ -220,7 +220,7 @@ def test_the_commands_work_on_a_resumed_conversation_even_without_idle_work(run,
     eventually(lambda: proxy._service.memories.of(conversations()[0]["id"]).get(LastExchange))
     assert totals() == before
     assert "SCRIPTED SUMMARY" in lcs("handover").stdout
-    assert "which freed" in lcs("compact").stdout
+    assert "which freed" in lcs("compact", conversations()[0]["id"]).stdout
     agent.url = proxy.url
     agent.messages.append({"role": "user", "content": "And now?"})
     agent.send()

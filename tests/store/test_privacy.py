@@ -98,3 +98,46 @@ def test_forgetting_during_a_summary_leaves_nothing(agent, server, state):
     assert reply_in(agent.api, answer.result()).text == "All done."
     assert conversations() == []
     assert not any(b"SCRIPTED SUMMARY" in path.read_bytes() for path in state.iterdir())
+
+
+@pytest.mark.parametrize("system", ["You are a title generator.", "Name this chat."])
+@pytest.mark.parametrize("order", ["title new", "new other title"])
+def test_forget_takes_a_title_request_that_came_beside_another_conversation(proxy, state, system, order):
+    Agent(proxy.url).ask("The one before.")
+    task = "Rotate the SECRET key on staging."
+    requests = {
+        "title": Agent(proxy.url, system=system, tools=None).add_user(f"For this message:\n{task}"),
+        "new": Agent(proxy.url).add_user(task),
+        "other": Agent(proxy.url).add_user("Somebody else's."),
+    }
+    for name in order.split():
+        requests[name].send()
+    [owner] = [row for row in conversations() if row["side_requests"]]
+    assert owner["title"] == task
+    assert lcs("forget", owner["id"]).stderr == ""
+    assert not is_stored(state, "SECRET")
+
+
+def test_forget_names_the_files_that_may_still_hold_the_text(agent, state):
+    agent.ask("Go.")
+    files = [state / "lcs.log.1", state / "lcs.sqlite3.damaged-1", state / "lcs.sqlite3.damaged-1-wal"]
+    for file in files:
+        file.write_text("Go.")
+    said = lcs("forget", conversations()[0]["id"]).stderr
+    assert [line.split()[1] for line in said.splitlines()] == [str(file) for file in files]
+
+
+def test_forget_names_a_fork_and_the_sub_agents_that_had_no_header(proxy, server):
+    main = Agent(proxy.url, headers={"x-session-id": "a"})
+    server.script.append(Say(calls=[("call_a1b2c3d4e5f6a7b8c9d0e1f2", "read", {"path": "a"})]))
+    main.ask("The main task.")
+    for task in ("First helper.", "Second helper."):
+        Agent(proxy.url, system="You explore.", tools=[tool("ls")]).ask(task)
+    main.add_results("Found.").send()
+    Agent(proxy.url).ask("Unrelated.")
+    main.fork(headers={"x-session-id": "b"}).ask("Another way.")
+    fork, unrelated, original, *helpers = (row["id"] for row in conversations())
+    said = lcs("forget", original).stderr
+    assert [other for other in (fork, *helpers) if f"`lcs forget {other}`" not in said] == [], said
+    assert unrelated not in said
+    assert len(conversations()) == 4

@@ -5,12 +5,19 @@ import { importFromPi, runFolder, settings, writeRunFile } from "./run.js";
 
 const { CustomEditor } = await importFromPi("pi-coding-agent");
 
+const HOW_TO_UNDO = "`/compact --undo` takes the last compaction back. `/tree` goes back to an earlier message.";
+const HOW_TO_CLEAR = "`/new` starts a new conversation. `!!lcs clear` starts again from your last message.";
 const COMMANDS = {
   pin: ["Keep a text through every compaction, or list the pins", (typed) => lcs(["pin", ...asArgument(typed)])],
   unpin: ["Remove a pin, by its number or a part of its text", (typed) => lcs(["unpin", ...asArgument(typed)])],
   context: ["Show what fills the window", () => lcs(["context"])],
   why: ["Explain what went wrong, and where the time went", () => lcs(["why"])],
   summary: ["Show the summary of the earlier turns; /summary edit corrects it", showOrEditSummary],
+  handover: ["Show a text from which a new conversation can carry the work on", showHandover],
+  log: ["List what lcs has done to the prompt", () => lcs(["log"])],
+  // Other agents mean other things by these two, so they only point the way.
+  undo: ["Explain how to take something back", () => ({ text: HOW_TO_UNDO })],
+  clear: ["Explain how to start again", () => ({ text: HOW_TO_CLEAR })],
 };
 const show = (ctx, { failed, text }) => ctx.ui.notify(text, failed ? "warning" : "info");
 const asArgument = (typed) => (typed?.trim() ? ["--", typed.trim()] : []);
@@ -57,6 +64,15 @@ export async function replaceCompaction({ reason, customInstructions }, ctx) {
   if (!settings.window || !isProxied(ctx.model)) return undefined;
   if ((reason ?? "manual") === "manual") show(ctx, await compact(customInstructions));
   return { cancel: true };
+}
+
+async function showHandover(_, ctx) {
+  show(ctx, { text: "Writing a handover…" });
+  const shown = await lcs(["handover"]);
+  if (shown.failed) return shown;
+  const whatItLacks = shown.remark.split("\n").filter((line) => line && !line.endsWith("…"));
+  const howToSave = "To write one to a file, type `!!lcs handover > handover.md`.";
+  return { text: [shown.text, ...whatItLacks, howToSave].join("\n\n") };
 }
 
 async function showOrEditSummary(typed, ctx) {

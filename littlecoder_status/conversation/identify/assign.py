@@ -10,7 +10,7 @@ from ...status import advice_on_own_compaction
 from ...store import Store
 from ...store.events import EventKind
 from ...store.records import Conversation, Visit
-from ...text import excerpt
+from ...text import counted, excerpt
 from ...watchdog.history.history import History
 from ...watchdog.messages import Prompt
 from ...watchdog.profiles import SUB_AGENT_HEADERS
@@ -33,6 +33,7 @@ from .recognise import (
     name_of_the_system_prompt,
     read_transcript,
 )
+from .side_requests import book_a_side_request, claim_side_requests
 
 LIVE_SECONDS = 15 * 60
 
@@ -118,12 +119,18 @@ def _start(
     started = Conversation(secrets.token_hex(4), _title(transcript), visit.active, visit)
     is_for_another = header is not None and beside is not None and beside.visit.header != header and beside.turns > 0
     parent = beside.id if aside and beside and not is_for_another else None
+    if original:
+        parent = original.id
     if visit.nested and (caller := caller_of(store, draft.request.headers) or beside):
         parent = caller.id
 
     store.add(started, trace_after(transcript, BEFORE_FIRST_REPLY).words, parent)
     if not aside:
-        store.claim_side_requests(started)
+        claim_side_requests(service, started)
+    elif aside is not Reason.SUMMARY and not header_name(draft.request.headers):
+        book_a_side_request(service, started, draft.prompt)
+    if beside and not (aside or original or visit.nested):
+        _tell_of_pins_left_behind(service, beside, started)
     if original:
         store.copy_to_a_fork(original.id, started.id, history.branch)
     _save_traces(store, started.id, history, [BEFORE_FIRST_REPLY, *transcript.marks])
@@ -157,6 +164,17 @@ def _go_on(service: Service, draft: Draft, transcript: Transcript, found: Found)
     occasion = METERED if visit.metered_only else TURN
     turn = Turn(draft, history, replace(known, visit=visit), occasion, reason, agents_compaction)
     return turn if reason == known.visit.reason else _logged(service, turn)
+
+
+def _tell_of_pins_left_behind(service: Service, before: Conversation, started: Conversation) -> None:
+    """Tell a user who has started afresh that the pins stay with the conversation before."""
+    folder = service.wrapped.run_folder if service.wrapped else None
+    left = set(service.store.pins.of(before.id)) - set(folder.waiting_pins if folder else ())
+    if left and (service.wrapped or before.visit.profile == started.visit.profile):
+        text = f"This is a new conversation, without the {counted(len(left), 'pin')} of the one before."
+        Scope(service, started.id, TURN).journal.notice(
+            EventKind.PIN, f"{text} To pin any again, see `lcs pin --conversation {before.id}`."
+        )
 
 
 def _tell_of_the_agents_setting(service: Service, turn: Turn) -> None:
