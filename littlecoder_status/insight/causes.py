@@ -11,6 +11,7 @@ HEADINGS: dict[Cause, str] = {
     "message": "An earlier message changed",
     "options": "The model or its options changed",
     "template": "The chat template rewrote history",
+    "reasoning": "The agent does not send the model's reasoning back",
     "slot": "Another conversation took the slot",
     "side": "The agent made side requests",
     "resume": "The conversation was resumed",
@@ -28,6 +29,7 @@ _REMEDIES: dict[Cause, str] = {
     "message": "Switch off the agent's own pruning and compaction. A rewind also causes this.",
     "options": "Choose the model and the thinking level before you start, and keep them.",
     "template": """Keep old reasoning: for Qwen, --chat-template-kwargs '{"preserve_thinking": true}'.""",
+    "reasoning": "lcs knows no setting for that in this agent. Try a newer version of it, or another API.",
     "slot": "Give llama-server more slots (-np) or a larger --cache-ram.",
     "side": "Switch off the agent's titles, suggestions and memory, or send them to another server.",
     "resume": "None is needed. llama-server keeps more conversations with a larger --cache-ram.",
@@ -47,6 +49,8 @@ def remedy_for(cause: Cause, conversation: Conversation) -> str:
         return advice_on_own_compaction(conversation)
     if cause == "side" and (setting := profile_named(visit.profile).side_requests):
         return f"To switch them off, set {setting}."
+    if cause == "reasoning" and (setting := profile_named(visit.profile).returns_reasoning):
+        return f"Set {setting}."
     recipe_applied = conversation.watchdog != "off" or visit.metered_only
     for profile in PROFILES:
         if recipe_applied and visit.agent in profile.commands and cause in profile.remedies:

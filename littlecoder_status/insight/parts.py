@@ -15,6 +15,7 @@ PARTS = {
     "words": Legend("W", "what you said"),
     "rules": Legend("I", "skills and standing instructions"),
     "plan": Legend("P", "todo lists"),
+    "reasoning": Legend("K", "the model's thinking"),
     "reply": Legend("R", "the model's text and calls"),
     "output": Legend("O", "what tools printed"),
 }

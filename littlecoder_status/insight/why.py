@@ -132,7 +132,7 @@ def _findings_by_cause(conversation: Conversation, events: list[Event]) -> Itera
     groups: dict[Cause, list[Event]] = defaultdict(list)
     for event in events:
         is_trivial = (event.tokens or 0) < TRIVIAL_TOKENS and (event.seconds or 0) < TRIVIAL_SECONDS
-        if event.cause == "agent" or not is_trivial:
+        if event.cause in ("agent", "reasoning") or not is_trivial:  # these two cost more than time
             groups[event.cause or "undecided"].append(event)
     for cause, group in groups.items():
         if recent := [event for event in group if _is_recent(event, conversation)]:

@@ -12,6 +12,7 @@ Cause = Literal[
     "message",
     "options",
     "template",
+    "reasoning",
     "slot",
     "side",
     "resume",

@@ -11,7 +11,8 @@ from ...watchdog.messages import Message
 from ...watchdog.transcript.identity import Reason
 from ..occasion import AGENTS_SUMMARY, Occasion
 from ..prompt.prepare import replay_and_fit, unedited_attempt
-from ..reply.contents import contents_of, offered_tools
+from ..reply.contents import ReplyTokens, contents_of
+from ..reply.reasoning import PrintedReasoning
 from ..scope import Scope
 from ..turn import Attempt, LastExchange, Turn
 
@@ -44,7 +45,7 @@ def _expected_history(last: LastExchange, occasion: Occasion) -> History:
 
 def show_the_new_size(scope: Scope, attempt: Attempt, size: int) -> None:
     """Tell the line how full the window is. After a compaction between two requests, no response does."""
-    contents = contents_of(attempt.draft.prompt, attempt.history, size, reply_tokens=0, tools=offered_tools(attempt))
+    contents = contents_of(attempt, size, ReplyTokens(), scope.memory.get(PrintedReasoning))
     scope.store.set_contents(scope.conversation_id, contents, of_a_turn=False)
 
 

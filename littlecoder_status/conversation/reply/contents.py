@@ -17,6 +17,7 @@ from ...watchdog.opening.shrink import ToolForms
 from ...watchdog.transcript.calls import label
 from ..counting import MEDIA_TOKENS
 from ..turn import Attempt
+from .reasoning import PrintedReasoning, reasoning_size
 
 MOST_ITEMS = 8
 LONGEST_LABEL = 50
@@ -43,17 +44,30 @@ class Share(NamedTuple):
     name: str = ""
 
 
-def contents_of(
-    prompt: Prompt, history: History, prompt_tokens: int, reply_tokens: int, tools: tuple[OfferedTool, ...]
-) -> Contents:
-    shares = list(_shares(prompt, tools, history))
+class ReplyTokens(NamedTuple):
+    reasoning: int = 0
+    text_and_calls: int = 0
+
+    @classmethod
+    def of(cls, reply: Message | None, tokens: int) -> "ReplyTokens":
+        reasoning = tokens * reasoning_size(reply) // max(reply.size, 1) if reply else 0
+        return cls(reasoning, tokens - reasoning)
+
+
+def contents_of(attempt: Attempt, prompt_tokens: int, reply: ReplyTokens, printed: PrintedReasoning | None) -> Contents:
+    history = attempt.history
+    tools = offered_tools(attempt)
+    keeps_old_reasoning = printed is not None and printed.before_it
+    shares = list(_shares(attempt.draft.prompt, tools, history, keeps_old_reasoning=keeps_old_reasoning))
     sizes: Counter[str] = Counter()
     for share in shares:
         sizes[share.part] += share.size
     tokens_per_byte = prompt_tokens / max(sizes.total(), 1)
     parts = {part: int(size * tokens_per_byte) for part, size in sizes.items()}
     parts[sizes.most_common(1)[0][0]] += prompt_tokens - sum(parts.values())  # what rounding left over
-    parts["reply"] = parts.get("reply", 0) + reply_tokens
+    parts["reply"] = parts.get("reply", 0) + reply.text_and_calls
+    if reply.reasoning:
+        parts["reasoning"] = parts.get("reasoning", 0) + reply.reasoning
 
     named = heapq.nlargest(MOST_ITEMS, (share for share in shares if share.name or share.at >= 0))
     largest = [Item(share.part, _label(share, history), int(share.size * tokens_per_byte)) for share in named]
@@ -82,7 +96,9 @@ def _called(tools: tuple[OfferedTool, ...], history: History) -> frozenset[str]:
     return frozenset(map(_stored_name, names)).intersection(tool.name for tool in tools)
 
 
-def _shares(prompt: Prompt, tools: tuple[OfferedTool, ...], history: History) -> Iterator[Share]:
+def _shares(
+    prompt: Prompt, tools: tuple[OfferedTool, ...], history: History, *, keeps_old_reasoning: bool
+) -> Iterator[Share]:
     transcript = history.transcript
     yield Share(byte_length(prompt.system), "system")
     yield from (Share(tool.size, "tools", name=tool.name) for tool in tools if not tool.is_dropped)
@@ -93,8 +109,10 @@ def _shares(prompt: Prompt, tools: tuple[OfferedTool, ...], history: History) ->
         shown = history.shown(at)
         parts = transcript.parts(at)
         size = shown.size + int(len(shown.media) * MEDIA_TOKENS * TYPICAL_BYTES_PER_TOKEN)
-        if at < latest:
-            size -= byte_length(shown.reasoning)  # most templates drop it at the user's next message
+        reasoning = reasoning_size(shown)
+        size -= reasoning
+        if reasoning and (at >= latest or keeps_old_reasoning):  # most templates drop it at the user's next message
+            yield Share(reasoning, "reasoning", at)
         for part in parts[1:] if at not in history.edits else []:
             size -= byte_length(part.text)
             yield Share(byte_length(part.text), part.kind, at)
@@ -109,7 +127,8 @@ def _label(share: Share, history: History) -> str:
     call = call_of_output(transcript, share.at)
     if message.calls:
         call = max(message.calls, key=lambda made: len(made.arguments))
-    own_text = next((part.text for part in transcript.parts(share.at) if part.kind == share.part), "")
+    own_kind = "reply" if share.part == "reasoning" else share.part
+    own_text = next((part.text for part in transcript.parts(share.at) if part.kind == own_kind), "")
     name = excerpt(label(call, transcript.profile) if call else own_text, LONGEST_LABEL)
     edits = history.edits.get(share.at)
     return f"{name} {_EDITED[edits[-1].kind]}" if edits else name

@@ -22,7 +22,8 @@ from ...watchdog.history.steps import repeated_reads
 from ...watchdog.messages import byte_length, size_of
 from ...watchdog.meter import Usage
 from ..scope import Scope
-from .contents import contents_of, offered_tools, tokens_kept_out
+from .contents import ReplyTokens, contents_of, offered_tools, tokens_kept_out
+from .reasoning import PrintedReasoning, learn_what_is_printed, reasoning_size
 from .record import Recorded
 
 COSTLY_TOKENS = 1000
@@ -36,6 +37,10 @@ _REVISIONS: dict[RevisionKind, tuple[Cause, str]] = {
     RevisionKind.UNDO: ("steering", "You took a compaction back, with `lcs compact --undo`."),
     RevisionKind.AGENTS_COMPACTION: ("agent", "The agent compacted its history by itself."),
 }
+_NO_REASONING = (
+    "The chat template would print it. Without it the server reads each reply again, and the model sees steps with "
+    "no thought, after which it may stop thinking."
+)
 _EXPECTED = ("compaction", "steering")
 """The causes that the user has been told of already."""
 
@@ -53,6 +58,8 @@ class Diagnosis:
         self._attempt = recorded.attempt
         self._before = recorded.before
         self._usage = recorded.usage
+        reply = recorded.exchange.reply.as_message() if recorded.exchange else None
+        self._reply = ReplyTokens.of(reply, recorded.usage.output or 0)
         self._service = scope.service
         self._memory = scope.memory
         self._previous = scope.memory.get(_Previous) or _Previous()
@@ -64,7 +71,10 @@ class Diagnosis:
         draft = self._attempt.draft
         history = self._attempt.history
         tools = offered_tools(self._attempt)
-        contents = contents_of(draft.prompt, history, usage.prompt, usage.output or 0, tools)
+        reply_before = self._memory.get(ReplyTokens) or ReplyTokens()
+        self._memory.put(self._reply)
+        printed = self._memory.get(PrintedReasoning)
+        contents = contents_of(self._attempt, usage.prompt, self._reply, printed)
         kept_out = tokens_kept_out(draft.prompt, history, usage.prompt, tools)
         self._service.store.set_contents(self._before.id, contents, of_a_turn=True, kept_out=kept_out)
         prompt = replace(draft.prompt, messages=draft.mended(history.view()))
@@ -77,9 +87,27 @@ class Diagnosis:
             self._note_a_large_opening(now, [tool for tool in tools if not tool.is_dropped])
         for path, size in repeated_reads(history.transcript, self._before.last_turn.prompt_length):
             self._record(EventKind.REPEATED_READ, excerpt(path, 200), round(size / TYPICAL_BYTES_PER_TOKEN))
+        if printed:
+            self._note_missing_reasoning(reply_before, printed)
         if usage.cache_read is not None:
             whole_cost = _as_one(self._attempt.fitted.read_ahead, usage)
             self._memory.put(_Previous(now.at, await self._explain_any_miss(earlier, now, whole_cost)))
+        if self._reply.reasoning:  # for the next turn, whose prompt is the first that can hold this reasoning
+            await learn_what_is_printed(self._memory, self._attempt)
+
+    def _note_missing_reasoning(self, reply: ReplyTokens, printed: PrintedReasoning) -> None:
+        """Log a reply that came back without its reasoning. The server's cache ends where that was left out."""
+        transcript = self._attempt.turn.transcript
+        if not reply.reasoning or not transcript.replies or transcript.names[-1] != self._before.last_turn.relayed:
+            return
+        sent_back, *later = transcript.messages[transcript.newest_reply :]
+        has_a_message_since = any(message.role == "user" for message in later)
+        would_be_printed = printed.before_it if has_a_message_since else printed.since_the_last_message
+        if would_be_printed and not reasoning_size(sent_back):
+            usage = self._usage
+            lost = min(reply.text_and_calls, usage.input or reply.text_and_calls)
+            seconds = usage.prompt_ms / 1000 * lost / usage.input if usage.prompt_ms and usage.input else None
+            self._record(EventKind.MISS, _NO_REASONING, lost, seconds, "reasoning")
 
     def _note_a_large_opening(self, now: Sent, read: list[OfferedTool]) -> None:
         """Log the opening's size if it is large. `read` has the tools that the model reads."""
