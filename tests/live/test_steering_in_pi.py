@@ -53,6 +53,8 @@ def test_the_slash_commands(pi, server, version):
     typed(tmux, "43, with TLS.", "gets your summary")
     typed(tmux, "/context", "tokens are in use")
     typed(tmux, "/why", "The run took")
+    typed(tmux, "/undo", "takes the last compaction back")
+    typed(tmux, "/handover", "To write one to a file")
     sent = answered(tmux, server, "And now?")
     assert "The port is 8043, with TLS." in sent.text
     assert sent.text.count("use Decimal") == 1
@@ -63,15 +65,16 @@ def test_the_slash_commands(pi, server, version):
     assert server.of_kind("plain") == []
 
 
-def test_an_edit_is_refused_and_shown_if_another_summary_came_while_the_editor_was_open(pi, server):
+def test_an_edit_is_refused_and_shown_if_another_summary_came_while_the_editor_was_open(pi, server, project):
     tmux = pi()
     answered(tmux, server, "Read them.")
     server.summary = Say("The port is 80")
     typed(tmux, "/compact", "which freed")
+    server.script.extend(workload.reads(workload.modules(project, 3)))  # for the next summary to free
     answered(tmux, server, "And now?")
     typed(tmux, "/summary edit", "The port is 80")
     server.summary = Say("A newer summary.")
-    lcs("compact")
+    lcs("compact", conversations()[0]["id"])
     typed(tmux, "43, with TLS.", "nothing was saved")
     tmux.wait_for("The port is 8043, with TLS.")
     assert lcs("summary").stdout == "A newer summary.\n"
