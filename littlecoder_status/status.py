@@ -16,7 +16,7 @@ KEEP_CHECKPOINTS = (
     "llama-server does not tell how many it keeps. They last from one compaction to the next with "
     "--ctx-checkpoints 128, and nearly as well, in no more memory, with --checkpoint-min-step 1024."
 )
-PAUSE_CAUSE = "what a compaction has to keep, such as the system prompt and the tools, leaves it under 5% to free"
+PAUSE_CAUSE = "what a compaction has to keep, such as the system prompt, tools and pins, leaves it under 5% to free"
 PAUSE_REMEDY = "Start a new session in the agent, run `lcs clear`, or give the server a larger window."
 
 

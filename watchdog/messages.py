@@ -16,9 +16,13 @@ MESSAGE_MARKUP = 32
 CALL_MARKUP = 64
 PROMPT_MARKUP = 512
 
-# Where the template has written the opening tag, only the closing one comes. It ends its line, unlike a mention of it.
+# Where the template has written the opening tag, only the closing one comes. A mention of it stands in quotes, or like
+# a word in a sentence.
 _THOUGHT_IN_TAGS = re.compile(r"\A(\s*<think>\s*)(.*?)(\s*</think>\s*)", re.DOTALL)
-_THOUGHT_BEFORE_A_TAG = re.compile(r"\A()(.*?)(\s*(?<![`'\"])</think>[ \t]*(?:\r?\n\s*|\Z))", re.DOTALL)
+_THOUGHT_BEFORE_A_TAG = re.compile(
+    r"\A()(.*?)(\s*(?:(?<![`'\"])(?<!\w )</think>(?=[ \t]*\r?$)|^</think>|(?<![`'\" ])</think>(?=\w))\s*)",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 def utf8(text: str) -> bytes:

@@ -93,7 +93,8 @@ THE_TASK_IS_BELOW = (
     'The message to work on comes later, and begins: "{message}"\n'
     "If the user writes again after it, that is a new message, and the one to work on."
 )
-THE_TASK_BEFORE = 'If the user only told you to go on, the task is still this earlier one: "{message}"'
+THE_TASK_BEFORE = "# The task, if the user has since only told you to go on\n{messages}"
+AND_THEN = ", and then "
 THE_LAST_MESSAGE_COUNTS = "The conversation goes on below. The user's last message there is the one to work on."
 A_MESSAGE_FOLLOWS = "# The user's next message"
 

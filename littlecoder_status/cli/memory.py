@@ -18,7 +18,7 @@ from .common import conversation_option, conversation_to_change, find_conversati
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @conversation_option
 def pin(words: tuple[str, ...], name: str | None) -> None:
-    """Keep a text through every compaction, or list the pins.
+    """Have the model always read a text, or list the pins.
 
     \b
     lcs pin "The staging database is read-only."

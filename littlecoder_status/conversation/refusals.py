@@ -31,6 +31,18 @@ class NoRoom(Refusal):
         )
 
 
+class NoRoomBesidePins(Refusal):
+    in_short = "your pins fill the window"
+
+    def __init__(self, pins: int, opening: int, conversation: Conversation) -> None:
+        """`pins` and `opening` are in tokens."""
+        super().__init__(
+            f"lcs cannot make this request fit: your pins (about {pins} tokens) leave no room beside the system prompt "
+            f"and the tools (about {opening} tokens) in the window of {conversation.serving.n_ctx} tokens. "
+            f"Take some off with `lcs unpin`, or {_LARGER_WINDOW}."
+        )
+
+
 def explain(
     status: int, error: str, overflow: Overflow | None, prompt: Prompt, conversation: Conversation
 ) -> tuple[str, str]:

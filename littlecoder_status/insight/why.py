@@ -98,7 +98,8 @@ def _present_problems(conversation: Conversation, turns: list[Response], events:
 def _crowding_pins(conversation: Conversation, pins: tuple[str, ...]) -> Iterator[Finding]:
     size = sum(map(byte_length, pins))
     window = Window(conversation.serving.n_ctx or ASSUMED_WINDOW, None)
-    if size > window.pin_bytes:
+    share_in_the_pause = conversation.watchdog == "paused" and size / CODE_BYTES_PER_TOKEN >= window.least_gain
+    if size > window.pin_bytes or share_in_the_pause:
         detail = (
             f"They take about {window.percent(size / CODE_BYTES_PER_TOKEN)} of it, and no compaction can shrink them."
         )

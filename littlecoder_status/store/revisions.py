@@ -16,6 +16,7 @@ from ..watchdog.transcript.branch import Branch, mark_in
 from . import rows
 from .database import Connection, NewRow, Statement, insert_for, update
 from .events import Event
+from .records import Conversation
 
 _NEWEST = "(SELECT id FROM revisions WHERE conversation = ?1 ORDER BY rowid DESC LIMIT 1)"
 
@@ -99,6 +100,15 @@ class Revisions:
             lineage.append(revision)
             newest = revision.parent
         return lineage
+
+    def is_unsent(self, conversation: Conversation) -> bool:
+        """Return whether the server has yet to get a prompt of the conversation's revision."""
+        query = "SELECT 1 FROM revisions WHERE conversation = ? AND id = ? AND turn > ? AND sent IS NULL"
+        return bool(self._read(query, (conversation.id, conversation.revision, conversation.turns)))
+
+    def mark_as_sent(self, conversation: Conversation) -> None:
+        query = "UPDATE revisions SET sent = 1 WHERE conversation = ? AND id = ?"
+        self._write((query, [conversation.id, conversation.revision]))
 
     def point_to(self, conversation: str, revision: str | None) -> None:
         self._write(update(conversation, {"revision": revision}))

@@ -184,6 +184,7 @@ MIGRATIONS = [
         """CREATE TABLE pin_notes (
             conversation TEXT, revision TEXT, anchor TEXT, mark TEXT, offset INTEGER, content TEXT
         )""",
+        "ALTER TABLE revisions ADD COLUMN sent INTEGER",
         "CREATE INDEX pin_notes_by_conversation ON pin_notes (conversation)",
         "ALTER TABLE responses ADD COLUMN ran_away INTEGER",
         "ALTER TABLE conversations ADD COLUMN ended_by_lcs TEXT",

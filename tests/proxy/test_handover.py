@@ -20,7 +20,8 @@ def test_a_new_task_is_verbatim_and_comes_last(keep, server, way, summaries):
     assert len(server.of_kind("summary")) == summaries
     assert all(summary.cached / summary.prompt >= 0.95 for summary in server.of_kind("summary"))
     handover = server.seen[-1].messages[1]["content"]
-    assert handover.index("Task X: rename the module.") < handover.index(second)
+    assert "Task X: rename the module." in handover
+    assert server.seen[-1].text.endswith(second)
     assert server.seen[-1].text.count("Task Y") == 1
 
 

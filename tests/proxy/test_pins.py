@@ -1,10 +1,10 @@
-"""Pins: they hold through compactions, clears and whatever the agent does to its history."""
+"""Pins: they hold from the next request, and through compactions, clears and whatever the agent does to its history."""
 
 import pytest
 
 from lab.agent import Agent, filler
 from lab.apis import CHAT, RESPONSES, Say
-from lab.product import conversations, latest_id, lcs
+from lab.product import Proxy, conversations, latest_id, lcs
 from lab.steering import compact_and_go_on
 from lab.stories import build_the_shop, with_a_shell
 from littlecoder_status.watchdog import prompts
@@ -12,7 +12,7 @@ from littlecoder_status.watchdog import prompts
 PIN = "Never touch prod."
 
 
-def test_a_pin_waits_for_a_compaction_and_goes_at_the_next_after_unpin(agent, server, compact):
+def test_a_compaction_has_each_pin_once_and_none_that_was_taken_off(agent, server, compact):
     with_a_shell(agent)
     agent.send()
     lcs("pin", "Staging is read-only.")
@@ -61,8 +61,9 @@ def assistant(text):
 
 
 def assert_the_pin_holds(agent, server):
-    """It is listed, and the model gets it with the next compaction."""
+    """It is listed, and the model reads it now and after the next compaction."""
     assert PIN in lcs("pin").stdout
+    assert PIN in server.seen[-1].text
     agent.read(900)
     compact_and_go_on(agent, server, "The shop has a cart.")
     assert server.seen[-1].text.count(PIN) == 1
@@ -80,7 +81,7 @@ def test_a_pin_made_after_esc_holds(agent, server, interrupted):
     pinned_in = latest_id()
     agent.messages.append(user("Use staging instead."))
     agent.send()
-    assert PIN not in server.seen[-1].text, "it waits for a compaction"
+    assert PIN in server.seen[-1].text
     assert [row["id"] for row in conversations()] == [pinned_in]
     assert_the_pin_holds(agent, server)
 
@@ -207,3 +208,78 @@ def test_a_pin_outlives_an_agent_that_drops_and_rewrites_old_turns(proxy, server
     del agent.messages[1:-2]
     agent.read(10)
     assert lcs("pin").stdout == "1. use Decimal\n"
+
+
+@pytest.mark.every_api
+def test_a_pin_and_an_unpin_reach_the_model_at_its_next_request_from_the_cache(keep, agent, proxy, server):
+    build_the_shop(agent)
+    lcs("pin", PIN)
+    agent.read(10)
+    assert PIN in server.seen[-1].messages[-1]["content"]
+    proxy.close()
+    agent.url = keep(Proxy(server.url)).url
+    agent.read(10)
+    assert server.seen[-1].text.count(PIN) == 1
+    lcs("unpin", "1")
+    agent.read(10)
+    assert f"{prompts.NO_PINS}\n{prompts.UNPINNED.format(start=PIN)}" in server.seen[-1].messages[-1]["content"]
+    turns = server.of_kind("turn")[-4:]
+    assert [seen.cached for seen in turns[1:]] == [seen.prompt for seen in turns[:-1]]
+
+
+def test_after_an_undo_the_model_reads_the_pins_that_are_listed(agent, server):
+    build_the_shop(agent)
+    lcs("pin", "Use tabs in Go.")
+    compact_and_go_on(agent, server, "The shop has a cart.")
+    lcs("unpin", "1")
+    lcs("pin", "Use tabs")
+    agent.read(900)
+    agent.read(900)
+    compact_and_go_on(agent, server, "The shop has a till.")
+    lcs("compact", "--undo")
+    agent.read(10)
+    assert lcs("pin").stdout == "1. Use tabs\n"
+    assert "The shop has a cart." in server.seen[-1].text
+    assert server.seen[-1].text.count("Use tabs") == 1
+    assert "in Go" not in server.seen[-1].text
+
+
+@pytest.mark.idle
+def test_a_pin_does_not_waste_what_was_read_ahead(agent, proxy, server):
+    build_the_shop(agent)
+    lcs("compact")
+    proxy.finish_idle_work()
+    lcs("pin", PIN)
+    agent.ask("Now deploy it.")
+    assert PIN in server.seen[-1].messages[-1]["content"].partition(prompts.PINS_CHANGED)[2]
+    assert server.seen[-1].fresh < 100
+
+
+def with_large_pins_in_a_smaller_window(keep, server, window):
+    server.engine.window = 65536
+    agent = Agent(keep(Proxy(server.url)).url)
+    agent.ask("Build the shop.")
+    lcs("pin", filler(3400, "rule"))
+    server.engine.window = window
+    proxy = keep(Proxy(server.url))
+    agent.url = proxy.url
+    return agent, proxy
+
+
+def test_a_pause_names_the_pins_that_cause_it(keep, server):
+    agent, proxy = with_large_pins_in_a_smaller_window(keep, server, 4096)
+    for _ in range(3):
+        agent.read(30)
+    assert filler(3400, "rule") in server.seen[-1].text
+    assert "Your pins take" in proxy.saying("Paused")[0]
+    assert "Your pins crowd the window" in lcs("why").stdout
+
+
+def test_pins_that_fill_the_window_are_named_in_the_error(keep, server):
+    agent, _ = with_large_pins_in_a_smaller_window(keep, server, 2048)
+    error = agent.read(30, expect=400).text
+    assert "your pins" in error
+    assert "lcs unpin" in error
+    lcs("unpin", "1")
+    agent.send()
+    assert server.refused == []

@@ -32,13 +32,14 @@ def rewritten(api, body, reasoning="", **changes):
 
 
 @pytest.mark.every_api
-def test_the_removal_reaches_the_server_and_stays(agent, server):
+def test_the_shortening_reaches_the_server_and_stays(agent, server):
     agent.add_user("Go.")
     for number in range(4):
         agent.read(40, thought=filler(1500, f"thought{number}"))
     agent.read(40)
     compacted, following = server.seen[-2:]
-    assert [number for number in range(4) if f"thought{number}" in following.raw.decode()] == [3]
+    assert [number for number in range(4) if f"thought{number} 1 " in following.raw.decode()] == [3]
+    assert all(filler(1500, f"thought{number}").splitlines()[-1] in following.raw.decode() for number in range(4))
     assert all(f"f{number} 1 " in following.text for number in range(1, 6))
     assert following.cached == compacted.prompt
 

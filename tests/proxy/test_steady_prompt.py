@@ -254,3 +254,16 @@ def test_the_model_learns_in_the_newest_turn_that_a_held_clock_has_moved_far(pro
     note = prompts.CLOCK_HAS_MOVED.format(held="10:00", current="14:20")
     assert server.seen[-1].messages[-1]["content"].endswith(note)
     assert lcs("log").stdout.count("Told the model the time") == 2
+
+
+def test_a_prompt_that_was_adopted_at_a_compaction_stays_after_esc(proxy, server):
+    agent = at_work(proxy.url)
+    agent.system = BASE + card("editing")
+    while not status()["compactions"]:
+        agent.read(1200)
+    compacted = server.seen[-1]
+    assert compacted.messages[0]["content"] == agent.system
+    agent.messages.append({"role": "user", "content": "Stop, and use tabs."})
+    agent.send()
+    assert server.seen[-1].messages[0]["content"] == agent.system
+    assert server.seen[-1].fresh < 50

@@ -15,6 +15,7 @@ from lab.apis import APIS
 from lab.product import Proxy, lcs, status, totals
 from lab.scripted import Seen
 from lab.steering import edit_summary
+from littlecoder_status.watchdog import prompts
 
 HERE = Path(__file__).parent
 DAY_SECONDS = 86400
@@ -68,6 +69,14 @@ def what_was_compacted(printed):
     return [line for section in sections for line in section.splitlines() if line]
 
 
+def without_the_note_on_pins(asked, forwarded):
+    """Return a request's JSON without its note on the pins. It has one just if the earlier release left a pin out."""
+    pins = re.findall(r"^\d+\. (.*)", lcs("pin").stdout, re.MULTILINE)
+    note = json.dumps("\n".join([prompts.PINS_CHANGED, *(f"- {pin}" for pin in pins), prompts.END_OF_THE_PINS]))[1:-1]
+    assert asked.count(note) == any(pin not in forwarded for pin in pins)
+    return asked.replace(rf'"{note}\n\n', '"').replace(rf'\n\n{note}"', '"')
+
+
 def test_the_commands_show_the_same(keep, saved, server):
     keep(Proxy(server.url))
     assert status().items() >= saved["status"].items()
@@ -93,7 +102,10 @@ def test_it_goes_on_with_the_same_prompt_and_totals(keep, saved, server):
     if saved["story"] == "untidy":  # the first release did not mend, so only the texts are the same
         assert [seen.text.split() for seen in server.seen] == [seen.text.split() for seen in forwarded]
     else:
-        assert [json.dumps(seen.asked) for seen in server.seen] == [json.dumps(seen.asked) for seen in forwarded]
+        asked = [json.dumps(seen.asked) for seen in server.seen]
+        expected = [json.dumps(seen.asked) for seen in forwarded]
+        assert len(asked) == len(expected)
+        assert list(map(without_the_note_on_pins, asked, expected)) == expected
     assert totals() == {key: saved["status"][key] + added for key, added in server.totals().items()}
     for key in ("watchdog", "compactions", "trims"):
         assert status()[key] == saved["status"][key]
@@ -144,3 +156,10 @@ def test_an_undo_stops_at_a_stored_clear_and_at_the_agents_own_compaction(saved,
 def test_a_proved_window_holds_for_a_new_conversation(saved, proxy):
     Agent(proxy.url).ask("Another day.")
     assert (status()["n_ctx"], status()["n_ctx_source"]) == (4096, "the server's overflow error")
+
+
+@stories("dropped_with_a_pin", formats=[2])
+def test_a_pin_that_stands_under_a_dropped_output_can_be_taken_off(saved, proxy, server):
+    lcs("unpin", "1")
+    send_next(saved, proxy)
+    assert prompts.NO_PINS in server.seen[-1].messages[-1]["content"]

@@ -24,6 +24,7 @@ DISGUISES = [
 ]
 TOOLS = ["read", "Read", "read_file", "bash", "Bash", "exec_command", "run_shell_command", "mcp__wiki__ask_question"]
 SOURCE_UNDER = {prompts.USER: "words", prompts.RULES: "rules", prompts.ANSWER: "answer", "# Your tool calls": "output"}
+SOURCE_UNDER[prompts.THE_TASK_BEFORE.splitlines()[0]] = "words"
 TURNS = st.lists(
     st.tuples(st.sampled_from(["words", "answer", "rules", *TOOLS]), st.sampled_from(DISGUISES)), max_size=12
 )

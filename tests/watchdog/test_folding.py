@@ -45,14 +45,21 @@ def test_a_list_is_there_when_the_user_refers_to_it(handover):
 
 def test_a_yes_stands_under_the_plan_that_it_agrees_to(handover):
     plan = "I would first add an index, then backfill it. Shall I?"
-    messages = [user("It is slow."), answer(plan), user("Yes, do that."), *work(), answer("Done."), user("Next.")]
+    messages = [
+        user("It is slow."),
+        answer(plan),
+        user("Yes, do that."),
+        *work(),
+        answer("Done."),
+        user("Now do the next task."),
+    ]
     assert in_order(handover(messages), plan, "Yes, do that.")
 
 
 def test_repeated_short_answers_each_stand_under_their_question(handover):
     said = ["Keep the old API?", "yes", "Drop Python 3.9?", "no", "Add a changelog?", "yes"]
     messages = [user("Go."), *(speak(text) for speak, text in zip([answer, user] * 3, said, strict=True))]
-    assert in_order(handover([*messages, *work(), answer("Done."), user("Next.")]), *said)
+    assert in_order(handover([*messages, *work(), answer("Done."), user("Now do the next task.")]), *said)
 
 
 def test_an_old_pasted_log_is_shortened_only_beside_a_summary_and_its_questions_stay(handover, model):
@@ -60,7 +67,7 @@ def test_an_old_pasted_log_is_shortened_only_beside_a_summary_and_its_questions_
     messages = [user("Hello."), answer("Hi."), user(f"Why does it fail?\n\n{log}\n\nIs it the pool?")]
     for n in range(4):
         messages += [answer(f"Answer {n}."), user(f"Question {n}.")]
-    text = handover([*messages, *work(), answer("Done."), user("Next.")])
+    text = handover([*messages, *work(), answer("Done."), user("Now do the next task.")])
     assert in_order(text, "Why does it fail?", "lines are left out" if model.asked else log, "Is it the pool?")
     assert ("worker 25 " in text) == (not model.asked)
 
@@ -76,7 +83,8 @@ def test_the_dumps_of_a_users_commands_give_way_to_their_specification(handover)
     spec = "The tool must keep every record in its order, and name each one that it skips. " * 23
     dump = f"Ran `head -45 a.py`\n```\n{lines(450, 'code')}\n```"
     text = handover(
-        [user(spec), answer("I see."), *[user(dump)] * 4, *work(), answer("Done."), user("Next.")], profile="pi"
+        [user(spec), answer("I see."), *[user(dump)] * 4, *work(), answer("Done."), user("Now do the next task.")],
+        profile="pi",
     )
     assert spec.strip() in text
     assert "code 20 " not in text
@@ -121,4 +129,6 @@ def test_a_fold_leaves_the_head_of_the_handover_as_it_was(fitted, model):
 
 def test_an_image_that_is_left_out_is_named(handover):
     picture = Message("user", "What is wrong here?", media=({"type": "image_url"},))
-    assert prompts.ATTACHMENT in handover([picture, *work(), answer("The margin."), user("Fix it.")])
+    assert prompts.ATTACHMENT in handover(
+        [picture, *work(), answer("The margin."), user("Now fix that margin, please.")]
+    )

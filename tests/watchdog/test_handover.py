@@ -96,7 +96,7 @@ def test_a_finished_task_lists_its_actions_and_quotes_no_output():
     commit = exchange("bash", {"command": "git commit -am 'Check the index'"}, "[main 3fa8] Check the index")
     expected_error = exchange("bash", {"command": "python -c 'import app; app.get(9)'"}, "IndexError: no row 9")
     looks = [message for n in range(30) for message in exchange("bash", {"command": f"git log -{n}"}, "3fa8")]
-    messages = [*task("first", *commit, *looks, *expected_error), user("Next.")]
+    messages = [*task("first", *commit, *looks, *expected_error), user("Now do the next task.")]
     text = folded(history_of(messages, "pi"), len(messages) - 1, 4000).handover.text
     assert "Ran: git commit -am 'Check the index'" in text
     assert "IndexError" not in text
@@ -106,7 +106,7 @@ def test_a_finished_task_lists_its_actions_and_quotes_no_output():
 def test_a_command_that_still_runs_is_known_many_tasks_later():
     header = "Chunk ID: a1\nWall time: 1 seconds\nProcess running with session ID 41\nOutput:\n"
     messages = task("first", *exchange("exec_command", {"cmd": "npm run dev"}, header))
-    messages += [*(message for n in range(40) for message in task(n)), user("Next.")]
+    messages += [*(message for n in range(40) for message in task(n)), user("Now do the next task.")]
     text = handed_over(history_of(messages, "codex"), len(messages) - 1, "A summary.", 500).handover.text
     assert f"{prompts.RUNNING}\n- npm run dev: session ID 41" in text
 

@@ -36,7 +36,7 @@ CODE = "def total(cart):\n    prices = [item.price for item in cart]\n    return
     ids=["untouched", "edited within", "another file", "overlapped", "overwritten", "changed by a command"],
 )
 def test_text_that_the_model_wrote_stays_in_view_only_while_it_is_known_to_hold(later, shown):
-    messages = [*task("first", *edit("cart.py", "pass", CODE), *later), user("Next.")]
+    messages = [*task("first", *edit("cart.py", "pass", CODE), *later), user("Now do the next task.")]
     text = folded(history_of(messages, "pi"), len(messages) - 1, 4000).handover.text
     if shown:
         assert f"{prompts.WRITTEN.format(path='cart.py')}\n{shown}\n\n" in text
@@ -45,5 +45,9 @@ def test_text_that_the_model_wrote_stays_in_view_only_while_it_is_known_to_hold(
 
 
 def test_text_that_an_edit_in_view_has_changed_is_not_quoted():
-    messages = [*task("first", *edit("cart.py", "pass", CODE)), user("Next."), *edit("cart.py", "sum(prices)", "0")]
+    messages = [
+        *task("first", *edit("cart.py", "pass", CODE)),
+        user("Now do the next task."),
+        *edit("cart.py", "sum(prices)", "0"),
+    ]
     assert "def total" not in folded(history_of(messages, "pi"), 4, 4000).handover.text

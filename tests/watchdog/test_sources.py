@@ -57,7 +57,7 @@ def compact(**fields):
 
 @pytest.mark.parametrize(("profile", "text", "kind"), AGENTS_TURNS)
 def test_an_agents_own_turn_is_not_the_users_and_begins_no_task(profile, text, kind):
-    transcript = transcript_of([user("One."), DONE, user("Two."), DONE, user(text), *reads(10)], profile)
+    transcript = transcript_of([user("Task 1."), DONE, user("Task 2."), DONE, user(text), *reads(10)], profile)
     assert transcript.kind(4) == kind
     assert transcript.latest_words() == 2
     assert start_of_the_task_in_hand(transcript) == 2

@@ -7,7 +7,7 @@ import pytest
 
 from lab.neutral import exchange, lines, reads, user
 from littlecoder_status.watchdog import prompts
-from littlecoder_status.watchdog.ladder.summary import request_to_count
+from littlecoder_status.watchdog.ladder.summary import NoSummary, request_to_count, usable_text
 from littlecoder_status.watchdog.messages import Message
 from littlecoder_status.watchdog.model import Reply
 
@@ -126,3 +126,20 @@ def test_no_summary_is_written_where_it_would_free_next_to_nothing(fitted, model
     messages = [user(lines(3100)), Message("assistant", "I see."), user(lines(100))]
     fitted([*messages, *reads(10)], may_fold=False)
     assert model.asked == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        '<tool_call>\n{"name": "read", "arguments": {"path": "a.py"}}\n</tool_call>',
+        '[TOOL_CALLS]read[ARGS]{"path": "a.py"}',
+        '<|tool_call>call:read{path:"a.py"}<tool_call|>',
+        '<|tool_call_start|>[read(path="a.py")]<|tool_call_end|>',
+        'I will read it. <acme:call>{"read": "a.py"}</acme:call>',
+        '[read(path="a.py")]',
+        "```tool_code\nread('a.py')\n```",
+    ],
+)
+def test_a_call_in_any_syntax_is_no_summary(call):
+    with pytest.raises(NoSummary, match="called a tool"):
+        usable_text(Reply(call))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from .. import prompts
@@ -20,8 +21,8 @@ QUOTED = ("message", "answer", "remark")
 class Rank(IntEnum):
     """How much a form is worth. The most valuable comes first."""
 
-    ALWAYS = auto()  # both ends of the latest message, whatever the room
-    ESSENTIAL = auto()  # the latest message, pins, the summary, running commands, and dialogue that no summary covers
+    ALWAYS = auto()  # pins, and both ends of the latest message, whatever the room
+    ESSENTIAL = auto()  # the latest message, the summary, running commands, and dialogue that no summary covers
     GIST = auto()  # the shortest form of each recent thing
     RECENT = auto()  # the last three answers, and the words of the task in hand
     STATEMENTS = auto()  # what the user said without asking for work, which is how standing rules come
@@ -94,7 +95,7 @@ def choose(keeps: list[Keep], room: int) -> list[str]:
     candidates = defaultdict(list)
     for position in reversed(range(len(keeps))):
         for level, (form, size) in enumerate(keeps[position].sized_forms):
-            candidates[form.rank, level].append((position, form.text, size))
+            candidates[form.rank, level].append((size // LIKE_SIZE, position, form.text, size))
     chosen = [""] * len(keeps)
     sizes = [0] * len(keeps)
     used = 0
@@ -103,8 +104,8 @@ def choose(keeps: list[Keep], room: int) -> list[str]:
         limit = room if rank < Rank.OLD else room // 2
         is_always_kept = rank == Rank.ALWAYS
         if rank in (Rank.STATEMENTS, Rank.WORDS):  # a rule is short in any language, and holds however old it is
-            candidates[rank, level].sort(key=lambda candidate: candidate[2] // LIKE_SIZE)
-        for position, text, size in candidates[rank, level]:
+            candidates[rank, level].sort(key=itemgetter(0))
+        for _, position, text, size in candidates[rank, level]:
             growth = size - sizes[position]
             if is_always_kept or 0 < growth <= limit - used:
                 chosen[position] = text

@@ -16,15 +16,15 @@ from ..messages import digest, memoised
 from ..transcript.calls import one_line
 from ..transcript.clock import without_times
 from ..transcript.parts import Part
-from ..transcript.tasks import start_of_the_task_in_hand
+from ..transcript.tasks import could_be_a_nudge, start_of_what_may_go_on
 from ..transcript.transcript import FIRST_MESSAGE, Place
-from .budget import SEPARATOR, Keep, choose, choose_beside_the_essentials, essential
+from .budget import SEPARATOR, Form, Keep, Rank, choose, choose_beside_the_essentials, ranked
 from .keeps import DIALOGUE, HiddenTurns
 from .recent_edits import recent_edits
 from .unfinished import checks, unfinished
 
 LONGEST_QUOTE = 300
-LONGEST_NUDGE = 60
+MOST_QUOTED_TASKS = 3
 SHARE_OF_THE_EDITS = 0.35
 
 
@@ -176,7 +176,7 @@ def _written(history: History, room: int, head: str = "", begin: int = 0, *, is_
 
 
 def _keeps_of_the_end(history: History, room: int) -> list[Keep]:
-    pins = [essential("pin", prompts.PINNED, pin) for pin in history.pins]
+    pins = [ranked("pin", prompts.PINNED, [Form(Rank.ALWAYS, pin)]) for pin in history.pins]
     return [*recent_edits(history, int(room * SHARE_OF_THE_EDITS)), *checks(history), *pins, *unfinished(history)]
 
 
@@ -189,31 +189,33 @@ def _what_follows(history: History) -> str:
     latest = transcript.text_of("words", spoken[-1]) if spoken else ""
     if spoken and not in_view:
         goes_on = prompts.THE_TASK_GOES_ON.format(message=one_line(latest, LONGEST_QUOTE))
-        return "\n".join([goes_on, *_task_before_a_nudge(history, spoken)])
+        return SEPARATOR.join([*_task_before_a_nudge(history, spoken), goes_on])
 
     sections = [prompts.THE_LAST_MESSAGE_COUNTS]
     # A message that has no reply yet is not quoted: the user may take it back, and the handover would outlive it.
     if in_view and first_reply < in_view[-1] < transcript.newest_reply:
         sections = [prompts.THE_TASK_IS_BELOW.format(message=one_line(latest, LONGEST_QUOTE // 3))]
-    sections[0] = "\n".join([sections[0], *_task_before_a_nudge(history, spoken)])
     if in_view and in_view[0] < first_reply:
         sections.append(prompts.A_MESSAGE_FOLLOWS)
-    return SEPARATOR.join(sections)
+    return SEPARATOR.join([*_task_before_a_nudge(history, spoken), *sections])
 
 
 def _task_before_a_nudge(history: History, spoken: list[int]) -> list[str]:
-    """Return a line that quotes the hidden message with which the work began, if the latest may only urge it on."""
+    """Return a section with the hidden messages that may hold the task, if the later ones may only urge it on."""
     transcript = history.transcript
-    if len(spoken) < 2 or len(transcript.text_of("words", spoken[-1])) > LONGEST_NUDGE:
+    start = start_of_what_may_go_on(transcript)
+    latest = transcript.text_of("words", spoken[-1]) if spoken else ""
+    if not could_be_a_nudge(latest):
         return []
-    start = start_of_the_task_in_hand(transcript)
-    in_hand = [at for at in spoken[:-1] if at >= start]
-    if not in_hand:
-        return []
-    telling = [at for at in in_hand if len(transcript.text_of("words", at)) > LONGEST_NUDGE]
-    began = telling[-1] if telling else in_hand[0]
-    quote = one_line(transcript.text_of("words", began), LONGEST_QUOTE)
-    return [prompts.THE_TASK_BEFORE.format(message=quote)] if began < history.start else []
+    quotes: list[str] = []
+    for at in reversed(spoken[:-1]):
+        words = transcript.text_of("words", at)
+        quote = f'"{one_line(words, LONGEST_QUOTE)}"'
+        if start <= at < history.start and words not in ("", latest) and quote not in quotes:
+            quotes.insert(0, quote)
+        if at < start or not could_be_a_nudge(words) or len(quotes) == MOST_QUOTED_TASKS:
+            break
+    return [prompts.THE_TASK_BEFORE.format(messages=prompts.AND_THEN.join(quotes))] if quotes else []
 
 
 def _with_gaps_named(keeps: list[Keep], texts: list[str]) -> list[str]:

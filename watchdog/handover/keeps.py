@@ -13,7 +13,7 @@ from ..profiles.profile import compiled
 from ..transcript.calls import label, one_line
 from ..transcript.clock import without_times
 from ..transcript.parts import Part
-from ..transcript.tasks import answers_in, start_of_the_task_in_hand
+from ..transcript.tasks import answers_in, start_of_the_task_in_hand, start_of_what_may_go_on
 from .budget import SEPARATOR, Form, Keep, Rank, essential, ranked
 from .call_lists import calls_of_a_finished_task, calls_of_the_task_in_hand
 
@@ -72,7 +72,7 @@ class HiddenTurns:
         steps: list[Step] = []
         remarks: list[int] = []
         messages = self._transcript.messages
-        first_remark = min(self._summarised, self._in_hand)
+        first_remark = min(self._summarised, start_of_what_may_go_on(self._transcript))
         # Each batch of a summary lists the same turns again. Rules depend on what came before, so they are not cached.
         known: dict[int, list[Keep]] = memoised(self._transcript.memo, (HiddenTurns, self._first), dict)
         for at in range(begin, end):

@@ -76,7 +76,7 @@ class Handover:
 
     @property
     def is_record(self) -> bool:
-        """Whether it records hidden turns. Any other holds only pins, or the user's last message before a clear."""
+        """Whether it records hidden turns. Any other has the user's last message before a clear, or nothing."""
         return bool(self.summary) or self.head is not None
 
     @property

@@ -3,19 +3,26 @@
 from dataclasses import replace
 
 from .. import prompts
+from ..bytes_per_token import CODE_BYTES_PER_TOKEN
+from ..messages import byte_length
 from .history import History, PinNote
+
+
+def estimated_tokens(pins: tuple[str, ...]) -> float:
+    return sum(map(byte_length, pins)) / CODE_BYTES_PER_TOKEN
 
 
 def reads_the_pins(history: History) -> bool:
     """Return whether the last word that the model reads on pins has each of them, and no other."""
     if notes := [at for at in history.pin_notes if at >= history.start]:
         return history.pin_notes[max(notes)].pins == history.pins
-    return has_the_pins(_handovers_end(history), history.pins)
+    return has_the_pins(_text_with_the_pins(history), history.pins)
 
 
 def has_the_pins(text: str, pins: tuple[str, ...]) -> bool:
     """Return whether the end of a handover has each of the pins, and no other."""
-    return text.count(prompts.PINNED) == len(pins) and all(f"{prompts.PINNED}\n{pin}" in text for pin in pins)
+    text += "\n\n"
+    return text.count(prompts.PINNED) == len(pins) and all(f"{prompts.PINNED}\n{pin}\n\n" in text for pin in pins)
 
 
 def with_the_pins(history: History) -> History:
@@ -43,8 +50,15 @@ def _first_lines_read(history: History) -> list[str]:
     if notes := [at for at in history.pin_notes if at >= history.start]:
         pins = list(history.pin_notes[max(notes)].pins)
     else:
-        pins = _handovers_end(history).split(f"{prompts.PINNED}\n")[1:]
+        pins = _text_with_the_pins(history).split(f"{prompts.PINNED}\n")[1:]
     return [pin.partition("\n")[0] for pin in pins]
+
+
+def _text_with_the_pins(history: History) -> str:
+    """Return what the model reads of the pins outside of notes. In format 2 they could follow a dropped output."""
+    outputs = [at for at in history.edits if at >= history.start and history.messages[at].role != "assistant"]
+    stubs = [edit.text for at in outputs for edit in history.edits[at] if edit.kind == "drop"]
+    return "\n\n".join([_handovers_end(history), *(stub for stub in stubs if f"\n\n{prompts.PINNED}\n" in stub)])
 
 
 def _handovers_end(history: History) -> str:

@@ -1,4 +1,4 @@
-"""The first rung, which needs no model: removes old reasoning, then folds finished tasks, then drops old outputs."""
+"""The first rung, which needs no model: shortens old reasoning, then folds finished tasks, then drops old outputs."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
@@ -48,7 +48,9 @@ def _ever_smaller(history: History, window: Window) -> Iterator[History]:
     for spared in (tail, 0):
         yield with_old_steps_dropped(with_a_fold[spared], spared)
     if (latest := start_of_the_latest_message(history.transcript)) > in_hand:  # those may have been tasks after all
-        yield with_old_steps_dropped(_folded(history, latest, 0, window), 0)
+        with_all_folded = _folded(history, latest, 0, window)
+        yield with_all_folded
+        yield with_old_steps_dropped(with_all_folded, 0)
 
 
 def _method_of(smaller: History, history: History) -> Method | None:

@@ -9,6 +9,8 @@ from .transcript import Transcript
 MOST_WORDS_OF_A_NUDGE = 3
 MOST_BYTES_OF_A_WORD = 30
 """For languages that are written without spaces."""
+LONGEST_NUDGE = 120
+"""In bytes. A message up to this size may well be a new task, but lcs cannot tell."""
 COLONS = (":", "\N{FULLWIDTH COLON}")
 
 
@@ -35,7 +37,23 @@ def answers_in(transcript: Transcript) -> list[int]:
 @_once_per_transcript
 def start_of_the_task_in_hand(transcript: Transcript) -> int:
     """Return the index at which the latest task begins, or 0 if it is the first. A nudge begins none."""
-    return next((start for start in _starts_after_answers(transcript) if not _may_be_a_nudge(transcript, start)), 0)
+    return next((start for start in _starts_after_answers(transcript) if not _is_a_nudge(transcript, start)), 0)
+
+
+@_once_per_transcript
+def start_of_what_may_go_on(transcript: Transcript) -> int:
+    """Return the start of the task in hand, or of the one before if the latest message could be a longer nudge."""
+    in_hand = start_of_the_task_in_hand(transcript)
+    latest = _words_after_the_reply(transcript, in_hand) if in_hand else ""
+    if not (in_hand and could_be_a_nudge(latest)):
+        return in_hand
+    earlier = (start for start in _starts_after_answers(transcript) if not _is_a_nudge(transcript, start))
+    return next((start for start in earlier if _words_after_the_reply(transcript, start) != latest), 0)
+
+
+def could_be_a_nudge(words: str) -> bool:
+    """Return whether a message is short, and has no number, which would point to something."""
+    return byte_length(words) <= LONGEST_NUDGE and not any(character.isdigit() for character in words)
 
 
 def start_of_the_latest_message(transcript: Transcript) -> int:
@@ -57,16 +75,22 @@ def _starts_after_answers(transcript: Transcript) -> Iterator[int]:
             )
 
 
-def _may_be_a_nudge(transcript: Transcript, start: int) -> bool:
+def _is_a_nudge(transcript: Transcript, start: int) -> bool:
     """Return whether the model had stopped without an answer, or the user said too little to name a new task."""
     mark = transcript.place(start).mark
     reply = transcript.messages[transcript.index_of(mark)]
     said = split_off_the_thought(reply.text).said.strip()
     if not reply.calls and (not said or said.endswith(COLONS)):
         return True
-    words = " ".join(transcript.text_of("words", at) for at in transcript.after(mark)).split()
+    text = _words_after_the_reply(transcript, start)
+    words = text.split()
     is_short = len(words) <= MOST_WORDS_OF_A_NUDGE and all(byte_length(word) <= MOST_BYTES_OF_A_WORD for word in words)
-    return is_short and not any(character.isdigit() for word in words for character in word)
+    return is_short and could_be_a_nudge(text)
+
+
+def _words_after_the_reply(transcript: Transcript, at: int) -> str:
+    """Return all that the user said between the two replies around this index."""
+    return " ".join(transcript.text_of("words", one) for one in transcript.after(transcript.place(at).mark)).strip()
 
 
 def possible_starts(transcript: Transcript, earliest: int) -> list[int]:

@@ -13,13 +13,16 @@ from ...watchdog.ladder.compaction import could_only_grow
 from ...watchdog.ladder.need import Need
 from ...watchdog.ladder.outcome import SummaryBackoff, outcome_of
 from ...watchdog.ladder.summary import NoSummary
+from ...watchdog.messages import Message
+from ...watchdog.window import Window
 from ..counting import TokenCounter, last_prompt, most_tokens
 from ..occasion import AGENTS_SUMMARY
-from ..refusals import NoRoom
+from ..refusals import NoRoom, NoRoomBesidePins
 from ..scope import Scope
 from ..server import ServedModel
 from ..turn import Attempt, Fitted
 from .opening import draft_for_a_compaction, tell_of_the_tools
+from .pins import blame_on_the_pins
 from .revise import compact, describe_compaction, remove_the_notes, share, shares_of, store_edits
 
 ESTIMATE_MARGIN = 1.1
@@ -64,13 +67,25 @@ async def _count_and_shrink(scope: Scope, attempt: Attempt) -> Attempt:
     used = await model.count(attempt.history.view())
     if used > window.limit and need.state == "off" and attempt.history.notes:
         return await _count_and_shrink(scope, remove_the_notes(scope, attempt))
-    if used > window.limit and need.state != "off" and window.is_filled_by(await model.counter.count_the_opening()):
+    if used > window.limit and need.state != "off" and (no_room := await _lack_of_room(attempt, window, model)):
         # No cut could help. A request that the server may still take goes as it is.
         is_sure = is_refused or attempt.server.truncates_prompts or not model.counter.estimated
         if is_sure and used >= window.tokens and not attempt.conversation.serving.window_is_assumed:
-            raise NoRoom(prompt, await model.counter.count_the_opening(), attempt.conversation)
+            raise no_room
         return attempt
     return await _shrink_until_it_fits(scope, attempt, need, model)
+
+
+async def _lack_of_room(attempt: Attempt, window: Window, model: ServedModel) -> Refusal | None:
+    """Return the error for the user, if what is never shortened leaves no useful room for a history."""
+    opening = await model.counter.count_the_opening()
+    if window.is_filled_by(opening):
+        return NoRoom(attempt.draft.prompt, opening, attempt.conversation)
+    if pins := attempt.history.pins:
+        with_the_pins = await model.count([Message("user", "\n".join(pins))])
+        if window.is_filled_by(with_the_pins):
+            return NoRoomBesidePins(with_the_pins - opening, opening, attempt.conversation)
+    return None
 
 
 def _must_count(attempt: Attempt, need: Need) -> bool:
@@ -196,7 +211,8 @@ def set_the_state(scope: Scope, attempt: Attempt, trigger: state.Trigger | None,
     now = state.after(before, trigger)
     scope.store.set_state(scope.conversation_id, now)
     if now == "paused" and not attempt.conversation.visit.side:
-        text = f"Paused automatic compaction at {usage} of the window: {PAUSE_CAUSE}. {PAUSE_REMEDY}"
+        remedy = blame_on_the_pins(attempt) or PAUSE_REMEDY
+        text = f"Paused automatic compaction at {usage} of the window: {PAUSE_CAUSE}. {remedy}"
         scope.changes.notice(EventKind.PAUSE, text)
     elif (before, now) == ("paused", "armed"):
         text = f"Rearmed automatic compaction, as the context is now {usage} of the window."

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from ...store.events import EventKind
-from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.handover.handover import with_the_end_renewed
-from ...watchdog.history.pins import with_the_pins
+from ...watchdog.history.history import History
+from ...watchdog.history.pins import estimated_tokens, with_the_pins
 from ...watchdog.messages import byte_length
+from ..occasion import IDLE
 from ..scope import Scope
 from ..turn import Attempt
 
@@ -15,29 +16,45 @@ def bring_the_pins(scope: Scope, attempt: Attempt) -> Attempt:
     """Return the attempt with the pins. They go into the handover only if the server has to read that anew anyway."""
     conversation = attempt.conversation
     history = replace(attempt.history, pin_notes=scope.store.pin_notes.of(conversation, attempt.history))
-    lineage = scope.store.revisions.lineage(conversation.id, conversation.revision)
-    is_unread = bool(lineage) and lineage[0].turn > conversation.turns
-    if is_unread and history.handover and not history.pin_notes:
-        stored = history.handover
-        history = with_the_end_renewed(history, attempt.window.handover_bytes)
-        if history.handover and history.handover != stored:
-            history = history.with_handover(replace(history.handover, anchor=stored.anchor))
-            scope.store.edits.rewrite(conversation.id, stored, history.handover or stored)
-
-    size = sum(map(byte_length, history.pins))
-    if size > attempt.window.pin_bytes:  # they were made for a larger window
-        share = attempt.window.percent(size / CODE_BYTES_PER_TOKEN)
-        text = f"Your pins take about {share} of this window, and no compaction can shrink them. See `lcs unpin`."
-        scope.changes.warn_once(EventKind.CROWDED_BY_PINS, text)
-    return replace(attempt, history=with_the_pins(history))
+    if history.handover and scope.store.revisions.is_unsent(conversation):
+        history = _with_the_pins_in_the_handover(scope, history, attempt.window.handover_bytes)
+    attempt = replace(attempt, history=with_the_pins(history))
+    if sum(map(byte_length, history.pins)) > attempt.window.pin_bytes:  # they were made for a larger window
+        scope.changes.warn_once(EventKind.CROWDED_BY_PINS, blame_on_the_pins(attempt))
+    return attempt
 
 
-def store_the_note_on_pins(scope: Scope, attempt: Attempt) -> None:
-    """Store the newest message's note once the request has been fitted, since a compaction may replace it."""
+def _with_the_pins_in_the_handover(scope: Scope, history: History, room: int) -> History:
+    stored = history.handover
+    renewed = with_the_end_renewed(history, room).handover
+    if not (stored and renewed) or renewed == stored:
+        return history
+    renewed = replace(renewed, anchor=stored.anchor)
+    scope.store.edits.rewrite(scope.conversation_id, stored, renewed)
+    return history.with_handover(renewed)
+
+
+def blame_on_the_pins(attempt: Attempt) -> str:
+    """Return two sentences for the user if the pins take a share of the window that matters, or else nothing."""
+    size = estimated_tokens(attempt.history.pins)
+    if size < attempt.window.least_gain:
+        return ""
+    share = attempt.window.percent(size)
+    return f"Your pins take about {share} of the window, and no compaction can shrink them. See `lcs unpin`."
+
+
+def settle_the_pins(scope: Scope, attempt: Attempt) -> None:
+    """Store where the server is about to read the pins. Call it after fitting, since a compaction moves them."""
+    conversation = attempt.conversation
     history = attempt.history
+    if not (scope.occasion.is_a_request or scope.occasion is IDLE):
+        return
+    if scope.store.revisions.is_unsent(conversation):
+        scope.store.revisions.mark_as_sent(conversation)
+
     newest = len(history.messages) - 1
     note = history.pin_notes.get(newest)
-    if note != scope.store.pin_notes.of(attempt.conversation, history).get(newest):
-        scope.store.pin_notes.set_the_newest(attempt.conversation, history)
+    if scope.occasion.is_a_request and note != scope.store.pin_notes.of(conversation, history).get(newest):
+        scope.store.pin_notes.set_the_newest(conversation, history)
         if note:
             scope.changes.log(EventKind.PIN, "Told the model which pins hold now.")

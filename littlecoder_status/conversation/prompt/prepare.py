@@ -25,7 +25,7 @@ from .clock import tell_the_time
 from .fit import fit, set_the_state
 from .loop_alarm import sound_any_alarm
 from .opening import steady_the_opening
-from .pins import bring_the_pins, store_the_note_on_pins
+from .pins import bring_the_pins, settle_the_pins
 from .replay import answer_recalls, replay
 from .revise import store_edits
 from .windows import keep_a_measured_window, window_of
@@ -77,8 +77,7 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
                 if attempt.rescue:
                     attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))
                 attempt = await fit(scope, attempt)
-                if scope.occasion.is_a_request:
-                    store_the_note_on_pins(scope, attempt)
+                settle_the_pins(scope, attempt)
                 return attempt
             except Superseded:
                 continue  # a command or another proxy has changed the prompt meanwhile, and that counts

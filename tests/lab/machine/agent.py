@@ -17,6 +17,7 @@ MESSAGE_TOKENS = {"short": 10, "long": 600}
 OUTPUT_TOKENS = {"small": 60, "medium": 500, "large": 1100, "huge": 4500}
 DESCRIPTION_TOKENS = 200
 TURNS_KEPT_BY_TRUNCATION = 5
+NUDGES = ("continue", "Mach weiter.", "Continue from where you left off.")
 
 
 class MarkingAgent(Agent):
@@ -45,6 +46,10 @@ class MarkingAgent(Agent):
 
     def add_message(self, size):
         self.latest_message = f"Do {self.markers.new('USER')} now.\n{filler(MESSAGE_TOKENS[size], 'wish')}"
+        self.messages.append({"role": "user", "content": self.latest_message})
+
+    def add_nudge(self):
+        self.latest_message = NUDGES[len(self.messages) % len(NUDGES)]
         self.messages.append({"role": "user", "content": self.latest_message})
 
     def add_results(self, size):

@@ -24,7 +24,7 @@ MISHAPS = {f"{name}_repeats": say for name, say in RUNAWAYS.items()}
 MISHAPS |= {name.replace(" ", "_"): say for name, say in STALLS.items()}
 
 # While a request waits for its summary, the user has to press Esc before these.
-_AFTER_ESC = {"say", "task", "retry", "rewind", "system_prompt", "model", "thinking", "mcp_server"}
+_AFTER_ESC = {"say", "go_on", "task", "retry", "rewind", "system_prompt", "model", "thinking", "mcp_server"}
 # These cannot happen until that request has its reply.
 _AFTER_THE_REPLY = {
     "result",
@@ -94,6 +94,11 @@ class Story:
     def say(self, size, reply):
         """Send a message. If a tool is running, the user has pressed Esc, and its call stays without a result."""
         self._agent.add_message(size)
+        self._stage.request(reply)
+
+    def go_on(self, reply):
+        """Send "continue", or the like. If a tool is running, the user has pressed Esc."""
+        self._agent.add_nudge()
         self._stage.request(reply)
 
     def result(self, size, reply):

@@ -22,7 +22,8 @@ class Expected:
     """What the next prompt must show. An empty one expects nothing."""
 
     in_view: frozenset = frozenset()
-    out_of_view: frozenset = frozenset()
+    unpinned: frozenset = frozenset()
+    """None of these may be in the handover, which the server has to read anew anyway."""
     summaries: frozenset = frozenset()
     """Each must be in view, or have been handed to a summary that is."""
     percent: float | None = None
@@ -119,8 +120,7 @@ class Oracle:
         if len(lines) > 1:  # it is open how many of these one undo takes back
             self.lose_track_of_compactions()
         self.expected = Expected(
-            in_view=frozenset(self.pins - self.pins_changed_meanwhile),
-            out_of_view=frozenset(self.unpinned - self.pins_changed_meanwhile),
+            unpinned=frozenset(self.unpinned - self.pins_changed_meanwhile),
             summaries=self.expected.summaries,
             percent=commands.percent_after(lines[-1]),
         )
@@ -138,12 +138,14 @@ class Oracle:
 
     def pinned(self, pin):
         self.pins.add(pin)
-        self.pins_changed_meanwhile.add(pin)
-        self.check_pins()
+        self._changed(pin)
 
     def took_off(self, pin):
         self.pins.remove(pin)
         self.unpinned.add(pin)
+        self._changed(pin)
+
+    def _changed(self, pin):
         self.pins_changed_meanwhile.add(pin)
         self.check_pins()
 
@@ -176,7 +178,9 @@ class Oracle:
         require(self.compactions or not self.knows_every_compaction, "An undo went past a clear or the start")
         undone = self.compactions.pop() if self.compactions else Compaction(Expected(), frozenset())
         self.withdrawn |= undone.summaries_written | self._as_corrected(undone.summaries_written)
-        self.expected = replace(undone.before, out_of_view=frozenset(), percent=commands.percent_after(output.text))
+        self.expected = replace(
+            undone.before, unpinned=frozenset(self.unpinned), percent=commands.percent_after(output.text)
+        )
         self.is_revised = True
         self.is_read_ahead = False
 
@@ -213,7 +217,6 @@ class Oracle:
             prompt.carries_out_a_clear = True
             self.leave_the_branch()
             self.knows_every_compaction = True
-            self.expected = replace(self.expected, in_view=self.expected.in_view | self.pins)
             may_go, self.must_stay_cleared = prompt.before_the_last_message()
             self.may_be_cleared |= may_go
         elif self._has_left_the_branch(prompt):
@@ -248,6 +251,9 @@ class Oracle:
             self.may_be_cleared |= set(prompt.history_markers) - prompt.in_view
         prompt.check(self.markers, self.may_be_cleared)
         self.check_pins()
+        in_doubt = self.pins_changed_meanwhile if prompt.was_overtaken else set()
+        require_none(self.pins - prompt.pins - in_doubt, "The model does not read a pin")
+        require_none(prompt.pins - self.pins - in_doubt, "The model reads a pin that is not listed")
         if not prompt.was_overtaken:
             self._check_expectations(prompt)
         self._expect_what_follows(prompt)
@@ -259,10 +265,11 @@ class Oracle:
         require_none(self.markers.with_sources(in_view) & self.must_stay_cleared, "What was cleared is back")
         require(not self.compaction_is_promised, "A promised compaction was neither made nor told as cancelled")
 
-        missing = self._as_corrected(expected.in_view) - self.unpinned - in_view
-        require_none(markers_in(missing, "PIN"), "A pin is missing after a compaction")
+        missing = self._as_corrected(expected.in_view) - in_view
         require_none(missing, "A text has left the view, and lcs tells of no compaction")
-        require_none(expected.out_of_view & in_view, "A compaction has a text that was unpinned")
+        require_none(
+            expected.unpinned & set(markers_in(prompt.handover, "PIN")), "A new handover has a text that was unpinned"
+        )
         require_none(set(markers_in(in_view, "PIN")) - self.pins - self.unpinned, "A pin is another conversation's")
         lost = self._as_corrected(expected.summaries) - self.markers.with_sources(in_view)
         require_none(lost, "A summary or its correction is lost")
@@ -310,8 +317,8 @@ class Oracle:
             self.expected = Expected(summaries=self.expected.summaries)
             self.lose_track_of_compactions()
             return
-        # Reasoning is left out, since a template may drop it.
-        in_view = frozenset(prompt.in_view - set(markers_in(prompt.in_view, "THOUGHT")))
+        # Reasoning is left out, since a template may drop it. Pins have a check of their own.
+        in_view = frozenset(prompt.in_view - set(markers_in(prompt.in_view, "THOUGHT", "PIN")))
         self.expected = Expected(in_view, summaries=frozenset(markers_in(in_view, *SUMMARIES)))
         self.is_revised = False
         self._summaries_written = set()

@@ -2,6 +2,9 @@
 
 import copy
 import json
+import re
+
+from littlecoder_status.watchdog import prompts
 
 from ..apis import text_of
 from ..misbehaving import SENTENCE
@@ -10,6 +13,8 @@ from .markers import DIALOGUE, HISTORY, SUMMARIES, markers_in
 from .server import WINDOW
 
 ROOM_FOR_THE_REPLY = WINDOW // 16
+A_NOTE = re.compile(r"\[[A-Z…]")
+"""The start of any note of lcs's. The model of a story writes no such thing."""
 
 
 class Fault(AssertionError):
@@ -52,6 +57,8 @@ class Prompt:
         self.system = agent.system
         self.latest_message = agent.latest_message
         self.history_markers = markers_in(self.history, *HISTORY)
+        said = [(at, message["content"]) for at, message in enumerate(self.history) if message["role"] == "user"]
+        self.nudges = [(at, text) for at, text in said if not markers_in(text, "USER")]
         self.answered_calls = {message["tool_call_id"] for message in self.history if message["role"] == "tool"}
         self.own_markers = {*self.history_markers, *agent.forgotten}
         self.seen = None
@@ -71,10 +78,26 @@ class Prompt:
     def in_view(self):
         return set(markers_in(self.text, *HISTORY, *SUMMARIES, "PIN"))
 
+    @property
+    def handover(self):
+        """The text of lcs's own handover, without any message that was joined to it."""
+        record = self.text.partition(prompts.COMPACTED)[2]
+        return re.split("|".join(map(re.escape, ["<assistant>", prompts.PINS_CHANGED, prompts.NO_PINS])), record)[0]
+
+    @property
+    def pins(self):
+        """The pins that hold by the last word on them: the newest note, or else the handover."""
+        *before, note = re.split(f"{re.escape(prompts.PINS_CHANGED)}|{re.escape(prompts.NO_PINS)}", self.text)
+        lines = (note.partition(prompts.END_OF_THE_PINS)[0] if before else self.handover).splitlines()
+        taken_off = prompts.UNPINNED.partition("{")[0]
+        return set(markers_in([line for line in lines if not line.startswith(taken_off)], "PIN"))
+
     def continues(self, earlier):
         """True if the agent has only added to the earlier history, or has changed nothing but its form."""
         has_every_result = earlier.answered_calls <= self.answered_calls  # those of a loop share one marker
-        return has_every_result and self.history_markers[: len(earlier.history_markers)] == earlier.history_markers
+        has_every_nudge = self.nudges[: len(earlier.nudges)] == earlier.nudges  # they have no marker
+        has_it_all = has_every_result and has_every_nudge
+        return has_it_all and self.history_markers[: len(earlier.history_markers)] == earlier.history_markers
 
     def tokens_added_since(self, earlier):
         return tokens_in(as_text(self.history[len(earlier.history) :]))
@@ -91,8 +114,7 @@ class Prompt:
     def check(self, markers, cleared):
         size = self.seen.prompt - tokens_in(self.seen.begun.thought + self.seen.begun.text) - 1
         require(size <= WINDOW - ROOM_FOR_THE_REPLY, "The request does not fit", size)
-        require(SENTENCE * 4 not in self.text, "The model reads its own loop")
-        require("[lcs" not in self.text, "The model reads a note that was for the user")
+        self._check_the_models_own_turns()
         if any(message["content"] == self.latest_message for message in self.history):
             require(self.latest_message in self.text, "The latest message is not whole", self.latest_message[:20])
         require(markers_in(self.system, "RULE")[0] in self.text, "The model is not told its current system prompt")
@@ -101,3 +123,14 @@ class Prompt:
         require_none(set(markers_in(known, *HISTORY)) - self.own_markers, "A text is from another branch")
         said = markers_in(self.history, *DIALOGUE)
         require_none(set(said) - known - cleared, "What was said is neither in view nor summarised")
+
+    def _check_the_models_own_turns(self):
+        require(SENTENCE * 4 not in self.text, "The model reads its own loop")
+        require("[lcs" not in self.text, "The model reads a note that was for the user")
+        with_a_thought = [reply for reply in self.history if markers_in(reply.get("reasoning_content", ""), "THOUGHT")]
+        thought_about = set(markers_in(with_a_thought, "PATH", "ANSWER"))
+        for reply in self.seen.messages:
+            if reply["role"] == "assistant":
+                require(not A_NOTE.search(as_text([reply])), "The model's own turn has a note", as_text([reply])[:200])
+                if not reply.get("reasoning_content", "").strip():
+                    require_none(thought_about & set(markers_in(reply, "PATH", "ANSWER")), "A thought was emptied")

@@ -69,6 +69,10 @@ class Conversations(RuleBasedStateMachine):
     def say(self, size, reply):
         self._play(f"say {size} {reply}")
 
+    @rule(before=one_of("steps 3 large", "task large answer", "task medium pause", "say short esc"), reply=REPLY)
+    def go_on(self, before, reply):
+        self._play(f"{before}; go_on {reply}")
+
     @rule(size=SIZE | st.just("huge"), reply=REPLY)
     def result(self, size, reply):
         self._play(f"result {size} {reply}")
@@ -121,7 +125,7 @@ class Conversations(RuleBasedStateMachine):
     def slow_summary(self, move):
         self._play(move)
 
-    @rule(move=one_of("pin", "pin; pin", "unpin"))
+    @rule(move=one_of("pin", "pin; pin", "unpin", "pin; compact; unpin; pin; fill; undo"))
     def pins(self, move):
         self._play(move)
 
