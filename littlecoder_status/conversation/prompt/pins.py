@@ -56,5 +56,4 @@ def settle_the_pins(scope: Scope, attempt: Attempt) -> None:
     note = history.pin_notes.get(newest)
     if scope.occasion.is_a_request and note != scope.store.pin_notes.of(conversation, history).get(newest):
         scope.store.pin_notes.set_the_newest(conversation, history)
-        if note:
-            scope.changes.log(EventKind.PIN, "Told the model which pins hold now.")
+        scope.changes.log(EventKind.PIN, "Told the model which pins hold now.")

@@ -291,6 +291,8 @@ class Oracle:
     def _check_the_cache(self, prompt):
         has_a_reply = any(message["role"] == "assistant" for message in prompt.history)
         old, new = self.last.text, prompt.text
+        if prompt.pins != self.last.pins and len(prompt.history) == len(self.last.history):
+            old = old[: max(old.rfind("<user>"), old.rfind("<tool>"))]  # a message that is sent again gets the note
         if not self.is_revised and has_a_reply and not new.startswith(old):
             at = next(at for at in range(len(old)) if old[at] != new[at : at + 1])
             detail = f"{old[at : at + 60]!r} became {new[at : at + 60]!r}"
@@ -301,6 +303,7 @@ class Oracle:
             fresh = sum(seen.fresh for seen in prompt.waited_for)
             # The answer, which comes first, was read ahead.
             new = sum(tokens_in(message["content"] or "") for message in prompt.history[len(self.last.history) + 1 :])
+            new += tokens_in(prompt.note_on_pins) if prompt.pins != self.last.pins else 0
             is_one_message = len(prompt.history) == len(self.last.history) + 2
             require(fresh <= new + FEW_TOKENS or not is_one_message, "A message waits in spite of idle work", fresh)
 

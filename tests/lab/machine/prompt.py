@@ -85,10 +85,15 @@ class Prompt:
         return re.split("|".join(map(re.escape, ["<assistant>", prompts.PINS_CHANGED, prompts.NO_PINS])), record)[0]
 
     @property
+    def note_on_pins(self):
+        """The newest note on a change of the pins, or nothing."""
+        start = max(self.text.rfind(prompts.PINS_CHANGED), self.text.rfind(prompts.NO_PINS))
+        return self.text[start:].partition(prompts.END_OF_THE_PINS)[0] if start >= 0 else ""
+
+    @property
     def pins(self):
-        """The pins that hold by the last word on them: the newest note, or else the handover."""
-        *before, note = re.split(f"{re.escape(prompts.PINS_CHANGED)}|{re.escape(prompts.NO_PINS)}", self.text)
-        lines = (note.partition(prompts.END_OF_THE_PINS)[0] if before else self.handover).splitlines()
+        """The pins that hold by the last word on them."""
+        lines = (self.note_on_pins or self.handover).splitlines()
         taken_off = prompts.UNPINNED.partition("{")[0]
         return set(markers_in([line for line in lines if not line.startswith(taken_off)], "PIN"))
 
