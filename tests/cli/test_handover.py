@@ -21,6 +21,7 @@ def test_a_handover_has_a_fresh_summary_and_leaves_the_prompt_as_it_is(agent, se
     for part in [prompts.CARRIED_OVER, "Build the shop.", "src/file2.py", "All done.", "SCRIPTED", "use Decimal"]:
         assert part in text
     assert "lcs recall" not in text
+    lcs("unpin", "1")  # or the next request would bring it
     agent.ask("Next.")
     assert server.seen[-1].asked == agent.body
     assert status()["compactions"] == 0

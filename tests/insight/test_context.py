@@ -47,7 +47,8 @@ def test_after_a_drop_each_line_that_the_model_got_is_shown(agent, server):
     stubs = [message["content"] for message in server.seen[-1].messages if "[Dropped" in str(message["content"])]
     shown = lcs("context").stdout
     assert shown.endswith("In the place of 2 old outputs, the model got:\n\n" + "\n".join(stubs) + "\n")
-    assert "# Pinned by the user\npin 1 " in shown
+    assert server.seen[-1].text.count(filler(200, "pin")) == 1
+    assert "Told the model which pins hold now." in lcs("log").stdout
 
 
 def test_after_a_clear_the_parts_are_unknown(agent):
