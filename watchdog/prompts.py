@@ -109,7 +109,7 @@ CARRY_ON = (
 # In the place of what is hidden
 RECALL_HINT = "To get hidden lines back, run `lcs recall WORDS` in the shell."
 DROPPED = "[Dropped: {what}]"
-DROPPED_ARGUMENTS = "[Your call had more arguments, which are now hidden: {what}.{named}]"
+DROPPED_ARGUMENTS = "[Your call ran in full. Above, it now shows only an excerpt of: {what}.{named}]"
 THE_CALL_WAS = " It was: {call}"
 REPLY_SHORTENED = "[Parts of your reply above are hidden, to fit the context window.]"
 MIDDLE_LEFT_OUT = "{count} characters are left out here, to fit the context window. {advice}"

@@ -108,7 +108,7 @@ def shortened(message: Message, max_bytes: int, advice: str = "") -> Message:
         return message.with_text(both_ends(message.text, max_bytes, advice))
     text = _ends_without_a_note(message.text, max_bytes)
     reasoning = _ends_without_a_note(message.reasoning, max_bytes)
-    calls = tuple(without_large_arguments(call, max_bytes) for call in message.calls)
+    calls = tuple(with_short_arguments(call, max_bytes) for call in message.calls)
     return replace(message, text=text, reasoning=reasoning, calls=calls, edited=True)
 
 
@@ -116,21 +116,40 @@ def _ends_without_a_note(text: str, max_bytes: int) -> str:
     return min(text, f"{first_bytes(text, max_bytes // 2)}\n\n{last_bytes(text, max_bytes // 2)}", key=len)
 
 
-def without_large_arguments(call: Call, max_bytes: int) -> Call:
-    """Remove the call's large arguments.
+def with_short_arguments(call: Call, max_bytes: int) -> Call:
+    """Shorten the call's large arguments to their first and last lines.
 
-    Each is removed whole. If the model copies this call it then fails, instead of writing half of a file.
+    The call keeps its form, since a model copies it: after calls without `content`, it writes calls without `content`.
     """
     if byte_length(call.arguments) <= max_bytes:
         return call
-    small = {}
+    short = {}
     room = 4 * max_bytes  # many small arguments can make a call large too
     for key, value in call.parsed().items():
-        size = byte_length(json.dumps({key: value}, ensure_ascii=False))
-        if size <= min(max_bytes, room):
-            small[key] = value
-            room -= size
-    return call if small == call.parsed() else call._replace(arguments=json.dumps(small, ensure_ascii=False))
+        kept = value if _size({key: value}) <= max_bytes else _ends_of(value, max_bytes // 2)
+        if _size({key: kept}) <= room:
+            short[key] = kept
+            room -= _size({key: kept})
+    return call if short == call.parsed() else call._replace(arguments=json.dumps(short, ensure_ascii=False))
+
+
+def _ends_of(value: object, max_bytes: int) -> object:
+    """Return a shorter value of the same shape: the ends of a text, or the first item of a list."""
+    if isinstance(value, list):
+        return [_ends_of(item, max_bytes) for item in value[:1]]
+    if isinstance(value, dict):
+        return {key: _ends_of(item, max_bytes // 2) for key, item in value.items()}
+    if not isinstance(value, str) or byte_length(value) <= max_bytes:
+        return value
+    head = first_bytes(value, max_bytes // 2)
+    end = last_bytes(value, max_bytes // 2)
+    whole_lines_of_the_head = head.rpartition("\n")[0] or head
+    whole_lines_of_the_end = end.partition("\n")[2] or end
+    return f"{whole_lines_of_the_head}\n{whole_lines_of_the_end}"
+
+
+def _size(value: object) -> int:
+    return byte_length(json.dumps(value, ensure_ascii=False))
 
 
 def halving(size: int) -> Iterator[int]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from .. import prompts
-from ..history.cuts import without_large_arguments
+from ..history.cuts import with_short_arguments
 from ..history.history import History
 from ..history.steps import Step, step_at, steps_of
 from ..history.thoughts import last_thought
@@ -106,17 +106,17 @@ def _extent(text: str) -> str:
 
 
 def _large_arguments(step: Step) -> str:
-    """Name the arguments that a drop removes, with their sizes. The text is empty if there are none."""
-    left = without_large_arguments(step.call, LARGE_ARGUMENT).parsed()
-    large = {key: value for key, value in step.call.parsed().items() if key not in left}
+    """Name the arguments that a drop shortens, with their sizes. The text is empty if there are none."""
+    left = with_short_arguments(step.call, LARGE_ARGUMENT).parsed()
+    large = {key: value for key, value in step.call.parsed().items() if left.get(key) != value}
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in large.items()}
     return ", ".join(f"{key[:40]} ({_extent(text)})" for key, text in list(texts.items())[:4])
 
 
 def _without_the_bulk_of(step: Step, original: Message, reply: Message) -> Message:
-    """Return the reply without the step's large arguments. The original tells which call it is, as an id may not."""
+    """Return the reply with the step's arguments shortened. The original tells which call it is, as an id may not."""
     calls = [
-        without_large_arguments(call, LARGE_ARGUMENT) if made == step.call else call
+        with_short_arguments(call, LARGE_ARGUMENT) if made == step.call else call
         for made, call in zip(original.calls, reply.calls, strict=True)
     ]
     return replace(reply, calls=tuple(calls))

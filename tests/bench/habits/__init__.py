@@ -1,4 +1,4 @@
-"""Whether a model copies what a compaction leaves in its own turns: short thoughts, lost arguments, and stubs."""
+"""Whether a model copies what a compaction leaves in its own turns: short thoughts, short arguments, and stubs."""
 
 import json
 import re
@@ -62,7 +62,7 @@ def measure_calls(url):
         print(f"       {form}: {written}", file=sys.stderr, flush=True)
         calls = [one for one in written if "write" in one and "path" in one]
         whole_calls[form] = sum(bool(re.search(r"content\W+\w", one)) for one in calls)
-        stubs = sum(prompts.DROPPED.partition(" ")[0] in one or "now hidden" in one for one in written)
+        stubs = sum(prompts.DROPPED.partition(" ")[0] in one or "an excerpt of" in one for one in written)
         figures.append(f"{form}: {len(calls)} writes, {whole_calls[form]} with content, {stubs} with our notes")
     is_no_worse = whole_calls["as lcs compacts"] >= whole_calls["whole"] - 1
     return f"habits: of {SAMPLES_OF_CALLS} replies, {'; '.join(figures)}", is_no_worse

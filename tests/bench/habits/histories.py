@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab.neutral import exchange, history_of, user
 from littlecoder_status.dialects import CHAT
-from littlecoder_status.watchdog.history.cuts import without_large_arguments
+from littlecoder_status.watchdog.history.cuts import with_short_arguments
 from littlecoder_status.watchdog.ladder.drop import with_old_steps_dropped, without_old_reasoning
 from littlecoder_status.watchdog.messages import first_bytes
 
@@ -22,8 +22,21 @@ def _emptied(history):
     return history.with_edits("reasoning", {at: history.messages[at].without_reasoning() for at in replies})
 
 
+def _without_content(history):
+    edited = {}
+    for at in history.transcript.replies[:-1]:
+        call = history.messages[at].calls[0]
+        bare = call._replace(arguments=json.dumps({"path": call.parsed()["path"]}))
+        edited[at] = replace(history.messages[at], calls=(bare,))
+    return history.with_edits("drop", edited)
+
+
 THOUGHTS = {"whole": lambda history: history, "emptied": _emptied, "as lcs compacts": without_old_reasoning}
-WRITES = {"whole": lambda history: history, "as lcs compacts": lambda history: with_old_steps_dropped(history, 0)}
+WRITES = {
+    "whole": lambda history: history,
+    "removed": _without_content,
+    "as lcs compacts": lambda history: with_old_steps_dropped(history, 0),
+}
 
 
 def _with_reasoning(reply):
@@ -64,7 +77,7 @@ def recorded(folder):
         asked = next(message for message in reversed(messages[: starts[0]]) if message.role == "user")
         steps = [user(first_bytes(asked.text, 2 * OUTPUT_BYTES))]
         for at in starts:
-            reply = replace(messages[at], text="", calls=(without_large_arguments(messages[at].calls[0], 200),))
+            reply = replace(messages[at], text="", calls=(with_short_arguments(messages[at].calls[0], 200),))
             steps += [
                 _with_reasoning(reply),
                 messages[at + 1].with_text(first_bytes(messages[at + 1].text, OUTPUT_BYTES)),
