@@ -21,6 +21,8 @@ PATIENCE = {Stream.REASONING: 380, Stream.TEXT: 400, Stream.CALLS: 750}
 """The repeated words that make a runaway. 400 are 500 to 900 tokens, and real files seldom reach 200."""
 DATA_WEIGHT = 0.5
 """What a word counts in a line without letters, since boards and matrices are mostly alike."""
+TOKENS_PER_WORD = 1.5
+"""That of prose. A line of many short tokens, such as JSON or sums, counts for more words, as it costs more."""
 LAST_TRY_FACTOR = 3
 """For text and calls. What the model writes twice may be meant."""
 PHRASE_WORDS = 8
@@ -38,6 +40,7 @@ PLAIN_LOOP_WORDS = 120
 
 # A word is also a Chinese character, a few letters of another alphabet, or a run of punctuation or spaces.
 _WORD = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,6}|[\u2e80-\U0010ffff]|[^\W\d_]{1,3}|[\W_]{8}")
+_TOKEN = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,2}|\S|\n| {2,}")  # a rough guess
 _LINE = re.compile(r".{0,80}?(?:\n|\\n)|.{82,120}?(?=\W)|.{121}", re.DOTALL)  # a long line is taken in parts
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -78,8 +81,8 @@ class _Stretch:
         for count in counts:
             if count >= self.times:
                 self.words += weight
-            elif self.words > NEW_PHRASE_WORTH:
-                self.words -= NEW_PHRASE_WORTH
+            elif self.words > (worth := NEW_PHRASE_WORTH * max(weight, 1)):
+                self.words -= worth
             else:
                 self.words, self.start = 0, position
 
@@ -131,7 +134,8 @@ class RepetitionDetector:
         # A number is news in a table or in code, but a sentence that only counts says nothing new.
         is_prose = _PROSE.search(line) and not _CODE_OR_TABLE.search(line)
         words = _WORD.findall((_NUMBER if is_prose else _ITEM_NUMBER).sub("0", line.strip() or line)) or [line]
-        weight = 1 if _LETTER.search(line) else DATA_WEIGHT
+        cost = len(_TOKEN.findall(line)) / TOKENS_PER_WORD / len(words)
+        weight = max(cost, 1) if _LETTER.search(line) else DATA_WEIGHT
         counts = self._phrases.add(words)
         self._repeated.add(counts, weight, self._position)
         self._past_drafts.add(counts, weight, self._position)
