@@ -21,6 +21,7 @@ from .watchdog.reply.deltas import Delta
 
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 5
+AWAY_STATUSES = (502, 503, 504)
 _CREDENTIALS = ("authorization", "x-api-key")
 _PER_CONNECTION = frozenset(
     ["connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"]
@@ -72,6 +73,8 @@ class Upstream:
         self._slow_routes = SlowRoutes()
         self.last_down = 0.0
         """When the server last failed to respond, or said that it was loading."""
+        self.has_worked = False
+        """Whether it has served a request, and has not stayed away since."""
         self._servers: dict[str | None, Server] = {}
 
     async def check(self) -> None:
@@ -80,6 +83,18 @@ class Upstream:
             await self._client.get(f"{self.root}/v1/models", timeout=CHECK_SECONDS)
         except httpx.HTTPError as error:
             raise self.unreachable(error) from error
+
+    async def is_up(self) -> bool:
+        """Return whether the server responds, and does not say that it is loading. One without that route says 404."""
+        try:
+            response = await self._client.get(f"{self.root}/health", timeout=CHECK_SECONDS)
+        except httpx.HTTPError:
+            return False
+        return response.status_code not in AWAY_STATUSES
+
+    def forget_the_models(self) -> None:
+        """Forget what was learnt of the server's models, since it may have been started with others."""
+        self._servers.clear()
 
     async def probe(self, headers: Mapping[str, str], model: str | None) -> Server:
         credentials = {name: headers[name] for name in _CREDENTIALS if name in headers}
@@ -106,7 +121,8 @@ class Upstream:
             raise
         except httpx.TransportError as error:
             raise self.unreachable(error) from error
-        if response.status_code in (502, 503):
+        self.has_worked |= response.is_success
+        if response.status_code in AWAY_STATUSES:
             self.last_down = time.time()
         try:
             yield response

@@ -16,6 +16,7 @@ from lab.product import Proxy, lcs, users_variables
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from lab.ugly import HOSTILE
+from littlecoder_status.conversation import outage
 from littlecoder_status.conversation.background import idle
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -75,6 +76,13 @@ def no_pauses(request, monkeypatch):
     """Idle work is on, but however slow the machine, the scripted user pauses only in a test marked `idle`."""
     if not request.node.get_closest_marker("idle"):
         monkeypatch.setattr(idle, "DELAY_SECONDS", 3600)
+
+
+@pytest.fixture(autouse=True)
+def no_long_waits(request, monkeypatch):
+    """lcs would wait five minutes for a server that a test has made fail. It does so only in a test marked `outage`."""
+    if not request.node.get_closest_marker("outage"):
+        monkeypatch.setattr(outage, "PATIENCE_SECONDS", 0)
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ class Reply:
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
+    has_ended: bool = False
+    """Whether the server has given a reason for its end."""
     stopped_by_itself: bool = False
     """Whether the server says that the model chose to end, and not for a call."""
     stopped_short: bool = False

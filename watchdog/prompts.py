@@ -174,6 +174,14 @@ REPEATED_CALL = (
     "[That is the end of the result. This call has given you the same result {times} times: {calls}\n"
     + _TRY_SOMETHING_ELSE
 )
+REPEATS_HIDDEN = (
+    "[That is the end of the result. You have now got this result {times} times, and the repeats are no longer shown: "
+    "{calls}\nThe same again will not change it. Take a different step now, or tell the user what stops you.]"
+)
+TURN_ENDED = (
+    "[That is the end of the result. You had got it {times} times, so the harness ended your turn here: {calls}\n"
+    "When you go on, do not repeat this.]"
+)
 REPEATED_CYCLE = (
     "[That is the end of the result. This call has given you the same result {times} times, "
     "in a cycle of these calls: {calls}\n" + _TRY_SOMETHING_ELSE

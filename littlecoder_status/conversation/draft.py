@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..dialects.base import Dialect
-from ..dialects.tools import shrunk, with_signatures
+from ..dialects.tools import shrunk, with_relaxed_tools, with_signatures
 from ..dialects.values import Json
 from ..upstream import Route
 from ..watchdog.history.history import History
 from ..watchdog.history.mend import Fault, mend, with_whole_characters
 from ..watchdog.history.refused import NO_ATTACHMENTS, ExtraMend
 from ..watchdog.messages import Message, Prompt
+from ..watchdog.opening.relax import relaxed_tools
 from ..watchdog.opening.shrink import ToolForms
 
 
@@ -59,6 +60,10 @@ class Draft:
         return self.extra_mends if self.takes_attachments else self.extra_mends | {NO_ATTACHMENTS}
 
     @property
+    def _relaxed_body(self) -> Json:
+        return with_relaxed_tools(self.body, relaxed_tools(self.extra_mends))
+
+    @property
     def dialect(self) -> Dialect:
         return self.request.dialect
 
@@ -94,19 +99,19 @@ class Draft:
         return mend(view, self._mends)[0]
 
     def with_view(self, view: list[Message]) -> Json:
-        return self.dialect.write(self.body, self.mended(view))
+        return self.dialect.write(self._relaxed_body, self.mended(view))
 
     def as_chat(self, view: list[Message]) -> Json:
         """Return a chat request without attachments, for counting and rendering the text."""
         texts = [replace(message, media=(), edited=True) if message.media else message for message in self.mended(view)]
-        return self.dialect.as_chat(self.body, texts)
+        return self.dialect.as_chat(self._relaxed_body, texts)
 
     def finished(self, history: History) -> tuple[Json, set[Fault]]:
         """Return the body to send, and what was mended. With no edit it is the very body that came."""
         view, faults = mend(history.view(), self._mends)
-        is_edited = history.handover or faults or any(message.edited for message in view)
+        is_edited = history.handover or history.edits or faults or any(message.edited for message in view)
         if history.handover and faults:
             faults &= mend(history.tail(), self._mends)[1]  # joining our handover to a message mends nothing
         if self.prompt.system_turns > 1:
             faults.add(Fault.LATE_SYSTEM_MESSAGE)
-        return self.dialect.write(self.body, view) if is_edited else self.body, faults
+        return self.dialect.write(self.body, view) if is_edited else self._relaxed_body, faults

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 from ..dialects.reader import Reader
 from ..dialects.values import MALFORMED, Json
-from ..upstream import Refusal
+from ..upstream import Refusal, Unreachable
+from ..watchdog.history.loop_breaking import must_end
 from ..watchdog.model import Reply
 from ..watchdog.reply.copies import with_a_note
 from ..watchdog.reply.problems import Problem
@@ -15,10 +16,12 @@ from .background import idle, warm_start
 from .background.between import handover_if_asked
 from .draft import Request
 from .identify.assign import identify
+from .outage import wait_for_the_server
 from .prompt.prepare import prepare
 from .prompt.preview import preview
 from .reply import rescue
 from .reply.diagnosis import Diagnosis
+from .reply.ending import end_the_turn
 from .reply.listen import listen
 from .reply.record import Recorded, record
 from .reply.retry import try_again
@@ -44,9 +47,22 @@ async def respond(service: Service, request: Request, agent: Agent) -> None:
         attempt = await prepare(scope, turn)
         if attempt is None:  # after a fault of ours
             await agent.pass_through(body_with_stored_edits(service, request))
-        while attempt:
+        elif attempt.loop and must_end(attempt.loop):
+            await end_the_turn(scope, attempt, agent, attempt.loop)
+        else:
+            await _get_a_reply(scope, attempt, agent)
+
+
+async def _get_a_reply(scope: Scope, first: Attempt, agent: Agent) -> None:
+    attempt: Attempt | None = first
+    while attempt:
+        try:
             async with agent.forward(attempt.outgoing) as response:
                 attempt = await _relay(scope, attempt, agent, response)
+        except Unreachable as error:
+            await wait_for_the_server(scope, error)
+            assert attempt
+            attempt = await prepare(scope, attempt.turn, attempt.setbacks) or attempt
 
 
 async def _relay(scope: Scope, attempt: Attempt, agent: Agent, response: ServerResponse) -> Attempt | None:

@@ -41,6 +41,8 @@ class Scope:
         self.own_responses: list[Reader] = []
         """The responses to the requests that lcs makes for itself. The last may be under way."""
         self.requests_at_the_start = service.requests
+        self.seconds_of_outage = 0.0
+        """How long the turn has waited for a server that was away."""
         self.has_ended = asyncio.Event()
 
     def conversation(self, turn: Turn) -> Conversation:

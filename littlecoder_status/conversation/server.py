@@ -150,6 +150,8 @@ class ServedModel:
         except (httpx.HTTPError, Unreachable) as error:
             if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout):
                 raise
+            if not await self._scope.service.upstream.is_up():
+                raise self._scope.service.upstream.unreachable(error) from error
             reader.reply.error = _BROKE_OFF
         finally:
             if self._server.learnt.counts_cache_twice and dialect.counts_cache_apart:

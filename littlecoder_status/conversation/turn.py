@@ -8,6 +8,7 @@ from ..probes.server import Server
 from ..store.records import Conversation
 from ..store.revisions import Revision
 from ..watchdog.history.history import History
+from ..watchdog.history.loops import Loop
 from ..watchdog.history.refused import ExtraMend
 from ..watchdog.ladder.summary import NoSummary
 from ..watchdog.meter import Usage
@@ -70,6 +71,7 @@ class Setback:
     extra_mends: frozenset[ExtraMend] = frozenset()
     error: str = ""
     """The server's refusal that the further mends are for."""
+    is_an_outage: bool = False
     rescue: Rescue | None = None
     """What is done about a reply that went wrong."""
 
@@ -116,6 +118,8 @@ class Attempt:
     sibling_branches: tuple[str, ...] = ()
     """The branches that had forked at the newest reply before. New edits must not apply to them."""
     fitted: Fitted = field(default_factory=Fitted)
+    loop: Loop | None = None
+    """The loop of calls that the model is in."""
 
     @property
     def number(self) -> int:
@@ -129,8 +133,10 @@ class Attempt:
 
     @property
     def retries(self) -> int:
-        """The number of earlier attempts. Mends and rescues do not count, as they run out by themselves."""
-        return sum(1 for setback in self.setbacks if not (setback.extra_mends or setback.rescue))
+        """The number of earlier attempts. Mends, rescues and outages do not count: they run out by themselves."""
+        return sum(
+            1 for setback in self.setbacks if not (setback.extra_mends or setback.rescue or setback.is_an_outage)
+        )
 
     @property
     def rescues(self) -> list[Rescue]:

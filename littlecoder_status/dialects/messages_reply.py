@@ -23,7 +23,7 @@ class MessagesReader(Reader):
             self._read_block(value.get("index"), value["delta"])
         elif kind in ("content_block_stop", "message_stop"):
             self.finished = kind == "message_stop"
-            self._end()
+            self._end_a_part()
         elif kind in ("message_delta", "message"):
             self.model = string(value.get("model")) or self.model
             self._read_content(value.get("content") or [])
@@ -46,7 +46,7 @@ class MessagesReader(Reader):
         elif block.get("type") == "input_json_delta":
             self._add_arguments(index, block.get("partial_json"))
         elif block.get("type") == "signature_delta":
-            self._end()
+            self._end_a_part()
 
     def _read_usage(self, usage: Json) -> None:
         fresh, read, written = (

@@ -29,6 +29,8 @@ class Reader(ABC):
         self.option_behind_the_event: str | None = None
         """The request's option that alone brought the latest event about, if any."""
         self.finished = False
+        self.broke_off = False
+        """Whether the stream was lost before its end."""
         self.status = 200
         self.sent_at = time.monotonic()
         """When the request was sent, which is just after its reader is made."""
@@ -112,11 +114,14 @@ class Reader(ABC):
             self.reply.calls[number] = call._replace(arguments=call.arguments + text)
             self._deltas.append(Delta(Kind.ARGUMENTS, text))
 
-    def _end(self, *, by_itself: bool = False, short: bool = False) -> None:
-        """Note the end of a part of the reply, or with a cause, that of the whole."""
+    def _end_a_part(self) -> None:
+        self._deltas.append(END)
+
+    def _end(self, *, by_itself: bool, short: bool) -> None:
+        self.reply.has_ended = True
         self.reply.stopped_by_itself |= by_itself
         self.reply.stopped_short |= short
-        self._deltas.append(END)
+        self._end_a_part()
 
 
 def _rest(whole: str, known: str, prefix: str) -> str:

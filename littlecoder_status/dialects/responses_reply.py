@@ -44,7 +44,7 @@ class ResponsesReader(Reader):
             self.finished = True
             self._read_response(value.get("response", value))
         elif str(kind).endswith(".done"):
-            self._end()
+            self._end_a_part()
 
     def _read_response(self, response: Json) -> None:
         if response.get("error"):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..watchdog.messages import byte_length
+from ..watchdog.opening.relax import relaxed
 from ..watchdog.opening.schemas import Definition, full_description, in_the_form
 from ..watchdog.opening.shrink import ToolForms
 from ..watchdog.opening.signatures import signature_of
@@ -52,6 +53,18 @@ def shrunk(tools: str, forms: ToolForms) -> Shrunk:
 
 def _followed_by(values: str, text: str) -> str:
     return f"{text} {values}" if values else text
+
+
+def with_relaxed_tools(body: Json, stages: dict[str, str]) -> Json:
+    """Return the request with the schema of each named tool relaxed to its stage."""
+    if not (stages and body.get("tools")):
+        return body
+    tools = []
+    for tool in body["tools"]:
+        definition = _definition_of(tool)
+        stage = definition and stages.get(definition.name)
+        tools.append(_with_definition(tool, relaxed(definition, stage)) if definition and stage else tool)
+    return body | {"tools": tools}
 
 
 def with_signatures(body: Json, chat_tools: list[Json], signatures: dict[str, str]) -> Json:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 from aiohttp import web
@@ -68,8 +68,7 @@ class Exchange:
                     await response.aread()
                     yield WholeResponse(self._agent, response, reader)
         except httpx.HTTPError as error:
-            unreachable = self._service.upstream.unreachable(error)
-            raise (unreachable if self._agent.stream is None else BrokenOff) from error
+            raise self._service.upstream.unreachable(error) from error
 
     def _encoded(self, outgoing: Outgoing) -> bytes:
         """Return the bytes to send. A body that lcs has not changed keeps the agent's own."""
@@ -151,8 +150,15 @@ class StreamedResponse:
                 return
             if self._has_ended:
                 return
-            events = await anext(self._chunks, None)
-        self.reader.finished = True
+            try:
+                events = await anext(self._chunks, None)
+            except httpx.HTTPError:
+                self.reader.broke_off = True
+                return
+        reply = self.reader.reply
+        # A server that is shut down may close its stream in good order, but in mid-reply.
+        self.reader.broke_off = not reply.has_ended and bool(reply.text or reply.reasoning or reply.calls)
+        self.reader.finished = not self.reader.broke_off
 
     @property
     def _has_ended(self) -> bool:
@@ -182,6 +188,8 @@ class StreamedResponse:
 
     async def finish(self) -> None:
         reply = self.reader.reply
+        if self.reader.broke_off:
+            raise BrokenOff
         if self._agent.is_rewriting and reply.error:
             await self._agent.end(await self._agent.fail(502, message_in(reply.error)))
             return
@@ -190,6 +198,7 @@ class StreamedResponse:
             return
         self._agent.close()
         stream = await self._agent.relay_unread(self._held, self._headers)
-        async for events in self._chunks:
-            await self._agent.relay_unread(events, self._headers)
+        with suppress(httpx.HTTPError):  # the reply is whole
+            async for events in self._chunks:
+                await self._agent.relay_unread(events, self._headers)
         await self._agent.end(stream)

@@ -52,7 +52,10 @@ class EventKind(StrEnum):
     NEAR_A_LIMIT = "limit"
     CROWDED_BY_PINS = "pins"
     LOOP = "loop"
+    LOOP_ENDED = "loop end"
     GAVE_UP = "gave up"
+    OUTAGE = "outage"
+    RELAXED_TOOL = "schema"
 
     # What was only observed
     MISS = "miss"

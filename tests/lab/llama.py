@@ -65,6 +65,10 @@ class Llama:
         self._process.kill()
         self._process.wait()
 
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
     def ask(self, method, path, body=None):
         answer = self._client.request(method, self.url + path, json=body)
         value = answer.json()

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lab.neutral import exchange, history_of, user
-from littlecoder_status.watchdog.history.loops import find_loop, with_an_alarm
+from littlecoder_status.watchdog.history.loop_breaking import must_end, with_an_alarm, without_repeats
+from littlecoder_status.watchdog.history.loops import find_loop
 from littlecoder_status.watchdog.messages import Message
 
 FAILS = "1 failed in 0.12s\nCommand exited with code 1"
@@ -104,3 +105,71 @@ def test_an_agent_without_tools_can_loop_too():
     looping = history(*step * 3, profile="mini-swe-agent")
     looping.transcript.has_tools = False
     assert with_an_alarm(looping, find_loop(looping)).view()[-1].text.count("the same result 3 times: ls") == 1
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "[12:0{n}:1{n}] connection refused",
+        "request 7f3a9c{n}e{n}b-00{n}1-4a2b-9c3d-0123456789ab failed",
+        "Fehler beim Versuch {n}{n}",
+        "<Cart object at 0x7f00{n}a{n}b> in /tmp/tmpx{n}k2_q9/a.py, pid 4{n}1",
+    ],
+)
+def test_results_that_differ_only_in_times_ids_or_counters_are_the_same(result):
+    steps = [("bash", {"command": "./deploy"}, result.format(n=number)) for number in range(1, 5)]
+    assert find_loop(history(*steps)).times == 4
+
+
+def test_results_with_new_data_are_not():
+    steps = [("next_page", {}, " ".join(str(page * 10 + row) for row in range(10))) for page in range(5)]
+    assert find_loop(history(*steps)) is None
+
+
+def change(old, new):
+    return "edit", {"path": "a.py", "oldText": old, "newText": new}, "Successfully replaced 1 block"
+
+
+@pytest.mark.parametrize("second_result", [FAILS, "2 errors\nCommand exited with code 2"])
+def test_two_edits_that_undo_each_other_are_a_loop(second_result):
+    cycle = [change("A", "B"), TEST, change("B", "A"), (*TEST[:2], second_result)]
+    assert find_loop(history(*cycle * 2)) is None
+    looping = history(*cycle * 8)
+    assert find_loop(looping).times == 8
+    assert len(without_repeats(looping, find_loop(looping)).view()) == 1 + 2 * 2 * len(cycle)
+
+
+def test_paging_through_new_images_is_no_loop():
+    steps = []
+    for page in range(4):
+        attached = replace(user("Attached image(s) from tool result:"), media=({"image": page},))
+        steps += [("browser_screenshot", {}, "Took it."), attached, ("browser_get_key", {"key": "PageDown"}, "Pressed")]
+    assert find_loop(history(*steps)) is None
+
+
+@pytest.mark.parametrize(
+    ("step", "ends"),
+    [
+        (TEST, True),
+        (READ, True),
+        (("bash", {"command": "git status"}, "nothing to commit"), True),
+        (("bash", {"command": "gh run view 7"}, "* build"), False),
+        (("bash", {"command": "./jobs show 7"}, "state: queued"), False),
+        (("ci_get_status", {"id": 7}, "läuft"), False),
+    ],
+)
+def test_a_poll_never_ends_the_turn(step, ends):
+    assert must_end(find_loop(history(*[step] * 25))) == ends
+
+
+def test_hiding_the_repeats_keeps_what_was_new_between_them():
+    looping = history(TEST, look(1), TEST, look(2), TEST, look(3), TEST)
+    calls = [call.parsed() for message in without_repeats(looping, find_loop(looping)).view() for call in message.calls]
+    assert calls == [step[1] for step in (TEST, look(1), look(2), look(3), TEST)]
+
+
+def test_an_alarm_does_not_stay_on_another_result():
+    looping = history(TEST, TEST, TEST)
+    edits = with_an_alarm(looping, find_loop(looping)).edits[6]
+    passing = history_of([*looping.messages[:-1], looping.messages[-1].with_text("All passed.")], "pi")
+    assert passing.with_stored(edits).view()[-1].text == "All passed."

@@ -12,8 +12,10 @@ from ..prompts import RECALL_HINT
 from ..transcript.branch import Branch, KnownAnchors, mark_in
 from ..transcript.transcript import Place, Transcript
 
-EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint", "clock"]
-"""What an edit is for. One of the kind "reasoning" only shortens that, or in an older store removes it."""
+EditKind = Literal["reasoning", "drop", "cut", "shorten", "recall", "description", "alarm", "hint", "repeat", "clock"]
+"""What an edit is for. One of the kind "reasoning" only shortens that, or in an older store removes it.
+One of the kind "repeat" takes its message out of the view.
+"""
 ADDITIONS: tuple[EditKind, ...] = ("description", "alarm", "hint", "clock")
 """The kinds of edit that append their text to the message."""
 
@@ -40,6 +42,8 @@ class Edit:
     def applied_to(self, message: Message) -> Message:
         if self.kind == "reasoning":
             return message.with_reasoning(self.reasoning) if self.reasoning else message.without_reasoning()
+        if self.kind == "repeat":
+            return message
         if self.kind in ADDITIONS:
             return message.with_text(f"{message.text}\n\n{self.text}")
         calls = tuple(call._replace(arguments=new) for call, new in zip(message.calls, self.arguments, strict=True))
@@ -171,7 +175,7 @@ class History:
         if (at := transcript.find_exactly(edit.place)) is None:
             return None
         message = transcript.messages[at]
-        if edit.kind == "reasoning":
+        if edit.kind in ("reasoning", "repeat"):
             return at
         if len(message.calls) != len(edit.arguments):
             return None
@@ -180,7 +184,7 @@ class History:
         # What stands in for an output stays, even if the agent has rewritten that output since.
         is_an_output = message.role == "tool" or transcript.kind(at) == "output"
         stays = is_an_output and edit.kind in ("drop", "recall", *ADDITIONS) and not transcript.text_of("words", at)
-        return at if stays else None
+        return at if stays and edit.kind != "alarm" else None  # an alarm is about that very result
 
     def with_handover(self, handover: Handover) -> "History":
         transcript = self.transcript
@@ -205,11 +209,16 @@ class History:
             if kind == "reasoning":
                 thought = message.reasoning or split_off_the_thought(message.text).thought
                 edit = replace(edit, text="", reasoning=thought, arguments=())
+            elif kind == "repeat":
+                edit = replace(edit, text="", reasoning="", arguments=())
             edits[at] = (*edits.get(at, ()), edit)
         return replace(self, edits=edits)
 
     def is_edited(self, at: int, kind: EditKind) -> bool:
         return any(edit.kind == kind for edit in self.edits.get(at, ()))
+
+    def is_in_view(self, at: int) -> bool:
+        return at >= self.start and not self.is_edited(at, "repeat")
 
     def alarm_in(self, at: int) -> str:
         """Return the warning of a loop that was added to the message, or nothing."""
@@ -244,7 +253,7 @@ class History:
         at = len(self.messages)
         while at > self.start and self.shown(at - 1).size <= size:
             at -= 1
-            size -= self.shown(at).size
+            size -= self.shown(at).size if self.is_in_view(at) else 0
         return at
 
     def tail(self, end: int | None = None) -> list[Message]:
@@ -258,7 +267,8 @@ class History:
                 message = tail[at - self.start]
                 texts = [message.text, note] if message.role == "tool" else [note, message.text]
                 tail[at - self.start] = message.with_text("\n\n".join(texts))
-        return tail
+        repeats = {at for at in self.edits if at >= self.start and not self.is_in_view(at)}
+        return [message for at, message in enumerate(tail, self.start) if at not in repeats] if repeats else tail
 
     def view(self, end: int | None = None) -> list[Message]:
         """Return all that the model reads after the system prompt, up to the index `end`."""

@@ -1,26 +1,20 @@
 """Notices that the model makes the same calls again and again, and gets the same results."""
 
-import json
-import re
 from collections import Counter
 from typing import NamedTuple
 
-from .. import prompts
-from ..messages import Call, Message, once_per_message
-from ..transcript.calls import action_of, command_of, label
+from ..messages import Message, once_per_message
+from ..transcript.calls import action_of, label
 from ..transcript.transcript import Transcript
 from .history import History
+from .sameness import only_counters_differ, outcome_of, signature_of
 from .steps import Step, steps_of
+from .waiting import is_waiting, may_be_a_poll, still_running
 
 REPEATS = 3
 LONGEST_CYCLE = 8
 MOST_REPLIES = 400
 """How far back a loop is looked for."""
-
-_DURATION = re.compile(r"(?i)(?:\b(?:in|took|time|duration)[: ]+|\()\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
-_WAITING_COMMAND = re.compile(r"(?im)(?:^|[;&|(]|\bdo\b)\s*(?:sleep|wait|start-sleep)\b")
-_WAITING_TOOL = re.compile(r"(?i)sleep|wait|poll")
-_IN_THE_BACKGROUND = re.compile(r"(?m)(?<![&|>])&\s*(?:$|\)|echo\b|disown\b)|\bnohup\b")
 
 
 class Loop(NamedTuple):
@@ -29,6 +23,9 @@ class Loop(NamedTuple):
     times: int
     calls: list[str]
     """The labels of what is repeated: one call, or the calls of a cycle."""
+    repeats: list[Step]
+    """The steps between the first round and the latest that bring nothing new."""
+    may_be_a_poll: bool
 
 
 def find_loop(history: History) -> Loop | None:
@@ -40,21 +37,10 @@ def find_loop(history: History) -> Loop | None:
     for end in range(len(steps), 0, -1):
         if steps[end - 1].at < transcript.newest_reply:
             break
-        if loop := _loop_at_the_end(steps[:end], history):
+        search = _Search(steps[:end], history)
+        if loop := search.exact_cycle() or search.repeated_call():
             return loop
     return None
-
-
-def with_an_alarm(history: History, loop: Loop) -> History:
-    """Tell the model of the loop, in the newest result of it, unless it reads an alarm about that loop already."""
-    at = loop.steps[-1].at
-    in_view = [step.at for step in loop.steps if step.at >= history.start]
-    is_told = any(history.alarm_in(one) and history.alarm_in(one) in history.shown(one).text for one in in_view)
-    if is_told or at not in in_view or history.alarm_in(at):
-        return history
-    template = prompts.REPEATED_CALL if len(loop.calls) == 1 else prompts.REPEATED_CYCLE
-    alarm = template.format(times=loop.times, calls="; ".join(loop.calls))
-    return history.with_edit("alarm", at, history.messages[at].with_text(alarm))
 
 
 def _repeats_a_call(transcript: Transcript) -> bool:
@@ -67,21 +53,8 @@ def _repeats_a_call(transcript: Transcript) -> bool:
 @once_per_message
 def _signatures(reply: Message) -> list[str]:
     if not reply.calls and (action := action_of(reply)):
-        return [_signature(action)]
-    return [_signature(call) for call in reply.calls]
-
-
-def _signature(call: Call) -> str:
-    """Return the call's name and arguments, less a command's description, which the model may word anew each time."""
-    arguments = call.parsed()
-    if "command" in arguments:
-        arguments.pop("description", None)
-    return call.name + json.dumps(arguments, sort_keys=True)
-
-
-def _outcome(step: Step) -> tuple[object, ...]:
-    """Return what to compare of a result. Durations are left out, as they differ from one test run to the next."""
-    return _DURATION.sub("", step.output), step.exit_code, step.result and step.result.media
+        return [signature_of(action)]
+    return [signature_of(call) for call in reply.calls]
 
 
 def _steps_since_the_user_spoke(history: History) -> list[Step]:
@@ -92,86 +65,88 @@ def _steps_since_the_user_spoke(history: History) -> list[Step]:
     return [step for step in steps if step.result]
 
 
-def _loop_at_the_end(steps: list[Step], history: History) -> Loop | None:
-    """Return the loop that ends with the last step: rounds with the same result, and no change between them."""
-    last = steps[-1]
-    signatures = [_signature(step.call) for step in steps]
-    running = _still_running(steps, history.transcript)
-    if _is_waiting(last, running) or _changes_a_file(last) or _brings_a_new_image(last, history):
-        return None
+class _Search:
+    """The search for a loop that ends with the last of some steps."""
 
-    rounds = [len(steps) - 1]
-    for index in reversed(range(len(steps) - 1)):
-        step = steps[index]
-        if rounds[-1] - index > LONGEST_CYCLE or _is_waiting(step, running) or _changes_a_file(step):
-            break
-        if signatures[index] == signatures[-1]:
-            if _outcome(step) != _outcome(last):
+    def __init__(self, steps: list[Step], history: History) -> None:
+        self._steps = steps
+        self._history = history
+        self._signatures = [signature_of(step.call) for step in steps]
+        self._outcomes = [outcome_of(step, history.transcript) for step in steps]
+        self._running = still_running(steps, history.transcript)
+        self._last = len(steps) - 1
+
+    def repeated_call(self) -> Loop | None:
+        """Find rounds of the last call with the same result, and no change between them."""
+        steps = self._steps
+        if self._is_waiting(self._last) or _changes_a_file(steps[-1]):
+            return None
+        rounds = [self._last]
+        for index in reversed(range(self._last)):
+            if rounds[-1] - index > LONGEST_CYCLE or self._is_waiting(index) or _changes_a_file(steps[index]):
                 break
-            rounds.append(index)
-        elif not (_recurs(index, steps, signatures) or _both_only_look(step, last)):
-            break
-    if len(rounds) < REPEATS:
+            if self._signatures[index] == self._signatures[-1]:
+                if not self._are_alike(index, self._last):
+                    break
+                rounds.append(index)
+            elif not (self._recurs(index) or self._only_looks(index)):
+                break
+        if len(rounds) < REPEATS or not self._only_counters_differ(rounds):
+            return None
+
+        latest_round = range(rounds[1] + 1, len(steps))
+        cycle = [index for index in latest_round if self._recurs(index)]
+        earlier = steps[rounds[1]]
+        has_lost_the_result = earlier.at < self._history.start or self._history.is_edited(earlier.at, "drop")
+        if has_lost_the_result and len(cycle) < len(latest_round):
+            return None  # the model is getting on, and had to fetch again what we hid
+        repeats = [index for index in range(rounds[-1] + 1, rounds[1] + 1) if self._recurs(index)]
+        return self._loop(rounds[-1], len(rounds), cycle, repeats)
+
+    def exact_cycle(self) -> Loop | None:
+        """Find whole rounds in which a file is changed in two ways. If they can be repeated, each undoes the other."""
+        for length in range(2, min(LONGEST_CYCLE, len(self._steps) // REPEATS) + 1):
+            cycle = list(range(len(self._steps) - length, len(self._steps)))
+            changes = {(path, self._signatures[index]) for index in cycle for path in self._steps[index].changed_paths}
+            if len(changes) == len({path for path, _ in changes}) or any(map(self._is_waiting, cycle)):
+                continue
+            first = cycle[0]
+            while first > 0 and self._are_alike(first - 1, first - 1 + length):
+                first -= 1
+            times = (len(self._steps) - first) // length
+            if times >= REPEATS:
+                return self._loop(first, times, cycle, list(range(first + length, first + (times - 1) * length)))
         return None
 
-    latest_round = range(rounds[1] + 1, len(steps))
-    cycle = [index for index in latest_round if _recurs(index, steps, signatures)]
-    has_lost_the_result = not _is_in_view(steps[rounds[1]], history)
-    if has_lost_the_result and len(cycle) < len(latest_round):
-        return None  # the model is getting on, and had to fetch again what we hid
-    calls = dict.fromkeys(label(steps[index].call, last.profile, 80) for index in cycle)
-    return Loop(steps[rounds[-1] :], len(rounds), list(calls))
+    def _loop(self, first: int, times: int, cycle: list[int], repeats: list[int]) -> Loop:
+        steps = self._steps
+        calls = dict.fromkeys(label(steps[index].call, steps[index].profile, 80) for index in cycle)
+        is_polling = any(may_be_a_poll(steps[index]) for index in cycle)
+        return Loop(steps[first:], times, list(calls), [steps[index] for index in repeats], is_polling)
 
+    def _are_alike(self, one: int, other: int) -> bool:
+        return self._signatures[one] == self._signatures[other] and self._outcomes[one].is_like(self._outcomes[other])
 
-def _recurs(index: int, steps: list[Step], signatures: list[str]) -> bool:
-    """Return whether the same call gave the same result in the round before or after."""
-    near = range(max(index - LONGEST_CYCLE, 0), min(index + LONGEST_CYCLE + 1, len(steps)))
-    same_calls = [other for other in near if other != index and signatures[other] == signatures[index]]
-    return bool(same_calls) and all(_outcome(steps[other]) == _outcome(steps[index]) for other in same_calls)
+    def _only_counters_differ(self, rounds: list[int]) -> bool:
+        return only_counters_differ([self._outcomes[index] for index in rounds[:REPEATS]])
 
+    def _recurs(self, index: int) -> bool:
+        """Return whether the same call gave the same result in the round before or after."""
+        near = range(max(index - LONGEST_CYCLE, 0), min(index + LONGEST_CYCLE + 1, len(self._steps)))
+        same_calls = [other for other in near if other != index and self._signatures[other] == self._signatures[index]]
+        return bool(same_calls) and all(self._are_alike(other, index) for other in same_calls)
 
-def _both_only_look(step: Step, repeated: Step) -> bool:
-    """Return whether both steps only look. A repeated action, such as a click on "next", may be getting on."""
-    return not (step.is_an_action or repeated.is_an_action or step.changed_paths)
+    def _only_looks(self, index: int) -> bool:
+        """Return whether this step and the last only look. A click on "next", or a new image, may be getting on."""
+        step = self._steps[index]
+        return not (
+            step.is_an_action or self._steps[-1].is_an_action or step.changed_paths or self._outcomes[index].images
+        )
+
+    def _is_waiting(self, index: int) -> bool:
+        return is_waiting(self._steps[index], self._running)
 
 
 def _changes_a_file(step: Step) -> bool:
     """Return whether the step edits a file. Writing a whole file does not count, as a repeat changes nothing."""
     return bool(step.changed_paths) and step.role == "edit" and "content" not in step.call.parsed()
-
-
-def _brings_a_new_image(step: Step, history: History) -> bool:
-    """Return whether a new image follows the result. Some agents send a result's image in the next turn."""
-    if not any(message.media for message in history.messages[step.at + 1 :]):
-        return False
-    images = [message.media for message in history.messages if message.media]
-    return images[-REPEATS:] != [images[-1]] * REPEATS
-
-
-def _is_in_view(step: Step, history: History) -> bool:
-    return step.at >= history.start and not history.is_edited(step.at, "drop")
-
-
-def _still_running(steps: list[Step], transcript: Transcript) -> list[Step]:
-    """Return the steps that left a command in the background, which has not been seen to end."""
-    running: dict[str, Step] = {}
-    for step in steps:
-        if step.running_id:
-            if not transcript.reports_the_end_of(step.running_id, step.at):
-                running.setdefault(step.running_id, step)
-        elif step.role == "wait":
-            for name in step.call.parsed().values():
-                running.pop(str(name), None)
-        elif _IN_THE_BACKGROUND.search(command_of(step.call, step.profile) or ""):
-            running[step.call.arguments] = step
-    return list(running.values())
-
-
-def _is_waiting(step: Step, running: list[Step]) -> bool:
-    if step.verdict == "running" or (step.role == "wait" and step.verdict == "unknown"):
-        return True
-    if (command := command_of(step.call, step.profile)) is not None:
-        return bool(running) or _WAITING_COMMAND.search(command) is not None
-    if step.role == "read":  # perhaps of the file that the command writes to
-        return any(file.path in start.call.arguments + start.output for start in running for file in step.files)
-    return step.role == "other" and (bool(running) or _WAITING_TOOL.search(step.call.name) is not None)

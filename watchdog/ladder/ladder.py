@@ -10,6 +10,7 @@ from .compaction import summarise_the_oldest_part
 from .fold import fold_and_drop
 from .need import Method, Need, Offer, Rung
 from .read_guard import cut_new_outputs, cut_what_no_compaction_can_save
+from .repeats import hide_the_repeats
 from .shorten import shorten_the_newest_message, shorten_what_is_old
 from .summary import NoSummary
 
@@ -40,10 +41,12 @@ async def fit(
     used = await model.count(history.view())
     has_compacted = False
     # An output that has to be cut in any case is cut first, so that no summary is written for its sake.
-    rungs = [cut_what_no_compaction_can_save, *LADDER]
+    rungs = [hide_the_repeats, cut_what_no_compaction_can_save, *LADDER]
     while rungs:
         rung = rungs.pop(0)
-        if rung in COMPACTIONS:
+        if rung is hide_the_repeats:
+            is_due = need.must_hide_repeats or need.wants_a_compaction(used)
+        elif rung in COMPACTIONS:
             is_due = need.wants_a_compaction(used) and not has_compacted
         else:
             is_due = used > need.window.limit

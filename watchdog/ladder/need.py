@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..history.history import History
+from ..history.loops import Loop
 from ..model import Model
 from ..state import State
 from ..window import Window
 
-Method = Literal["reasoning", "fold", "drop", "summary", "digest", "shorten"]
+Method = Literal["loop", "reasoning", "fold", "drop", "summary", "digest", "shorten"]
 """How a compaction was made."""
 
 
@@ -27,6 +28,9 @@ class Need:
     may_cut: bool = True
     already_sent: int = 0
     """The number of messages that the model has read."""
+    loop: Loop | None = None
+    """The loop of calls that the model is in."""
+    must_hide_repeats: bool = False
 
     def wants_a_compaction(self, used: int) -> bool:
         if self.is_manual or (self.state == "armed" and used >= self.window.compact_from):
@@ -36,6 +40,8 @@ class Need:
     def reason(self, used: int) -> str:
         if self.is_manual:
             return "you asked for it"
+        if self.must_hide_repeats and not self.wants_a_compaction(used):
+            return "the model kept repeating them"
         fits = used <= self.window.limit
         if self.window.reply_room or (fits and used < self.window.threshold):
             return "a long reply needs the room"

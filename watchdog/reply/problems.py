@@ -19,6 +19,7 @@ class Problem(Enum):
     BROKE_OFF = auto()
     """The text ends at a colon, where a call should follow."""
     OUT_OF_ROOM = auto()
+    LOST_STREAM = auto()
     PROMPT_CUT = auto()
     """The server read only a part of the prompt."""
 
@@ -69,6 +70,6 @@ def _before_any_call(text: str, prompt: Prompt) -> str:
     return text[: start_of_a_written_call(text, prompt)]
 
 
-def out_of_room(reply: Reply) -> Finding:
-    """Return the finding for a sound reply that met the end of the window. Half a call cannot be continued."""
-    return Finding(Problem.OUT_OF_ROOM, Prefix(reply.reasoning, reply.text, not (reply.text or reply.calls)))
+def interrupted(reply: Reply, cause: Problem) -> Finding:
+    """Return the finding for a sound reply that could not be finished. Half a call cannot be continued."""
+    return Finding(cause, Prefix(reply.reasoning, reply.text, not (reply.text or reply.calls)))

@@ -10,6 +10,8 @@ from ..messages import Message
 from .problems import Finding, Prefix, Problem
 
 MOST_RUNAWAYS = 3
+MOST_LOST_STREAMS = 3
+"""After that many, it is most likely this very request that brings the server down."""
 _HINTS = {
     Problem.REASONING_REPEATS: prompts.REPLY_REPEATED,
     Problem.TEXT_REPEATS: prompts.REPLY_REPEATED,
@@ -21,7 +23,7 @@ _HINTS = {
 }
 _MAY_BE_MEANT = (Problem.BROKE_OFF, Problem.CALL_IN_TEXT, Problem.PROMPT_CUT)
 """A reply with one of these stands if it comes a second time. Some agents can read a call in the text."""
-_TRIED_ONCE = (*_MAY_BE_MEANT, Problem.OUT_OF_ROOM)
+_OUTSIDE_THE_LADDER = (*_MAY_BE_MEANT, Problem.OUT_OF_ROOM, Problem.LOST_STREAM)
 
 
 class Remedy(Enum):
@@ -63,9 +65,9 @@ def rescue_for(finding: Finding, earlier: Sequence[Rescue], *, can_continue: boo
     if not sound.is_thinking:  # templates trim a finished thought, and the cache should match them
         sound = sound._replace(reasoning=sound.reasoning.rstrip())
     can_continue = can_continue and not sound.is_empty and problem not in (Problem.CALL_REPEATS, Problem.PROMPT_CUT)
-    if problem not in _TRIED_ONCE:
-        remedy = _next_remedy(problem, [one for one in earlier if one.problem not in _TRIED_ONCE], can_continue)
-    elif all(one.problem is not problem for one in earlier):
+    if problem not in _OUTSIDE_THE_LADDER:
+        remedy = _next_remedy(problem, [one for one in earlier if one.problem not in _OUTSIDE_THE_LADDER], can_continue)
+    elif sum(one.problem is problem for one in earlier) < (MOST_LOST_STREAMS if problem is Problem.LOST_STREAM else 1):
         remedy = Remedy.CONTINUE if can_continue else Remedy.ASK_AGAIN
     elif problem in _MAY_BE_MEANT:
         return None

@@ -8,6 +8,7 @@ from ...store.events import EventKind
 from ...upstream import Refusal
 from ...watchdog import state
 from ...watchdog.cache.checkpoints import views_after_a_compaction, views_at_the_start
+from ...watchdog.history.loop_breaking import has_too_many_rounds_in_view
 from ...watchdog.ladder import ladder
 from ...watchdog.ladder.compaction import could_only_grow
 from ...watchdog.ladder.need import Need
@@ -92,6 +93,8 @@ def _must_count(attempt: Attempt, need: Need) -> bool:
     with_the_reply = attempt.fitted.most_tokens + (attempt.draft.prompt.output_limit or 0)
     if attempt.limit_must_fit and with_the_reply > attempt.window.tokens:
         return True
+    if need.must_hide_repeats:
+        return True
     return need.is_manual or attempt.setback.overflow is not None or attempt.setback.truncated_after is not None
 
 
@@ -126,13 +129,15 @@ def _need_of(scope: Scope, attempt: Attempt, *, extends_the_last: bool) -> Need:
         may_summarise=may_summarise,
         may_cut=not scope.settings.no_read_guard,
         already_sent=already_sent,
+        loop=attempt.loop,
+        must_hide_repeats=attempt.loop is not None and has_too_many_rounds_in_view(attempt.history, attempt.loop),
     )
 
 
 async def _shrink_until_it_fits(scope: Scope, attempt: Attempt, need: Need, model: ServedModel) -> Attempt:
     """Take the ladder's changes one by one, and store each before the next is made."""
     used = await model.count(attempt.history.view())
-    may_compact = need.wants_a_compaction(used) or used > need.window.limit
+    may_compact = need.must_hide_repeats or need.wants_a_compaction(used) or used > need.window.limit
     draft = await draft_for_a_compaction(scope, attempt) if may_compact else attempt.draft
     compacted_model = model.with_draft(draft)
     earlier_forms = attempt.draft.tool_forms

@@ -8,8 +8,9 @@ from ...store.events import EventKind
 from ...store.records import Serving
 from ...store.revisions import Superseded
 from ...text import excerpt
-from ...upstream import Refusal
+from ...upstream import Refusal, Unreachable
 from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
+from ...watchdog.history.loop_breaking import must_end
 from ...watchdog.history.mend import Fault
 from ...watchdog.history.refused import for_another_model
 from ...watchdog.messages import byte_length
@@ -19,6 +20,7 @@ from ...watchdog.reply.remedies import with_the_hint
 from ...watchdog.state import trigger_of_the_setting
 from ...watchdog.window import Window
 from ..journal import Journal
+from ..outage import wait_for_the_server
 from ..scope import Scope
 from ..turn import Attempt, LastExchange, Outgoing, Setback, Turn
 from .clock import tell_the_time
@@ -39,8 +41,11 @@ _ATTACHMENT_LEFT_OUT = (
 async def prepare(scope: Scope, turn: Turn, setbacks: tuple[Setback, ...] = ()) -> Attempt | None:
     """Return the attempt to send, or None after a fault of ours. Raise Refusal if the request cannot be sent."""
     with scope.service.surviving(Refusal):
-        # It is detached, so that a summary survives the agent's leaving, and its retry finds it.
-        return await asyncio.shield(scope.service.detach(_prepare(scope, turn, setbacks)))
+        while True:
+            try:  # it is detached, so that a summary survives the agent's leaving, and its retry finds it
+                return await asyncio.shield(scope.service.detach(_prepare(scope, turn, setbacks)))
+            except Unreachable as error:
+                await wait_for_the_server(scope, error)
     return None
 
 
@@ -73,6 +78,8 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
                 if not scope.occasion.is_side:
                     attempt = answer_recalls(scope, attempt)
                     attempt = sound_any_alarm(scope, attempt)
+                if attempt.loop and must_end(attempt.loop):
+                    return attempt  # the server gets no request
                     attempt = tell_the_time(scope, attempt)
                 if attempt.rescue:
                     attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))

@@ -26,6 +26,7 @@ from ..turn import Attempt
 from .opening import adopted, agents_draft, anchor_of_an_opening, with_draft
 
 _METHODS: dict[Method, str] = {
+    "loop": "by hiding repeated calls",
     "summary": "with a summary",
     "reasoning": "by shortening old reasoning",
     "fold": "by folding finished tasks into their answers",
@@ -49,7 +50,7 @@ def compact(
 ) -> Attempt:
     """Take up one step of a compaction, and the opening in `draft`. All steps of one attempt are one revision."""
     if begun := attempt.fitted.compaction:
-        revision = replace(begun, after=change.after)
+        revision = replace(begun, after=change.after, method=change.method if begun.method == "loop" else begun.method)
     else:
         revision = new_revision(attempt, RevisionKind.COMPACTION)
         revision = replace(revision, method=change.method, reason=reason, before=change.before, after=change.after)
@@ -141,7 +142,7 @@ def _tell_of_the_edits(scope: Scope, attempt: Attempt, history: History) -> None
 
 
 def _notice_of(edit: Edit, history: History, at: int) -> tuple[EventKind, str] | None:
-    if edit.kind in ("drop", "reasoning", "alarm", "hint"):
+    if edit.kind in ("drop", "reasoning", "alarm", "hint", "repeat"):
         return None  # a compaction is told of as a whole, and so are a loop and a rescue
     if edit.kind == "clock":
         return EventKind.CLOCK, "Told the model the time, since the clock in its prompt had fallen far behind."

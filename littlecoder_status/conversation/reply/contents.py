@@ -105,7 +105,7 @@ def _shares(
     if history.handover and history.handover.text:
         yield Share(byte_length(history.handover.text), "handover")
     latest = transcript.latest_words() or 0
-    for at in range(history.start, len(transcript)):
+    for at in filter(history.is_in_view, range(history.start, len(transcript))):
         shown = history.shown(at)
         parts = transcript.parts(at)
         size = shown.size + int(len(shown.media) * MEDIA_TOKENS * TYPICAL_BYTES_PER_TOKEN)

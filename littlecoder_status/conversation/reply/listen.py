@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...status import describe_reply
+from ...upstream import Refusal
 from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.messages import size_of
 from ...watchdog.reply.remedies import Remedy
@@ -38,7 +39,7 @@ async def listen(scope: Scope, attempt: Attempt, response: ServerResponse) -> tu
 
     if not reader.reply.error and _window_comes_with_the_response(attempt):
         attempt = await _with_the_loaded_window(scope, attempt)
-    with scope.service.surviving():
+    with scope.service.surviving(Refusal):
         return attempt, await setback_of(scope, attempt, reader, watch)
     return attempt, None
 

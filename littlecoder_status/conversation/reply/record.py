@@ -11,6 +11,7 @@ from ...watchdog.bytes_per_token import TYPICAL_BYTES_PER_TOKEN
 from ...watchdog.history.refused import leaves_out_a_text
 from ...watchdog.messages import digest
 from ...watchdog.meter import Usage
+from ...watchdog.opening.relax import relaxed_tools
 from ...watchdog.reply.double_count import DoubleCount, double_count_in
 from ...watchdog.reply.problems import Problem
 from ...watchdog.reply.room import looks_truncated
@@ -103,6 +104,11 @@ def _record_the_response(
 def _keep_the_mends(scope: Scope, attempt: Attempt, before: Conversation) -> None:
     scope.store.set_extra_mends(before.id, attempt.draft.extra_mends)
     tell_of_mends(scope.journal, attempt.draft.finished(attempt.history)[1])
+    if relaxed := relaxed_tools(attempt.draft.extra_mends - before.extra_mends):
+        names = excerpt(", ".join(relaxed), 200)
+        whose = f"the tool {names}" if len(relaxed) == 1 else f"some of the tools {names}"
+        text = f"The server cannot make a grammar of {whose}, so lcs leaves out {list(relaxed.values())[-1]} there."
+        scope.journal.warn_once(EventKind.RELAXED_TOOL, f"{text} Every tool is still offered.")
     if leaves_out_a_text(attempt.draft.extra_mends - before.extra_mends):
         text = "The server refused the request until lcs put a note in the place of a text of the history."
         scope.journal.notice(EventKind.MEND, f"{text} It said: {excerpt(message_in(attempt.setback.error), 160)}")

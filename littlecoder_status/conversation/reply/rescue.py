@@ -24,6 +24,7 @@ WHAT_HAPPENED = {
     Problem.CALL_IN_TEXT: "the model wrote a call as text",
     Problem.BROKE_OFF: "the reply broke off at a colon",
     Problem.OUT_OF_ROOM: "the reply ran into the end of the window",
+    Problem.LOST_STREAM: "the server broke off in mid-reply",
     Problem.PROMPT_CUT: "the server read only part of the prompt",
 }
 _NEEDS_ROOM = (Problem.OUT_OF_ROOM, Problem.PROMPT_CUT)
@@ -66,6 +67,9 @@ def give_up(scope: Scope, attempt: Attempt, agent: Agent, rescue: Rescue, reader
     if rescue.problem is Problem.OUT_OF_ROOM:
         cause = f"{what}, and no more room can be made"
         advice = "Give the server a larger window."
+    elif rescue.problem is Problem.LOST_STREAM:
+        cause = f"{what}, again and again"
+        advice = "Look at the server's log."
     else:
         cause = f"{what}, and no remedy helped"
         advice = "Give the model a hint, or a smaller step."

@@ -19,7 +19,9 @@ async def try_again(scope: Scope, attempt: Attempt, setback: Setback, reader: Re
     better = await prepare(scope, attempt.turn, (*attempt.setbacks, setback))
     if rescue is None:
         has_hung_up = not (reader.finished or reader.reply.error)
-        return better if better and (has_hung_up or better.outgoing != attempt.outgoing) else None
+        return (
+            better if better and (has_hung_up or setback.is_an_outage or better.outgoing != attempt.outgoing) else None
+        )
 
     has_more_room = better is not None and (better.history.view() != attempt.history.view() or bool(reader.reply.error))
     if rescue.problem is Problem.PROMPT_CUT and not has_more_room:

@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 
 from ...dialects.reader import Reader
+from ...dialects.tools import definitions_in
 from ...probes.overflow import Overflow, read_overflow
+from ...upstream import AWAY_STATUSES
 from ...watchdog.bytes_per_token import CODE_BYTES_PER_TOKEN
 from ...watchdog.history.refused import ExtraMend, Refused, is_another_refusal, mends_to_try
 from ...watchdog.messages import byte_length
-from ...watchdog.reply.problems import Finding, Prefix, Problem, out_of_room, stall_in
+from ...watchdog.opening.relax import relaxations_to_try
+from ...watchdog.reply.problems import Finding, Prefix, Problem, interrupted, stall_in
 from ...watchdog.reply.remedies import Remedy, rescue_for
 from ...watchdog.reply.room import OutputLimits, looks_truncated, ran_into_the_window
 from ...watchdog.reply.watch import Watch
+from ..outage import is_worth_waiting, wait_for_the_server
 from ..scope import Scope
 from ..server import LastRead
 from ..turn import Attempt, Setback
@@ -37,6 +41,8 @@ def may_make_room(attempt: Attempt) -> bool:
 
 async def setback_of(scope: Scope, attempt: Attempt, reader: Reader, watch: Watch) -> Setback | None:
     """Return why the response is of no use, or None if it is to stand."""
+    if reader.broke_off or reader.status in AWAY_STATUSES:
+        return await _after_an_outage(scope, attempt, reader)
     if error := reader.reply.error:
         return _after_an_error(scope, attempt, reader.status, error) if attempt.retries < MOST_RETRIES else None
     if not (finding := _problem_in(scope, attempt, reader, watch)):
@@ -69,7 +75,7 @@ def _problem_in(scope: Scope, attempt: Attempt, reader: Reader, watch: Watch) ->
     if runaway := watch.runaway_in(reply, met_a_limit=is_out_of_room or met_its_limit):
         return runaway
     if is_out_of_room:
-        return out_of_room(reply) if may_make_room(attempt) else None
+        return interrupted(reply, Problem.OUT_OF_ROOM) if may_make_room(attempt) else None
     if _may_hide_an_overflow(attempt, reader) and not scope.occasion.is_metered_only:
         return Finding(Problem.EMPTY, Prefix())
     return (
@@ -85,6 +91,20 @@ def _may_hide_an_overflow(attempt: Attempt, reader: Reader) -> bool:
     return not (
         reply.text or reply.reasoning or reply.calls or reader.usage.output or attempt.server.traits.reports_truly
     )
+
+
+async def _after_an_outage(scope: Scope, attempt: Attempt, reader: Reader) -> Setback | None:
+    """Wait for the server, if that is worth it. What it had written of a reply is then continued."""
+    reply = reader.reply
+    has_written = bool(reply.text or reply.reasoning or reply.calls) and reader.broke_off
+    if not is_worth_waiting(scope) or (has_written and not is_watched(scope, attempt)):
+        return None
+    cause = "it broke off" if reader.broke_off else f"it answered {reader.status}"
+    await wait_for_the_server(scope, scope.service.upstream.unreachable(ConnectionError(cause)))
+    if not reader.broke_off:
+        return Setback(is_an_outage=True)
+    finding = interrupted(reply, Problem.LOST_STREAM)
+    return Setback(rescue=rescue_for(finding, attempt.rescues, can_continue=await can_continue(attempt, finding.sound)))
 
 
 def _after_an_error(scope: Scope, attempt: Attempt, status: int, error: str) -> Setback | None:
@@ -104,6 +124,11 @@ def _further_mending(scope: Scope, attempt: Attempt, status: int, error: str) ->
     scope.memory.put(LastError(error))
     view = attempt.history.view()
     tried = (attempt.conversation.extra_mends, *attempt.tried_mends)
+    schemas = relaxations_to_try(error, definitions_in(attempt.draft.prompt.tools))
+    for more in schemas:
+        if attempt.conversation.extra_mends | more not in tried:
+            return Setback(extra_mends=attempt.conversation.extra_mends | more, error=error)
+
     sent = [replace(attempt.draft, extra_mends=mends).with_view(view) for mends in tried]
     in_use = _mends_that_helped(attempt, error)
     accepted = scope.memory.get(LastRead)

@@ -1,0 +1,59 @@
+"""What a run that nobody watches can meet on a real llama-server."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+from lab import homes, workload
+from lab.agent import Agent, tool
+from lab.apis import APIS
+from lab.llama import Llama
+from lab.product import LCS, Proxy, lcs, status
+
+pytestmark = [pytest.mark.live, pytest.mark.outage]
+OUTAGE_SECONDS = 17
+"""Longer than pi's own retries last."""
+
+
+@pytest.mark.parametrize("api", APIS, ids=lambda api: api.name)
+def test_schemas_that_the_server_makes_no_grammar_of(keep, api):
+    awkward = {
+        "long": {"type": "array", "items": {"type": "string", "maxLength": 50000}, "minItems": 5000},
+        "lost": {"$ref": "#/$defs/missing"},
+        "odd": {"type": "array", "items": {"type": "text"}},
+    }
+    proxy = keep(Proxy(keep(Llama(4096)).url))
+    for name, schema in awkward.items():
+        offered = tool(name, "value")
+        offered["function"]["parameters"]["properties"]["value"] = schema
+        Agent(proxy.url, api, tools=[tool("read", "path"), offered], max_tokens=2).ask(f"Use {name}.")
+        assert f"a grammar of the tool {name}," in lcs("log").stdout
+
+
+def test_pi_finishes_its_task_across_a_kill_and_a_restart(keep, tmp_path, project):
+    """The tiny model really writes, held by its grammar to a reply that takes a while and then ends."""
+    words = " ".join(f"word{letter}{other}" for letter in "abcdefghij" for other in "klmnopqrst")
+    grammar = Path(tmp_path, "reply.gbnf")
+    grammar.write_text(f'root ::= "{words} and done."')
+    llama = keep(Llama(8192, "--grammar-file", grammar))
+    environment = homes.pi_environment(tmp_path / "home", llama.url, 8192)
+
+    def kill_in_mid_reply_and_restart():
+        while not any(
+            slot["next_token"][0]["n_decoded"] for slot in llama.ask("GET", "/slots")[1] if "next_token" in slot
+        ):
+            pass
+        llama.kill()
+        threading.Event().wait(OUTAGE_SECONDS)
+        llama.start(4096, "--grammar-file", grammar)
+
+    saboteur = threading.Thread(target=kill_in_mid_reply_and_restart, daemon=True)
+    saboteur.start()
+    done = workload.run([LCS, "run", "--", "pi", "--no-tools", "-p", "Say the words."], environment, project)
+    saboteur.join(60)
+
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip().endswith("and done.")
+    assert "The server was away for" in lcs("log").stdout
+    assert status()["n_ctx"] == 4096
