@@ -39,9 +39,13 @@ class RunFolder:
     def run(self) -> str:
         return self._read("run")
 
+    @property
+    def session(self) -> str:
+        return self._read("session")
+
     def conversation(self, store: Store) -> Conversation | None:
         """Return the run's conversation, or None before its first request. A named session follows /new and /resume."""
-        session = self._read("session")
+        session = self.session
         return store.with_header(digest(session)) if session else store.latest(self.run)
 
     @property

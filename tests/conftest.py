@@ -123,7 +123,7 @@ def agent(proxy, api):
 @pytest.fixture
 def two_conversations(proxy, server):
     """Return the ids of a new, small conversation, and of a ten-day-old one with a trim and a compaction."""
-    server.summary = Say(f"Summary {HOSTILE}")
+    server.summary = Say(f"Summary {HOSTILE} of the work.")
     with patch("time.time", return_value=time.time() - 10 * 86400):
         old = Agent(proxy.url, model=HOSTILE)
         old.add_user(HOSTILE).explain(6000)

@@ -11,6 +11,7 @@ _URL = "ANTHROPIC_BASE_URL"
 class ClaudeCode(Recipe):
     headless_arguments = ("-p", "--print")
     resume_arguments = ("-c", "--continue", "-r", "--resume")
+    resume_the_latest = ("--continue",)
     what_to_check = f"Check that {_URL} names that server, or give lcs --upstream."
 
     def _given_settings(self) -> Json:

@@ -14,6 +14,8 @@ _BUILT_IN_URL = "CODEX_OSS_BASE_URL"
 class Codex(Recipe):
     headless_arguments = ("exec", "e", "review")
     resume_arguments = ("resume", "fork")
+    resume_the_latest = ("resume", "--last", "--include-non-interactive")
+    lasting_options = ("-m", "--model", "-p", "--profile", "-c", "--config", "--local-provider")
     what_to_check = "Check that its model_provider has that server as its base_url."
 
     def _config(self) -> Json:
@@ -26,6 +28,9 @@ class Codex(Recipe):
         if "--oss" in self.arguments:
             return self.option("--local-provider") or text(self._config(), "oss_provider") or "ollama"
         return text(self._config(), "model_provider")
+
+    def arguments_to_resume(self, session: str) -> list[str]:
+        return [*super().arguments_to_resume(session), *(["--oss"] if self._has_any(("--oss",)) else [])]
 
     def servers(self) -> Servers:
         """Return only the selected provider, since codex cannot change it during a run."""

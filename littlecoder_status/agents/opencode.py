@@ -18,6 +18,8 @@ _PACKAGES_THAT_WE_COMPACT = (None, "@ai-sdk/openai-compatible", "@ai-sdk/openai"
 class OpenCode(Recipe):
     headless_arguments = ("run",)
     resume_arguments = ("-c", "--continue", "-s", "--session")
+    resume_the_latest = ("--continue",)
+    lasting_options = ("-m", "--model")
     what_to_check = "Check that the selected model's provider has that server as its options.baseURL."
 
     def _inline(self) -> Json:

@@ -16,10 +16,15 @@ _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "a
 class Pi(Recipe):
     headless_arguments = ("-p", "--print")
     resume_arguments = ("-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork")
+    lasting_options = ("--model", "--provider", "--session-dir")
     what_to_check = "Check with /model that the selected model is on that server."
 
     def is_headless(self) -> bool:
         return super().is_headless() or self.option("--mode") in ("json", "rpc")
+
+    def arguments_to_resume(self, session: str) -> list[str]:
+        is_saved = session and not self._has_any(("--no-session",))
+        return ["--session", session, *self._lasting_arguments()] if is_saved else []
 
     @property
     def _home(self) -> Path:

@@ -19,6 +19,8 @@ _LIFETIME = "QWEN_STREAM_MAX_LIFETIME_MS"
 class QwenCode(Recipe):
     headless_arguments = ("-p", "--prompt")
     resume_arguments = ("-c", "--continue", "-r", "--resume")
+    resume_the_latest = ("--continue",)
+    lasting_options = ("-m", "--model", "--auth-type", _FLAG)
     what_to_check = "Check that it uses the openai or anthropic auth type, and that its base URL is that server."
 
     def _system_files(self) -> tuple[Path, Path]:

@@ -61,6 +61,10 @@ class Recipe:
     """The arguments with which the agent does its task and ends."""
     resume_arguments: ClassVar[tuple[str, ...]] = ("--continue", "--resume")
     """The arguments with which the agent resumes an earlier conversation."""
+    resume_the_latest: ClassVar[tuple[str, ...]] = ()
+    """The arguments with which it resumes this folder's latest conversation, if it can."""
+    lasting_options: ClassVar[tuple[str, ...]] = ("--model",)
+    """The options that a resumed run needs again, as they choose the model or the server."""
     what_to_check: ClassVar[str] = "Check that it honours OPENAI_BASE_URL or LLAMACPP_BASE_URL, or use `lcs serve`."
 
     def servers(self) -> Servers:
@@ -83,6 +87,13 @@ class Recipe:
 
     def resumes(self) -> bool:
         return self._has_any(self.resume_arguments)
+
+    def arguments_to_resume(self, session: str) -> list[str]:
+        """Return the arguments that resume this run, or none if nothing can. `session` is its id, if that is known."""
+        return [*self.resume_the_latest, *self._lasting_arguments()] if self.resume_the_latest else []
+
+    def _lasting_arguments(self) -> list[str]:
+        return [self.arguments[index] for indexes, _ in self._find_options(self.lasting_options) for index in indexes]
 
     def _has_any(self, names: tuple[str, ...]) -> bool:
         return any(argument.partition("=")[0] in names for argument in self._before_dashes)

@@ -16,18 +16,17 @@ from ..agents import recipe_for, routing
 from ..agents.recipe import Recipe, Servers, Wrapping
 from ..conversation.background import resumed, warm_start
 from ..conversation.service import Service, Wrapped
-from ..insight.actions import count_actions
-from ..insight.balance import balance
-from ..line import Status, render
+from ..line import Status
 from ..proxy.app import listening
 from ..run.child import run_child
 from ..run.display import Display, Notices
 from ..run_folder import VARIABLE, RunFolder
 from ..settings import Settings
-from ..status import status_of
-from ..store.events import EventKind
+from ..shell import command_line
+from ..text import printable
 from ..upstream import Unreachable
 from .common import port_in_use, working_folder
+from .recap import headless_exit_code, recap
 
 NOT_FOUND, CANNOT_START = 127, 126
 MAX_PROBLEMS_SHOWN = 3
@@ -45,7 +44,8 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     lcs run --upstream gpu-box:8080 -- opencode run "fix the tests"
 
     Without --upstream or its variable, it uses the local server that the agent is set up for, or else looks on the
-    usual loopback ports. It writes none of the agent's files, and ends with the agent's exit code.
+    usual loopback ports. It writes none of the agent's files, and ends with the agent's exit code, or with 75
+    if lcs had to end the last turn of a headless run.
     """
     program = shutil.which(command[0]) or shutil.which(command[0], os.F_OK)
     if not program:
@@ -59,12 +59,15 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     if not redirected:
         _say(f"{Path(program).name} has no local provider, so it is left alone: a hosted one is never redirected.")
     redirected = _without_fixed_servers(redirected, recipe)
+    prefix = ["lcs", "run", *(["--upstream", upstream] if upstream else []), "--", command[0]]
     try:
         if not (address and redirected):
             sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
         with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
             effective = effective.model_copy(update={"upstream": address})
-            sys.exit(asyncio.run(_run_behind_proxy(program, recipe, effective, redirected, port, Path(scratch))))
+            sys.exit(
+                asyncio.run(_run_behind_proxy(program, recipe, effective, redirected, port, Path(scratch), prefix))
+            )
     except Unreachable as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
@@ -102,9 +105,9 @@ def _find_server(servers: Servers) -> str | None:
 
 
 async def _run_behind_proxy(
-    program: str, recipe: Recipe, effective: Settings, redirected: Servers, port: int, scratch: Path
+    program: str, recipe: Recipe, effective: Settings, redirected: Servers, port: int, scratch: Path, prefix: list[str]
 ) -> int:
-    """Start the proxy, run the agent behind it, and return the agent's exit code."""
+    """Start the proxy, run the agent behind it, and return the exit code. `prefix` is the command up to the agent."""
     notices, started = Notices(), time.time()
     headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
     folder = RunFolder(scratch)
@@ -124,27 +127,14 @@ async def _run_behind_proxy(
             warm_start.begin(service)
         environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
         code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
-        _print_recap(service, started, headless=headless)
+        if conversation := service.store.latest(service.run):
+            for sentence in recap(service.store, conversation, started, headless=headless):
+                _say(sentence)
+            code = headless_exit_code(conversation, code) if headless else code
     for problem in list(notices.problems)[-MAX_PROBLEMS_SHOWN:]:
         _say(problem)
     if not service.requests:
         _say(f"No request came through lcs to {effective.upstream}. {recipe.what_to_check}")
+    elif conversation and (arguments := recipe.arguments_to_resume(folder.session)):
+        _say(f"To resume this conversation with lcs:\n{printable(command_line([*prefix, *arguments]))}")
     return code
-
-
-def _print_recap(service: Service, started: float, *, headless: bool) -> None:
-    """Print what lcs did and what it cost. After a headless run, also print the line, which nobody saw."""
-    conversation = service.store.latest(service.run)
-    if conversation is None:
-        return
-    if headless:
-        _say(render(status_of(conversation)))
-        events = [event for event in service.store.events(conversation.id) if event.at >= started]
-        actions = count_actions(events)
-        _say(
-            f"{actions}. See `lcs log {conversation.id}`." if actions else "Nothing had to be compacted, cut or mended."
-        )
-        if loops := [event for event in events if event.kind is EventKind.LOOP]:
-            _say(loops[-1].text)
-    for sentence in balance(service.store, conversation, since=started):
-        _say(sentence)

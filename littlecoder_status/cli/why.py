@@ -3,6 +3,7 @@
 import click
 
 from ..insight.balance import balance
+from ..insight.incidents import Incident, how_it_ended, incidents
 from ..insight.report import render_report
 from ..insight.time_spent import time_spent
 from ..insight.why import Finding, findings
@@ -15,7 +16,7 @@ from .common import conversation_argument, find_conversation, opened_store
 @click.command()
 @conversation_argument
 def why(name: str | None) -> None:
-    """Explain what went wrong, and where the time went.
+    """Explain how a run ended, what went wrong, and where the time went.
 
     \b
     lcs why
@@ -24,14 +25,17 @@ def why(name: str | None) -> None:
     with opened_store() as store:
         conversation = find_conversation(store, name, quiet=True)
         responses = store.responses(conversation.id)
+        events = store.events(conversation.id)
         found = findings(store, conversation)
         click.echo(f'"{conversation.title}" ({conversation.id})')
+        click.echo(printable(how_it_ended(conversation, responses, events)))
         _print_findings(found)
+        _print_incidents(incidents(events))
         if responses and all(response.usage.cache_read is None for response in responses):
             click.echo("\nThis server reports no cached tokens, so misses cannot be seen.")
         elif not found:
-            click.echo("\nNothing is wrong now, and no cache miss has lately cost much.")
-        _print_time_spent(time_spent(responses, store.events(conversation.id)))
+            click.echo("\nNo cache miss has lately cost much.")
+        _print_time_spent(time_spent(responses, events))
         click.echo(f"\nThe server's speed: {describe_speed(store.speed(conversation.id))}.")
         click.echo("\nWhat lcs did:")
         for sentence in balance(store, conversation) or ["It had nothing to compact or to read ahead."]:
@@ -43,6 +47,13 @@ def _print_findings(found: list[Finding]) -> None:
         click.echo(f"\n{finding.heading}\n  {printable(finding.detail)}")
         if finding.remedy:
             click.echo(f"  Remedy: {finding.remedy}")
+
+
+def _print_incidents(found: list[Incident]) -> None:
+    if found:
+        click.echo("\nIncidents:")
+    for incident in found:
+        click.echo(f"  {incident.when}: {printable(incident.event.text)}")
 
 
 def _print_time_spent(spent: dict[str, float]) -> None:

@@ -16,9 +16,11 @@ _NOUNS_FOR_COUNTS = {
     EventKind.OVERFLOW: "rescued overflow",
     EventKind.RETRY: "restarted answer",
     EventKind.RESCUE: "rescue",
-    EventKind.GAVE_UP: "failed rescue",
+    EventKind.GAVE_UP: "ended turn",
     EventKind.REFUSAL: "refusal",
     EventKind.LOOP: "loop alarm",
+    EventKind.OUTAGE: "server outage",
+    EventKind.RELAXED_TOOL: "relaxed tool",
 }
 
 

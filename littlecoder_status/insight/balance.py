@@ -40,7 +40,7 @@ def _describe_rescues(events: list[Event]) -> str:
     outcome = f"It stepped in on {replies}" + (f", and had to end {len(failed)}." if failed else ".")
     if lost := sum(event.tokens or 0 for event in events):
         seconds = sum(event.seconds or 0 for event in events)
-        return f"{outcome} About {tokens(lost)} tokens ({about(seconds)}) were written in vain."
+        return f"{outcome} About {tokens(lost)} tokens ({about(seconds)}) were spent in vain."
     return outcome
 
 

@@ -8,9 +8,11 @@ from itertools import groupby
 from ..store.events import Event, EventKind
 from ..store.records import Response
 from .actions import shown_kind
+from .incidents import INCIDENTS
 from .parts import PARTS
 
-LANES = {EventKind.CUT: "cut", EventKind.COMPACTION: "compaction", EventKind.MISS: "miss", EventKind.REFUSAL: "refusal"}
+LANES = {EventKind.CUT: "cut", EventKind.COMPACTION: "compaction", EventKind.MISS: "miss"}
+LANES |= dict.fromkeys(INCIDENTS, "incident") | {EventKind.REFUSAL: "refusal"}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ..store.records import Conversation
 from ..text import about, printable_lines, tokens
 from .balance import balance
 from .charts import cache_chart, context_chart
+from .incidents import how_it_ended, incidents
 from .parts import PARTS
 from .time_spent import time_spent
 from .why import findings
@@ -31,6 +32,8 @@ def render_report(store: Store, conversation: Conversation, *, with_text: bool) 
         context_chart=context_chart(turns, marked),
         cache_chart=cache_chart(turns, marked),
         cache_is_unknown=any(turn.usage.cache_read is None for turn in turns),
+        ending=how_it_ended(conversation, responses, events),
+        incidents=incidents(events),
         findings=findings(store, conversation),
         balance=balance(store, conversation),
         speed=describe_speed(store.speed(conversation.id)),

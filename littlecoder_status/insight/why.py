@@ -24,14 +24,6 @@ TRIVIAL_TOKENS = 200
 TRIVIAL_SECONDS = 1
 UNCACHED_TURNS = 3
 OFTEN = 3
-_SETBACKS = {
-    EventKind.REFUSAL: "A request got no reply",
-    EventKind.TRUNCATED_REPLY: "A reply was cut",
-    EventKind.TRUNCATED_PROMPT: "The server cut the prompt",
-    EventKind.RETRY: "A reply was wasted",
-    EventKind.NO_SUMMARY: "A summary failed",
-    EventKind.LOOP: "The model was in a loop",
-}
 
 
 @dataclass(frozen=True)
@@ -61,8 +53,7 @@ def findings(store: Store, conversation: Conversation) -> list[Finding]:
         *_present_problems(conversation, turns, events),
         *_crowding_pins(conversation, store.pins.of(conversation.id)),
         *costs,
-        *_rescues(conversation, events),
-        *_recent_setbacks(conversation, events),
+        *_frequent_rescues(conversation, events),
         *_large_opening(events),
     ]
 
@@ -168,14 +159,9 @@ def _tokens_of(events: list[Event]) -> int:
     return sum(event.tokens or 0 for event in events)
 
 
-def _rescues(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
-    """Yield each rescue with what it cost. If they are frequent, the last also says what to look at."""
-    rescues = [event for event in events if event.kind in (EventKind.RESCUE, EventKind.GAVE_UP)]
-    turns = {event.turn for event in rescues if _is_recent(event, conversation)}
-    if conversation.last_turn.ended_by_lcs:
-        rescues = rescues[:-1]  # it stands among the present problems
-    for event in rescues:
-        yield Finding(f"Turn {event.turn}: a reply went wrong", event.text)
+def _frequent_rescues(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
+    """Yield what to look at, if replies go wrong often."""
+    turns = {event.turn for event in events if event.kind is EventKind.RESCUE and _is_recent(event, conversation)}
     if len(turns) >= OFTEN:
         if sampling := _latest_text(EventKind.SAMPLING, events):
             remedy = "Use the sampling that the model's card advises, never temperature 0, or a larger quantisation."
@@ -186,14 +172,6 @@ def _rescues(conversation: Conversation, events: list[Event]) -> Iterator[Findin
             sampling or "None of them repeated itself.",
             remedy,
         )
-
-
-def _recent_setbacks(conversation: Conversation, events: list[Event]) -> Iterator[Finding]:
-    is_present = {EventKind.REFUSAL: bool(conversation.refusal), EventKind.LOOP: is_in_a_loop(conversation)}
-    for kind, heading in _SETBACKS.items():
-        recent = [event for event in events if event.kind is kind and _is_recent(event, conversation)]
-        if recent and not is_present.get(kind):
-            yield Finding(f"{heading}, {_when(recent)}", recent[-1].text)
 
 
 def _large_opening(events: list[Event]) -> Iterator[Finding]:

@@ -39,7 +39,12 @@ def tokens_of_the_tools(request, llama):
 def measure(folder):
     mcp = {name: install.mcp_server(name) for name in MCP_SERVERS}
     cases = [
-        ("opencode with playwright and github", partial(homes.opencode_environment, mcp=mcp), ["opencode", "run"], 35.8),
+        (
+            "opencode with playwright and github",
+            partial(homes.opencode_environment, mcp=mcp),
+            ["opencode", "run"],
+            35.8,
+        ),
         # Without --yolo, a headless qwen-code leaves out the tools that edit and run, which a user's session has.
         ("qwen-code", homes.qwen_environment, ["qwen", "--yolo", "-p"], 44.3),
     ]

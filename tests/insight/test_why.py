@@ -94,7 +94,7 @@ def test_a_clean_run_has_no_miss_and_each_cause_is_named(keep, api, real, provok
     engine = keep(Llama(8192, "--cache-ram", 0) if real else StandIn(8192))
     server = keep(Scripted(engine))
     agent = four_clean_turns(keep(Proxy(server.url, LITTLE_CODER_NO_STEADY_PROMPT="1")).url, api)
-    assert "\n\nNothing is wrong now" in lcs("why").stdout
+    assert "\n\nNo cache miss has lately" in lcs("why").stdout
     provoke(agent, engine)
     agent.read(20)
     heading, cause, remedy = lcs("why").stdout.split("\n\n")[1].splitlines()
@@ -178,7 +178,8 @@ def test_after_a_long_day_it_leads_with_the_costliest_cause_and_leaves_out_what_
         server.engine.forget()
         agent.read(10)
         agent.read(10)
-    first, second = headings()
+    first, second, incidents = headings()
+    assert incidents == "Incidents:"
     assert first.startswith("The server did not reuse its cache: in 3 turns up to turn 30, ")
     assert second.startswith("The model or its options changed: in turn 25, ")
     assert lcs("why").stdout.count("Remedy:") == 2

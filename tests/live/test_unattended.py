@@ -1,5 +1,6 @@
 """What a run that nobody watches can meet on a real llama-server."""
 
+import shlex
 import threading
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from lab import homes, workload
 from lab.agent import Agent, tool
 from lab.apis import APIS
 from lab.llama import Llama
-from lab.product import LCS, Proxy, lcs, status
+from lab.product import LCS, Proxy, conversations, lcs, status
 
 pytestmark = [pytest.mark.live, pytest.mark.outage]
 OUTAGE_SECONDS = 17
@@ -23,12 +24,16 @@ def test_schemas_that_the_server_makes_no_grammar_of(keep, api):
         "lost": {"$ref": "#/$defs/missing"},
         "odd": {"type": "array", "items": {"type": "text"}},
     }
-    proxy = keep(Proxy(keep(Llama(4096)).url))
+    llama = keep(Llama(4096))
+    proxy = keep(Proxy(llama.url))
     for name, schema in awkward.items():
         offered = tool(name, "value")
         offered["function"]["parameters"]["properties"]["value"] = schema
-        Agent(proxy.url, api, tools=[tool("read", "path"), offered], max_tokens=2).ask(f"Use {name}.")
-        assert f"a grammar of the tool {name}," in lcs("log").stdout
+        options = {"tools": [tool("read", "path"), offered], "max_tokens": 2}
+        is_refused = Agent(llama.url, api, **options).ask("Go.", expect=None).is_error
+        assert is_refused or name == "long"  # older builds take large limits
+        Agent(proxy.url, api, **options).ask(f"Use {name}.")
+        assert (f"a grammar of the tool {name}," in lcs("log").stdout) == is_refused
 
 
 def test_pi_finishes_its_task_across_a_kill_and_a_restart(keep, tmp_path, project):
@@ -57,3 +62,13 @@ def test_pi_finishes_its_task_across_a_kill_and_a_restart(keep, tmp_path, projec
     assert done.stdout.strip().endswith("and done.")
     assert "The server was away for" in lcs("log").stdout
     assert status()["n_ctx"] == 4096
+
+
+def test_the_command_at_the_end_of_a_run_resumes_it_under_lcs(server, tmp_path, project):
+    environment = homes.pi_environment(tmp_path / "home", server.url, 4096)
+    first = workload.run([LCS, "run", "--", "pi", "-p", "Remember the plum."], environment, project)
+    lcs("pin", "Never deploy.", "--conversation", conversations()[0]["id"])
+    _, *resume = shlex.split(first.stderr.splitlines()[-1])
+    workload.run([LCS, *resume, "-p", "Which fruit?"], environment, project)
+    assert all(text in server.of_kind("turn")[-1].text for text in ("the plum", "Never deploy.", "Which fruit?"))
+    assert len(conversations()) == 1

@@ -177,7 +177,7 @@ def test_why_gives_each_rescue_and_the_sampling_if_they_are_frequent(agent, serv
         server.script += [reasoning_loop(), Say(f"Answer {number}.")]
         agent.ask(f"Question {number}.")
     why = lcs("why").stdout
-    assert why.count("a reply went wrong") == 3
+    assert why.count("repeated itself. lcs") == 3
     assert "The agent sends temperature 0." in why
     assert "It stepped in on 3 replies. About" in why
     assert "saved" not in why

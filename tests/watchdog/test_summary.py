@@ -143,3 +143,8 @@ def test_no_summary_is_written_where_it_would_free_next_to_nothing(fitted, model
 def test_a_call_in_any_syntax_is_no_summary(call):
     with pytest.raises(NoSummary, match="called a tool"):
         usable_text(Reply(call))
+
+
+@pytest.mark.parametrize("wrapper", ["<summary>\n{}\n</summary>", "```markdown\n{}\n```"])
+def test_a_summary_in_a_wrapper_is_no_call(wrapper):
+    assert usable_text(Reply(wrapper.format("The parser is written."))) == "The parser is written."

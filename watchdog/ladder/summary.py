@@ -19,6 +19,7 @@ MOST_SENTENCES = 15
 TOKENS_PER_SENTENCE = 64  # ample, since a summary that runs over its limit is lost
 _ENGLISH = frozenset(["the", "and", "this", "that", "with", "it", "you", "what", "please", "not", "on", "now", "of"])
 
+_WRAPPED = re.compile(r"(?:<summary>|```(?:markdown|md|text)\n)(.*)(?:</summary>|```)", re.DOTALL)
 _START_OF_A_BLOCK = re.compile(
     r"^[ \t]*(?:<\S|```|\[?\s*\{|\[\w+[\](])|<[^\s<>]+>\s*(?:[<{\[]|\w+\s*[\n<{(:])|\]\w*[\[{]", re.MULTILINE
 )
@@ -89,6 +90,8 @@ async def summarise(seen: list[Message], asked: Instruction, window: Window, mod
 def usable_text(reply: Reply) -> str:
     """Return the summary in the reply, or raise NoSummary if there is none."""
     text = split_off_the_thought(reply.text).said.strip().removeprefix(SUMMARY_START).strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped[1].strip()
     if reply.error:
         raise NoSummary(reply.error)
     if reply.calls or _is_a_written_call(text):

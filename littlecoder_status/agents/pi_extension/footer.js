@@ -22,7 +22,9 @@ function createFooter(ctx, screen, theme, data) {
 
   function render(width) {
     const [branch, name] = [data.getGitBranch(), ctx.sessionManager.getSessionName()];
-    const place = ctx.cwd.replace(homedir(), "~") + (branch ? ` (${branch})` : "") + (name ? ` • ${name}` : "");
+    const folder = ctx.cwd.replace(homedir(), "~");
+    // The line itself looks like pi's own, so this row tells the user that lcs is there.
+    const place = `lcs • ${folder}${branch ? ` (${branch})` : ""}${name ? ` • ${name}` : ""}`;
     const room = width - visibleWidth(state.left);
     const model = state.status.model === ctx.model.id ? state.right : ctx.model.id;
     const right = room > 2 ? truncateToWidth(model, room - 2, "") : "";

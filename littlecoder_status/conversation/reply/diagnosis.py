@@ -142,7 +142,8 @@ class Diagnosis:
         self._record(EventKind.MISS, text, lost, seconds, cause)
         if cause in _EXPECTED or (lost < COSTLY_TOKENS and (seconds or 0) < COSTLY_SECONDS):
             return None
-        if cause != self._previous.miss_told:  # once, for a cause that recurs on every turn
+        latest = self._memory.get(_Previous) or self._previous  # the turn before may have been diagnosed meanwhile
+        if cause != latest.miss_told:  # once, for a cause that recurs on every turn
             cost = f"{tokens(lost)} tokens ({about(seconds)})" if seconds else f"{tokens(lost)} tokens"
             self._service.say(f"Cache miss: {cost} read again. {printable(text)} See `lcs why`.")
         return cause
