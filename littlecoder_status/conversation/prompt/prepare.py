@@ -78,9 +78,9 @@ async def replay_and_fit(scope: Scope, attempt: Attempt) -> Attempt:
                 if not scope.occasion.is_side:
                     attempt = answer_recalls(scope, attempt)
                     attempt = sound_any_alarm(scope, attempt)
+                    attempt = tell_the_time(scope, attempt)
                 if attempt.loop and must_end(attempt.loop):
                     return attempt  # the server gets no request
-                    attempt = tell_the_time(scope, attempt)
                 if attempt.rescue:
                     attempt = store_edits(scope, attempt, with_the_hint(attempt.history, attempt.rescue.hint))
                 attempt = await fit(scope, attempt)
