@@ -114,4 +114,4 @@ class Draft:
             faults &= mend(history.tail(), self._mends)[1]  # joining our handover to a message mends nothing
         if self.prompt.system_turns > 1:
             faults.add(Fault.LATE_SYSTEM_MESSAGE)
-        return self.dialect.write(self.body, view) if is_edited else self._relaxed_body, faults
+        return self.dialect.write(self._relaxed_body, view) if is_edited else self._relaxed_body, faults

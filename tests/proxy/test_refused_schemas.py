@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab.agent import tool
-from lab.product import lcs
+from lab.product import ask_to_compact, lcs
 
 GRAMMAR = {"error": {"code": 400, "message": "Failed to initialize samplers: failed to parse grammar"}}
 
@@ -49,3 +49,17 @@ def test_two_such_tools_are_both_relaxed(agent, server):
     server.intercept = lambda handler, seen: b"50000" in seen.raw and handler.send_json(400, GRAMMAR)
     agent.ask("Go.")
     assert "some of the tools one, two" in lcs("log").stdout
+
+
+@pytest.mark.every_api
+def test_a_tool_stays_relaxed_through_a_compaction_and_another_is_relaxed_after_it(agent, server):
+    server.intercept = lambda handler, seen: b"50000" in seen.raw and handler.send_json(400, GRAMMAR)
+    agent.options["tools"].append(with_parameter("one", {"type": "string", "maxLength": 50000}))
+    agent.add_user("Go.").add_explanation(2000).explain(2000)
+    ask_to_compact()
+    agent.ask("More.")
+    assert "SCRIPTED SUMMARY" in server.seen[-1].text
+
+    agent.options["tools"].append(with_parameter("two", {"type": "string", "maxLength": 50000}))
+    agent.ask("And more.")
+    assert agent.reply.text == "All done."
