@@ -100,3 +100,19 @@ def test_esc_ends_the_wait(agent, proxy, server):
         connection.sendall(head.encode() + body)
         eventually(is_waiting)
     eventually(lambda: not is_waiting())
+
+
+@pytest.mark.every_api
+def test_half_a_reply_meets_the_smaller_window_of_a_server_that_crashed(agent, server, api):
+    half = Say(prose(5000))
+
+    def crash_once(handler, seen):
+        if len(server.seen) > 1:
+            return False
+        server.engine.window = 4096
+        return handler.send_events(unfinished_stream(api, seen.body, half), end=False)
+
+    server.intercept = crash_once
+    agent.add_user("Go.").add_reads(1000).add_reads(1000).read(200)
+    assert agent.reply.text.endswith("starts again.]\n\nAll done.")
+    assert len(server.refused) == 1

@@ -108,10 +108,13 @@ async def _after_an_outage(scope: Scope, attempt: Attempt, reader: Reader) -> Se
 
 
 def _after_an_error(scope: Scope, attempt: Attempt, status: int, error: str) -> Setback | None:
-    if overflow := read_overflow(error):
+    overflow = read_overflow(error)
+    # A server can come back with a smaller window. Its count then has the prefix, which no compaction can shrink.
+    may_be_the_prefix = not attempt.outgoing.prefix.is_empty and attempt.setback.truncated_after is None
+    if overflow and not may_be_the_prefix:
         return Setback(overflow, truncated_after=attempt.setback.truncated_after)
     if attempt.rescue and attempt.rescue.remedy is Remedy.CONTINUE:  # the server took the request without the prefix
-        if status in (400, 422, 500):  # and not a fault in mid-reply, or a server that is busy
+        if status in (400, 422, 500) and not overflow:  # and not a fault in mid-reply, or a server that is busy
             attempt.server.learnt.refuses_to_continue.add(attempt.draft.dialect.path)
         asking_again = replace(attempt.rescue, remedy=Remedy.ASK_AGAIN)
         return Setback(truncated_after=attempt.setback.truncated_after, rescue=asking_again)
