@@ -21,6 +21,7 @@ OF_THE_PROXY = [
     "status",
     "statusline",
     "soak",
+    "night",
     "machine",
     "recorded",
 ]
@@ -30,6 +31,7 @@ ONLY_BY_NAME = ["habits", "rescues", "loops", "retention", "templates", "tool_ca
 OPTIONS = {
     "habits": ["upstream", "recordings", "only"],
     "rescues": ["only"],
+    "night": ["only", "lcs"],
     "loops": ["recordings", "only"],
     "retention": ["upstream", "model", "only"],
     "recorded": ["recordings", "prompts", "only", "lcs"],
@@ -53,7 +55,9 @@ def arguments():
     parser.add_argument("--templates", metavar="FOLDER", help="for templates: chat templates to try")
     parser.add_argument("--tools", metavar="FOLDER", help="for tool_calls: real tool lists")
     parser.add_argument("--only", metavar="REGEX", default="", help='run only what matches, as "pi.* 32k$"')
-    parser.add_argument("--lcs", metavar="COMMAND", default=LCS, help="for recorded: another lcs, as a baseline")
+    parser.add_argument(
+        "--lcs", metavar="COMMAND", default=LCS, help="for recorded and night: another lcs, as a baseline"
+    )
     given = parser.parse_intermixed_args()
     given.recordings = None
     for before, name in pairwise(given.names):

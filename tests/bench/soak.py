@@ -91,7 +91,7 @@ def branching_conversation(agent, chance, server, found, urls):
         found["foreign texts"] += len(foreign_secrets(sent, agent))
         if status()["compactions"] == compactions:
             found["broken prefixes"] += sent.messages[: len(previous)] != previous
-        last_prompts[agent] = sent.messages
+        last_prompts[agent] = sent.messages[:-1] if sent.begun.characters else sent.messages  # less a reply's beginning
         if chance.random() < 0.1:
             lcs("pin", "--conversation", latest_id(), f"Keep rule {chance.randrange(1000)}.")
 

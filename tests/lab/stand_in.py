@@ -25,6 +25,7 @@ class StandIn:
         self.routes = {"/props", "/apply-template", "/tokenize", *COUNTING_ROUTES}
         self.drops_old_reasoning = True
         self.allows_late_system = False
+        self.allows_any_order = False
         self.prints_tools_as_json = True
         self.continues = True
         """Whether it continues a last message of the assistant's. Otherwise it refuses that, as older builds do."""
@@ -91,7 +92,8 @@ class StandIn:
                 raise Rejected("a call without its result")
             if role == "system" and i and not self.allows_late_system:
                 raise Rejected("a system turn after the first")
-            if (previous, role) in [("user", "user"), ("system", "assistant"), ("assistant", "assistant")]:
+            is_out_of_turn = (previous, role) in [("user", "user"), ("system", "assistant"), ("assistant", "assistant")]
+            if is_out_of_turn and not self.allows_any_order:
                 raise Rejected(f"{role} after {previous}")
             for call in message.get("tool_calls", []):
                 if parsed(call["function"]["arguments"]) == {} and call["function"]["arguments"].strip() != "{}":
