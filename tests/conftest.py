@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import signal
+import sys
 import time
 from contextlib import ExitStack, closing
 from unittest.mock import patch
@@ -26,8 +27,9 @@ settings.load_profile("seeded")
 def pytest_configure():
     # A suite that a script starts in the background inherits ignored signals, and would hand them to its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_DFL)
+    if sys.platform != "win32":
+        for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP):
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -57,6 +59,9 @@ def pytest_runtest_call():
         if os.environ.get("CI") and not isinstance(reason, NotPackaged):
             raise
         pytest.skip(str(reason))
+
+
+pytest_runtest_setup = pytest_runtest_call  # a fixture may find something missing too
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import tempfile
@@ -129,7 +128,7 @@ def main():
         narrate("The agent and the model's replies are SCRIPTED. Lines without # are lcs's own output.")
         port = free_port()
         proxy = stack.enter_context(subprocess.Popen([LCS, "serve", "--upstream", server.url, "--port", str(port)]))
-        stack.callback(proxy.send_signal, signal.SIGTERM)
+        stack.callback(proxy.terminate)
         eventually(lambda: is_up(f"http://127.0.0.1:{port}/props"))
         agent = Agent(f"http://127.0.0.1:{port}", tools=[tool("read", "path"), tool("bash", "command")])
         story(Session(agent, server), log_size=6000 if isinstance(server.engine, StandIn) else 5100)

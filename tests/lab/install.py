@@ -1,6 +1,5 @@
 """Installs the real programs that live tests and the demo use, once, into a cache folder."""
 
-import fcntl
 import functools
 import os
 import shutil
@@ -8,7 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lcs-lab"
+VENV_PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 NPM_PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.10.0",
     "old-pi": "@earendil-works/pi-coding-agent@0.79.10",
@@ -37,37 +39,47 @@ class NotPackaged(Missing):
     """The lab cannot install this program, so a test that needs it may skip in CI too."""
 
 
-def _one_at_a_time(install):
+def one_at_a_time(install):
     """Tests run in several processes, and none may find half an installation."""
 
     @functools.wraps(install)
     def locked(*arguments, **options):
         CACHE.mkdir(parents=True, exist_ok=True)
-        with (CACHE / f"{install.__name__}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(CACHE / f"{install.__name__}.lock"):
             return install(*arguments, **options)
 
     return locked
 
 
-def _run(what, *command, env=None):
+def run(what, *command, env=None):
     print(f"Installing {what} in {CACHE} ...", file=sys.stderr)
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, env=env)
+    parts = [str(part) for part in command]
+    done = subprocess.run(parts, input="", capture_output=True, encoding="utf-8", errors="replace", env=env)
     if done.returncode:
         raise Missing(f"{what} could not be installed: {done.stderr[-500:]}")
 
 
+def create_conda_environment(what, folder, *arguments, advice="conda"):
+    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    if not conda:
+        raise Missing(f"{what} was not found. Install micromamba, or {advice}.")
+    run(what, conda, "create", "-y", "-p", folder, "--override-channels", "-c", "conda-forge", *arguments)
+
+
 def _from_conda(folder, program, package, advice):
-    path = CACHE / folder / "bin" / program
-    if not path.exists():
-        conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-        if not conda:
-            raise Missing(f"{program} was not found. Install micromamba, or {advice}.")
-        _run(program, conda, "create", "-y", "-p", CACHE / folder, "--override-channels", "-c", "conda-forge", package)
-    return path
+    # On Windows, a package has its programs in one of the last two.
+    places = os.pathsep.join(str(CACHE / folder / place) for place in ("bin", "Library/bin", "."))
+    if not shutil.which(program, path=places):
+        create_conda_environment(program, CACHE / folder, package, advice=advice)
+    return Path(shutil.which(program, path=places))
 
 
-@_one_at_a_time
+@one_at_a_time
+def uv():
+    return shutil.which("uv") or _from_conda("uv", "uv", "uv", "uv")
+
+
+@one_at_a_time
 def llama_server():
     advice = "put a build from https://github.com/ggml-org/llama.cpp on PATH"
     package = "llama.cpp=9222=cpu*" if sys.platform == "linux" else "llama.cpp=9222"
@@ -87,19 +99,19 @@ def _converted(path, *, capable=False, cut=False):
     return path
 
 
-@_one_at_a_time
+@one_at_a_time
 def model(*, capable=False):
     """The tiny one, or one that really summarises, which is a download of 6 GB."""
     return _converted(CACHE / "capable.gguf", capable=True) if capable else _converted(CACHE / "tiny.gguf", cut=True)
 
 
-@_one_at_a_time
+@one_at_a_time
 def small_model():
     """Return the whole SmolLM2-135M at 8 bits, which writes real sentences and often loops."""
     return _converted(CACHE / "small.gguf")
 
 
-@_one_at_a_time
+@one_at_a_time
 def hybrid_model():
     """A tiny one that resumes only at a checkpoint."""
     path = CACHE / "hybrid.gguf"
@@ -111,7 +123,7 @@ def hybrid_model():
     return path
 
 
-@_one_at_a_time
+@one_at_a_time
 def node():
     return _from_conda("node", "node", "nodejs>=22.19,<23", "conda")
 
@@ -119,19 +131,27 @@ def node():
 def _from_npm(folder, package):
     programs = node().parent
     path = os.pathsep.join([str(programs), os.environ["PATH"]])
-    install = [programs / "npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / folder, package]
-    _run(folder, *install, env=os.environ | {"PATH": path})
+    install = [
+        shutil.which("npm", path=path),
+        "install",
+        "--no-audit",
+        "--no-fund",
+        "--prefix",
+        CACHE / folder,
+        package,
+    ]
+    run(folder, *install, env=os.environ | {"PATH": path})
 
 
 def _from_pypi(program):
-    folder = CACHE / program / "bin"
-    if not (folder / program).exists():
-        _run("a virtual environment", sys.executable, "-m", "venv", folder.parent)
-        _run(program, folder / "pip", "install", "--no-compile", PYPI_PACKAGES[program])
+    folder = CACHE / program / VENV_PROGRAMS
+    if not shutil.which(program, path=folder):
+        run("a virtual environment", sys.executable, "-m", "venv", folder.parent)
+        run(program, folder / "pip", "install", "--no-compile", PYPI_PACKAGES[program])
     return folder
 
 
-@_one_at_a_time
+@one_at_a_time
 def search_path(program):
     """A PATH on which the program, and the Node that it needs, come first."""
     if program in PYPI_PACKAGES:
@@ -142,7 +162,7 @@ def search_path(program):
     return os.pathsep.join([str(folder), str(node().parent), os.environ["PATH"]])
 
 
-@_one_at_a_time
+@one_at_a_time
 def mcp_server(name):
     """Give the command that starts the MCP server."""
     package, program = MCP_SERVERS[name]

@@ -1,6 +1,13 @@
-"""Says which of a test's cases run at every commit."""
+"""Marks that say when and where a test runs."""
+
+import sys
 
 import pytest
+
+
+def windows_lacks(what):
+    """Return a mark that skips a test on Windows, and says what it needs."""
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {what}.")
 
 
 def slow_except(in_ci, names):

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 import time
@@ -22,9 +23,9 @@ from littlecoder_status.cli.common import opened_store
 from littlecoder_status.conversation.service import Service, Wrapped
 from littlecoder_status.proxy.app import listening
 
-from .install import CACHE
+from .install import CACHE, VENV_PROGRAMS
 
-LCS = str(Path(sys.executable).with_name("lcs"))
+LCS = str(Path(sysconfig.get_path("scripts"), "lcs.exe" if sys.platform == "win32" else "lcs"))
 _SETTINGS = ("LITTLE_CODER_", "LLAMACPP_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "LCS_", "NO_COLOR", "COLUMNS")
 
 
@@ -151,11 +152,11 @@ class Served:
 def installed_from_the_wheel():
     """An `lcs` as users have it. An editable install starts more slowly."""
     folder, root = CACHE / "wheel", Path(__file__).parents[2]
-    pip = [folder / "bin/pip", "install", "--quiet"]
+    pip = [folder / VENV_PROGRAMS / "pip", "install", "--quiet"]
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     with tempfile.TemporaryDirectory() as copy:
         left_out = shutil.ignore_patterns(".*", "build", "tests", "*.egg-info")
         shutil.copytree(root, copy, symlinks=True, dirs_exist_ok=True, ignore=left_out)
         subprocess.run([*pip, copy], check=True, capture_output=True)
-    return str(folder / "bin/lcs")
+    return str(folder / VENV_PROGRAMS / "lcs")

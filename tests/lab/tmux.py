@@ -2,15 +2,18 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from .install import Missing
+from .install import Missing, NotPackaged
 from .product import eventually
 
 
 class Tmux:
     def __init__(self, environment, folder, columns=100, rows=24):
+        if sys.platform == "win32":
+            raise NotPackaged("Windows has no tmux.")
         if not (program := shutil.which("tmux")):
             raise Missing("tmux was not found. Install it with your package manager.")
         self._folder = tempfile.TemporaryDirectory()
