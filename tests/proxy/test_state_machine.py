@@ -6,6 +6,7 @@ from lab.machine import rules
 
 
 @pytest.mark.idle
+@pytest.mark.outage
 @pytest.mark.timeout(600)
 def test_features_that_meet_lose_nothing():
     rules.run(stories=10, steps=12, first_seed=1)

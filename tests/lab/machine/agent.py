@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import itertools
 import json
 import socket
 from contextlib import closing, suppress
@@ -30,7 +31,7 @@ class MarkingAgent(Agent):
         """The value of its session header, or None."""
         self.latest_message = ""
         self.forgotten = set()
-        """The markers that the agent has compacted or truncated away. They are still this branch's own."""
+        """The markers that the agent has compacted, truncated or never got. They are still this branch's own."""
         self.requests_to_truncate = 0
         self.change_system_prompt()
 
@@ -64,6 +65,37 @@ class MarkingAgent(Agent):
             self.add_model_turn(Say(calls=[(f"{call_id}{number}", *call)]))
             self.messages.append({"role": "tool", "tool_call_id": f"{call_id}{number}", "content": output})
 
+    def add_rounds(self, count, size):
+        """Have the model's open call, or else a new one, made again and again with the same result."""
+        if len(self.open_calls) != 1:
+            self.add_message("short")
+            self.add_model_turn(self.make_up_reply("call"))
+        known = self._results_of_the_last_call()
+        output = known[0] if known else f"{self.markers.new('OUTPUT')}\n{filler(OUTPUT_TOKENS[size])}"
+        for number in range(count):
+            if number:
+                self.add_model_turn(self.make_up_reply("again"))
+            self.messages.append({"role": "tool", "tool_call_id": self.open_calls[0]["id"], "content": output})
+
+    @property
+    def rounds(self):
+        """How often in a row the newest result has come from the same call."""
+        results = self._results_of_the_last_call() if self.messages[-1]["role"] == "tool" else []
+        return len(list(itertools.takewhile(lambda result: result == results[0], results)))
+
+    def _results_of_the_last_call(self):
+        """Return what the last call has given since the model last did anything else, the newest first."""
+        paths = markers_in(self.messages[self.positions("assistant")[-1]], "PATH")
+        results, pending = [], []
+        for message in reversed(self.messages):
+            if message["role"] == "tool":
+                pending.append(message["content"])
+            elif message["role"] == "assistant" and markers_in(message, "PATH") == paths:
+                results, pending = results + pending, []
+            else:
+                break
+        return results
+
     def add_model_turn(self, say):
         self.messages.append(CHAT.message(say))
 
@@ -71,6 +103,9 @@ class MarkingAgent(Agent):
         """Return what the model is to say. The kinds are listed in `moves.REPLIES`."""
         if kind == "esc":
             return Say(f"{self.markers.new('UNFINISHED')} is")
+        if kind == "again":
+            [call] = self.messages[self.positions("assistant")[-1]]["tool_calls"]
+            return Say(calls=[(self._call()[0], call["function"]["name"], call["function"]["arguments"])])
         thought = ""
         if kind != "call" and "chat_template_kwargs" not in self.options:
             thought = f"{self.markers.new('THOUGHT')} {filler(40, 'thought')}\n"

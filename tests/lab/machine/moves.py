@@ -31,7 +31,9 @@ _AFTER_THE_REPLY = {
     "steps",
     "fill",
     "loop",
+    "stuck",
     "goes_wrong",
+    "outage",
     "away",
     "fork",
     "resume",
@@ -120,6 +122,18 @@ class Story:
         self._agent.add_message("short")
         self._agent.add_a_loop(size)
         self._stage.request("call")
+
+    def stuck(self, rounds, size):
+        """The model repeats its open call this often, and then once more. At last lcs ends the turn."""
+        self._agent.add_rounds(int(rounds), size)
+        self._stage.request("again")
+
+    def outage(self, kind, reply):
+        """Send two requests. The second meets one of `server.OUTAGES`, after which the server has lost its cache."""
+        self.release()
+        self.result("small", "call")  # lcs waits only for a server that has worked
+        self._stage.server.mishaps.append(kind)
+        self.result("small", reply)
 
     def goes_wrong(self, mishap, reply):
         """Send the next request. The model's first try at its reply runs away or stalls, and the second is sound."""

@@ -13,6 +13,7 @@ from .markers import DIALOGUE, HISTORY, SUMMARIES, markers_in
 from .server import WINDOW
 
 ROOM_FOR_THE_REPLY = WINDOW // 16
+MOST_ROUNDS_IN_VIEW = 8
 A_NOTE = re.compile(r"\[[A-Z…]")
 """The start of any note of lcs's. The model of a story writes no such thing."""
 
@@ -55,6 +56,7 @@ class Prompt:
         self.history = copy.deepcopy(agent.messages)
         self.model_and_tools = agent.options["model"], agent.options["tools"]
         self.system = agent.system
+        self.rounds = agent.rounds
         self.latest_message = agent.latest_message
         self.history_markers = markers_in(self.history, *HISTORY)
         said = [(at, message["content"]) for at, message in enumerate(self.history) if message["role"] == "user"]
@@ -131,6 +133,9 @@ class Prompt:
 
     def _check_the_models_own_turns(self):
         require(SENTENCE * 4 not in self.text, "The model reads its own loop")
+        calls = [str(call["function"]) for message in self.seen.messages for call in message.get("tool_calls", [])]
+        if self.rounds > MOST_ROUNDS_IN_VIEW and calls:
+            require(calls.count(calls[-1]) <= MOST_ROUNDS_IN_VIEW, "The model reads too many rounds of its loop")
         require("[lcs" not in self.text, "The model reads a note that was for the user")
         with_a_thought = [reply for reply in self.history if markers_in(reply.get("reasoning_content", ""), "THOUGHT")]
         thought_about = set(markers_in(with_a_thought, "PATH", "ANSWER"))

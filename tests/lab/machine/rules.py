@@ -7,6 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from ..apis import APIS
 from .moves import MISHAPS, REPLIES, Story
 from .replay import as_a_command
+from .server import OUTAGES
 
 
 def one_of(*words):
@@ -23,6 +24,8 @@ SLOW_SUMMARY = one_of(
     "restart; compact; summary_fails next; hold; result small pause",
     "hold; handover",
 )
+DURING_A_LOOP = one_of("stuck 1 small", "compact", "undo", "pin", "restart", "clear", "retry call", "switch_proxy")
+AFTER_A_LOOP = one_of("go_on call", "say short pause", "retry esc", "rewind 1", "undo", "compact", "restart", "fork")
 
 
 class Conversations(RuleBasedStateMachine):
@@ -92,6 +95,14 @@ class Conversations(RuleBasedStateMachine):
     @rule(mishap=one_of(*MISHAPS), reply=one_of("call", "think", "answer", "pause"))
     def reply_goes_wrong(self, mishap, reply):
         self._play(f"goes_wrong {mishap} {reply}")
+
+    @rule(size=SIZE, first=one_of(3, 9), meanwhile=DURING_A_LOOP, more=one_of(1, 6, 17), then=AFTER_A_LOOP)
+    def get_stuck(self, size, first, meanwhile, more, then):
+        self._play(f"stuck {first} {size}; {meanwhile}; stuck {more} {size}; {then}")
+
+    @rule(kind=one_of(*OUTAGES), reply=one_of("call", "think", "answer", "pause"))
+    def server_goes_away(self, kind, reply):
+        self._play(f"outage {kind} {reply}")
 
     @rule(fails=one_of("second", "next"))
     def summarise_in_pieces(self, fails):

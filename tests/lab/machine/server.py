@@ -5,9 +5,11 @@ from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..agent import filler
 from ..apis import Say, unfinished_stream
+from ..misbehaving import PLAN
 from ..scripted import Scripted
 from ..stand_in import StandIn
 from .markers import HISTORY, SUMMARIES, markers_in
@@ -15,6 +17,7 @@ from .markers import HISTORY, SUMMARIES, markers_in
 WINDOW = 4096
 PATIENCE = 60
 """The seconds after which a wait counts as a hang. No run that passes waits for them."""
+OUTAGES = ("loading", "no_response", "broken_stream")
 
 
 class Engine(StandIn):
@@ -49,7 +52,7 @@ class Server(Scripted):
         self.summaries_fail = deque()
         """For each of the coming summaries, whether it fails."""
         self.mishaps = deque()
-        """The tries that go wrong before the next turn's reply is written."""
+        """The tries that go wrong before the next turn's reply is written: bad replies, or names of outages."""
         self.holds_next_summary = False
         self.holding = Future()
         """A future that is done while a summary is being held."""
@@ -106,27 +109,35 @@ class Server(Scripted):
 
     def _hold(self):
         released = self._released
-        self.mishaps = deque()
-        """The tries that go wrong before the next turn's reply is written."""
         self.holds_next_summary = False
         self.holding.set_result(None)
         released.wait()
 
-    def _go_wrong(self, handler, seen):
-        say = self.mishaps.popleft()
+    def _restart(self, handler, seen, outage):
+        self.engine.forget()
+        handler.close_connection = True
+        if outage == "loading":
+            handler.send_json(503, {"error": {"code": 503, "message": "Loading model"}})
+        elif outage == "broken_stream":
+            self._go_wrong(handler, seen, Say(PLAN), breaks_off=True)
+        return True
+
+    def _go_wrong(self, handler, seen, say, *, breaks_off=False):
         seen.served.may_be_uncounted = True
         seen.status, counts = self.engine.read(seen.api, seen.body)
         self.served.append(seen.served)
         if seen.status != 200:
             return handler.send_json(seen.status, counts)
         seen.fresh, seen.cached, seen.output = *counts, say.tokens
+        stream = partial(unfinished_stream, seen.api) if breaks_off else seen.api.stream
         with suppress(ConnectionError):
-            handler.send_events(seen.api.stream(seen.body, say, *counts))
+            handler.send_events(stream(seen.body, say, *counts), end=not breaks_off)
         return True
 
     def _serve_a_turn(self, handler, seen):
         if self.mishaps:
-            return self._go_wrong(handler, seen)
+            mishap = self.mishaps.popleft()
+            return (self._restart if mishap in OUTAGES else self._go_wrong)(handler, seen, mishap)
         say, may_reply = self._next_reply, self._may_reply
         if seen.begun.characters:  # the thought is closed
             say = replace(say, thought="")

@@ -16,6 +16,7 @@ from unittest.mock import patch
 import click
 
 from littlecoder_status.cli import ordering
+from littlecoder_status.conversation import outage
 from littlecoder_status.conversation.background import idle, orders
 
 from ..agent import client
@@ -29,6 +30,7 @@ from .prompt import Fault, Prompt, require
 from .server import PATIENCE, Server
 
 NEVER = 10**6
+LAST_ROUND = 20
 
 
 @dataclass
@@ -81,6 +83,7 @@ class Stage:
         enter(patch.multiple(click, echo=commands.echo, edit=commands.edit))
         enter(patch.object(idle, "DELAY_SECONDS", NEVER))
         enter(patch.object(orders, "POLL_SECONDS", 0.02))
+        enter(patch.object(outage, "POLL_SECONDS", 0.005))
         enter(patch.multiple(ordering, POLL_SECONDS=0.005, SECONDS_TO_TAKE_IT=PATIENCE))
 
     def close(self):
@@ -106,10 +109,16 @@ class Stage:
         """Send the agent's history, and have the model give a reply of this kind."""
         session, proxy, earlier = self.session, self.proxies[0], self.waiting
         session.agent.truncate_if_due()
+        is_the_last_round = session.agent.rounds >= LAST_ROUND
+        if is_the_last_round:
+            self.release()
         prompt = Prompt(session.agent, drops_a_reply=session.drops_a_reply)
         session.drops_a_reply = False
         session.proxy = proxy
         session.oracle.begin_request(prompt)
+        if is_the_last_round:
+            self._have_the_turn_ended(session)
+            return
         say = session.agent.make_up_reply(reply)
         turn = self.server.expect_a_turn(say)
         is_rescued = bool(self.server.mishaps)
@@ -147,6 +156,16 @@ class Stage:
         if earlier:
             self.release()
 
+    def _have_the_turn_ended(self, session):
+        turn = self.server.expect_a_turn(session.agent.make_up_reply("again"))
+        self.server.finish_the_turn()
+        received = Request(session.proxy.url, session.agent).read()
+        is_ended = received.text.startswith("[lcs ended this turn") and not (received.calls or turn.done())
+        require(is_ended, "A loop of calls is not ended", received)
+        session.agent.add_model_turn(received)
+        session.proxy.settle()
+        self.observe(session)
+
     def _judge_the_prompt(self, session, prompt):
         self._identify(session, prompt)
         self.observe(session)
@@ -174,6 +193,7 @@ class Stage:
             is_the_same = CHAT.message(received) == CHAT.message(written)
             if is_rescued:  # the agent also has what was streamed of the failed tries
                 is_the_same = received.calls == written.calls_in_json and received.text.endswith(written.text)
+                session.agent.forgotten |= set(markers_in(written.thought, "THOUGHT"))
             require(is_the_same, "The agent did not get the reply that the model wrote", received)
             session.agent.add_model_turn(received)
             self._known_calls |= set(markers_in(received.calls, "PATH"))
