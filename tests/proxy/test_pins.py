@@ -283,3 +283,17 @@ def test_pins_that_fill_the_window_are_named_in_the_error(keep, server):
     lcs("unpin", "1")
     agent.send()
     assert server.refused == []
+
+
+def test_a_note_on_pins_stays_off_a_branch_with_another_message_in_its_place(agent, server):
+    agent.add_user("Go.").read(10)
+    fork = agent.fork()
+    agent.ask("Do this.")
+    read_before = server.seen[-1].messages
+    lcs("pin", PIN)
+    fork.ask("Do that.")
+    assert PIN in server.seen[-1].text
+
+    agent.read(10)
+    assert server.seen[-1].messages[: len(read_before)] == read_before
+    assert PIN in server.seen[-1].messages[-1]["content"]
