@@ -94,7 +94,7 @@ def reply_in(api, response):
 def unfinished_stream(api, body, say, fresh=0, cached=0):
     """Return the events of a reply up to its last delta, without those that end it."""
     events = api.stream(body, say, fresh, cached)
-    while api.reply_in_stream(b"".join(events[:-1])).characters == say.characters > 0:
+    while api.reply_in_stream(b"".join(events[:-1])).characters >= say.characters > 0:
         events.pop()
     return events
 

@@ -58,7 +58,9 @@ def _night(server, agents, tasks, faults, lcs):
             detail = f": {told[-200:]!r}" if outcome in (LOST, UNNAMED) else ""
             print(f"       task {task} ({fault or 'no fault'}): {outcome}, {written} tokens{detail}", flush=True)
     server.begin(0, None)
-    return outcomes + Counter({"faults that never came": len(put_off)})
+    if put_off:
+        print(f"       the window was not nearly full again, so {len(put_off)} of the faults never came", flush=True)
+    return outcomes
 
 
 def _log(lcs):
