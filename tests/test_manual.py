@@ -50,7 +50,7 @@ def test_the_command_reference_is_what_the_commands_say():
 
 
 def test_the_manual_stays_short():
-    assert sum(len(text_of(page).split()) for page in MANUAL) <= 11_000
+    assert sum(len(text_of(page).split()) for page in MANUAL) < 10_000
 
 
 def anchors_in(page):
