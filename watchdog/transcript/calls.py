@@ -28,6 +28,7 @@ _RANGE_KEYS = ("offset", "limit", "start_line", "end_line", "view_range")
 _COMMAND_KEYS = ("command", "cmd", "commands", "script")
 _FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path", "working_dir", "working_directory", "workingDirectory")
 _WINDOWS_SHELL = re.compile(r"(?i)power_?shell|pwsh|(?:^|[\\/])cmd(?:\.exe)?$")
+_WHOLE_PATH = re.compile(r"(?:[A-Za-z]:)?/")
 _SHELL = re.compile(r"(?:.*[\\/])?(?:\w*sh|powershell)(?:\.exe)?")
 _PROFILES_WITH_OFFSETS_FROM_ZERO = ("qwen-code",)
 _FENCED = re.compile(r"```\w*\s*\n(.*?)\n?```\s*\Z", re.DOTALL)
@@ -110,6 +111,7 @@ def _reads_in(arguments: dict[str, Any]) -> list[FileUse]:
         path = arguments.get(key)
         if path and isinstance(path, str):
             has_range = any(arguments.get(range_key) for range_key in _RANGE_KEYS)
+            path = path.replace("\\", "/")  # on Windows, a model writes one path both ways
             return [FileUse(posixpath.normpath(path), "partly read" if has_range else "read", _lines_in(arguments))]
     paths = []
     for key in _LIST_KEYS:
@@ -190,9 +192,9 @@ def shortest_names(paths: Iterable[str]) -> dict[str, str]:
     names = {path: path for path in paths}
     # A long task names thousands of files, so only those with the same folder and name are compared.
     whole_paths: dict[tuple[str, ...], list[str]] = {}
-    for path in filter(posixpath.isabs, names):
+    for path in filter(_WHOLE_PATH.match, names):
         whole_paths.setdefault(tuple(path.split("/")[-2:]), []).append(path)
-    for relative in [path for path in names if "/" in path and not posixpath.isabs(path)]:
+    for relative in [path for path in names if "/" in path and not _WHOLE_PATH.match(path)]:
         alike = whole_paths.get(tuple(relative.split("/")[-2:]), [])
         whole = [path for path in alike if path.endswith(f"/{relative}")]
         if len(whole) == 1:  # with several, they may be in different worktrees

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .effects import is_a_check, only_looks
+from .powershell import looks_like_powershell, parse_powershell
 from .shell_programs import READERS, UNKNOWN_PATH, FileUse, files_of, patched_files, path_of
 from .shell_syntax import Command, flattened, parse
 
@@ -15,7 +16,6 @@ __all__ = ["CommandLine", "FileUse", "Recalls", "patched_files", "recalls_in", "
 _NO_FILE = re.compile(r"(?i)/dev/.*|nul:?|\$null")
 _NOT_ONE_FILE = re.compile(r"[\\\n\r]|%\w+%|^[-.]?$|/$|^~[-+]")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
-_CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+|(?i:(?:set|push|pop)-location)")
 _MOVERS = ("cd", "chdir", "pushd", "popd", "eval", "builtin")
 _LONE_RECALL = re.compile(r"\s*+lcs +recall ++([^\n;&|]*+)\s*")
 
@@ -44,14 +44,19 @@ class Recalls(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def understood(command_line: str, folder: str = ".", is_posix: bool = True) -> CommandLine:
-    """Return what a line does when it is run in the folder. No files are listed for PowerShell, whose rules differ."""
+    """Return what a line does when it is run in the folder."""
     commands = parse(command_line)
+    can_list_files = True
+    if not is_posix or looks_like_powershell(command_line, commands):
+        translated = parse_powershell(command_line)
+        can_list_files = translated is not None
+        commands, folder = translated or commands, folder.replace("\\", "/")
     if commands is None:
         return CommandLine()
     every = flattened(commands)
     simple = [command for command in every if command.kind == "simple"]
     search = _FileSearch()
-    if is_posix and not any(_CMDLET.fullmatch(command.program) for command in simple):
+    if can_list_files:
         search.follow(commands, folder, is_vouched_for=True)
     has_only_readers = all(command.program in (*READERS, "cd") and not _writes(command) for command in every)
     has_only_reads = bool(search.files) and not any(file.is_a_change for file in search.files)
