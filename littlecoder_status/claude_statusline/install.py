@@ -5,12 +5,14 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..paths import SettingError, expanded, own_command
+from ..shell import for_bash_and_powershell
 
 KEY = "statusLine"
 _OUR_COMMAND = re.compile(r"""(?:\A|[\s/\\'"])(?:lcs|littlecoder[-_]status)(?:\.exe)?['"]?\s+statusline\s*\Z""")
@@ -29,7 +31,9 @@ def settings_path() -> Path:
 
 
 def line_setting() -> dict[str, Any]:
-    return {"type": "command", "command": shlex.join([*own_command(), "statusline"])}
+    # On Windows, Claude Code runs the command in Git Bash, or in PowerShell if that is not installed.
+    join = for_bash_and_powershell if sys.platform == "win32" else shlex.join
+    return {"type": "command", "command": join([*own_command(), "statusline"])}
 
 
 def install(refresh_interval: int | None, *, force: bool) -> str:
