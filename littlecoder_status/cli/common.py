@@ -48,17 +48,26 @@ def current_conversation(store: Store) -> Conversation | None:
     """Return this run's conversation. Outside a run, return the latest, preferring this folder to other folders."""
     if folder := RunFolder.own():
         return folder.conversation(store)
-    if not (nearby := store.latest_in(_enclosing_folders())):
+    if not (nearby := store.latest_in(_enclosing_folders(store))):
         return store.latest()
     served = store.latest_of_no_folder()
     return served if served and served.visit.active > nearby.visit.active else nearby
 
 
-def _enclosing_folders() -> list[str]:
-    """Return the working folder and its parents, except the home folder and those above it."""
+def _enclosing_folders(store: Store) -> list[str]:
+    """Return the stored names of the working folder and its parents, except the home folder and those above it."""
     here = Path(working_folder())
     home = expanded("~")
-    return [str(here), *(str(parent) for parent in here.parents if not home.is_relative_to(parent))]
+    enclosing = [str(here), *(str(parent) for parent in here.parents if not home.is_relative_to(parent))]
+    return [stored for stored in store.folders() if any(_is_one_folder(stored, folder) for folder in enclosing)]
+
+
+def _is_one_folder(first: str, second: str) -> bool:
+    """Return whether two paths are equal, or differ only in letter case on a disk that ignores it."""
+    try:
+        return first == second or (first.casefold() == second.casefold() and Path(first).samefile(second))
+    except OSError:
+        return False
 
 
 def agent_of(conversation: Conversation) -> str | None:
@@ -76,7 +85,7 @@ def conversation_to_change(store: Store, name: str | None) -> Conversation:
         question = "Several conversations are active. Give the id of the one that you mean, as --help shows:"
         raise click.ClickException("\n".join([question, *listed]))
     latest = current_conversation(store)
-    if latest and latest.visit.folder and latest.visit.folder not in _enclosing_folders():
+    if latest and latest.visit.folder and latest.visit.folder not in _enclosing_folders(store):
         raise click.ClickException(
             f'Nothing has run in this folder. The latest conversation is {latest.id}, "{latest.title}", '
             f"in {abbreviate_home(latest.visit.folder)}. If you mean that one, give its id, as --help shows."
@@ -90,7 +99,7 @@ def _active_conversations(store: Store) -> list[Conversation]:
     for other in store.active_since(time.time() - ACTIVE_SECONDS):
         if other.proxy_watches is not None and not other.visit.nested:
             latest.setdefault(other.visit.run if other.visit.agent else other.id, other)
-    folders = _enclosing_folders()
+    folders = _enclosing_folders(store)
     if store.latest_in(folders):
         return [other for other in latest.values() if other.visit.folder in (None, *folders)]
     return list(latest.values())

@@ -101,6 +101,10 @@ class Store:
             return self._newest("NOT nested AND NOT side AND run = ?", run)
         return self._newest("NOT nested AND NOT side")
 
+    def folders(self) -> list[str]:
+        """Return every folder that an agent has run in, as it was spelt then."""
+        return [row[0] for row in self._read("SELECT DISTINCT folder FROM conversations WHERE folder IS NOT NULL")]
+
     def latest_in(self, folders: list[str]) -> Conversation | None:
         return self._newest(
             "NOT nested AND NOT side AND folder IN (SELECT value FROM json_each(?))", json.dumps(folders)

@@ -1,5 +1,6 @@
 """The proxy's database, which never fails: it goes on in memory, and catches the file up when it can."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ T = TypeVar("T")
 # Waiting for a lock holds up every stream, so wait only as long as another lcs could need.
 PATIENCE = 0.25
 RECENT_CONVERSATIONS = 100
+_MEANWHILE = "Until then lcs works from memory, and `lcs status` falls behind."
 
 
 class ResilientDatabase:
@@ -23,6 +25,8 @@ class ResilientDatabase:
         self._file: Database | None = None
         self._memory: sqlite3.Connection | None = None
         self._unsaved: list[Write] = []
+        self._damaged: os.stat_result | None = None
+        """The damaged file, until it has been set aside. Windows renames no file that another process has open."""
         self.read("SELECT 1")
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
@@ -42,9 +46,12 @@ class ResilientDatabase:
         if self._memory is None:
             return
         try:
+            if self._damaged and self.path.exists() and os.path.samestat(self.path.stat(), self._damaged):
+                self._set_aside()
+            self._damaged = None
             with closing(Database(self.path, patience=0)) as file:
                 commit(file.connection, *self._unsaved)
-        except (StoreError, sqlite3.Error):
+        except (StoreError, OSError, sqlite3.Error):
             return
         self._memory.close()
         self._memory, self._unsaved = None, []
@@ -62,10 +69,11 @@ class ResilientDatabase:
                 try:
                     return on_file(self._opened())
                 except Damaged:
-                    self._set_aside()
-                    return on_file(self._opened())
+                    self._start_anew()
+                    if self._memory is None:
+                        return on_file(self._opened())
             except (StoreError, OSError) as error:
-                self._say(f"{error} Until then lcs works from memory, and `lcs status` falls behind.")
+                self._say(f"{error} {_MEANWHILE}")
                 self._memory = self._copy()
         return in_memory(self._memory)
 
@@ -82,13 +90,27 @@ class ResilientDatabase:
         commit(memory, Write(salvaged))
         return memory
 
+    def _start_anew(self) -> None:
+        """Carry what can be read of a damaged file over to a new one, or into memory until it can be set aside."""
+        salvaged = self._salvage()
+        try:
+            self._set_aside()
+        except PermissionError:
+            remedy = "Close what else has it open, or check its folder's permissions."
+            self._say(f"The store {self.path} is damaged, and cannot be set aside. {remedy} {_MEANWHILE}")
+            self._damaged, self._memory = self.path.stat(), connect(":memory:")
+            commit(self._memory, Write(salvaged))
+            # Another proxy may be the first to start a new file, with the same rows.
+            self._unsaved = [Write(salvaged, only_if=("SELECT count(*) = 0 FROM conversations", ()))]
+        else:
+            self._opened().write(*salvaged)
+
     def _set_aside(self) -> None:
-        aside, salvaged = f"{self.path}.damaged-{time.time_ns()}", self._salvage()
+        aside = f"{self.path}.damaged-{time.time_ns()}"
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
         self._say(f"The store was damaged. It is kept as {aside}, and a new one has been started.")
-        self._opened().write(*salvaged)
 
     def _salvage(self) -> list[Statement]:
         """Close the file, and return what can still be read of the recent totals and edits."""
