@@ -14,6 +14,10 @@ def main() -> None:
 
         render.main()
     else:
+        if sys.platform == "win32":
+            from . import windows_console
+
+            windows_console.enable_escape_sequences()
         gc.disable()  # imports make no garbage, and looking for it would slow down `lcs status`
         from .cli import lcs
 

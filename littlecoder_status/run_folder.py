@@ -10,16 +10,45 @@ unsent.json a resumed conversation as a request, if the agent builds one for us;
 
 import json
 import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .line import Status
 from .store import Store
 from .store.records import Conversation
 from .watchdog.messages import digest
 
+T = TypeVar("T")
+
 VARIABLE = "LCS_RUN"
+_RETRIES, _RETRY_SECONDS = 5, 0.01
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Yield a private folder, and then delete as much of it as is not in use. Windows deletes nothing that is."""
+    import shutil  # these two are slow to load, and `lcs status` needs neither
+    import tempfile
+
+    # In early releases of Python 3.11, TemporaryDirectory recurses without end on a folder that is in use.
+    folder = tempfile.mkdtemp(prefix="lcs-")
+    try:
+        yield Path(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _retried(action: Callable[[], T]) -> T:
+    """Return the action's result. Windows refuses it for as long as another process reads or replaces the file."""
+    for _ in range(_RETRIES):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_RETRY_SECONDS)
+    return action()
 
 
 @dataclass(frozen=True)
@@ -71,23 +100,34 @@ class RunFolder:
         """Return the waiting pins, and delete the files that a new request makes obsolete."""
         pins = self.waiting_pins
         for name in ("pins.json", "rewound", "unsent.json"):
-            (self.path / name).unlink(missing_ok=True)
+            self._delete(name)
         return pins
 
     def take_unsent_request(self) -> str:
         """Return the unsent request, or "". Its file is deleted, since it holds the agent's key."""
         if text := self._read("unsent.json"):
-            (self.path / "unsent.json").unlink(missing_ok=True)
+            self._delete("unsent.json")
         return text
 
     def _read(self, name: str) -> str:
         try:
-            return (self.path / name).read_text(encoding="utf-8")
+            return _retried(lambda: (self.path / name).read_text(encoding="utf-8"))
         except FileNotFoundError:
             return ""
 
     def _write(self, name: str, text: str) -> None:
-        """Write a file atomically, so that no reader finds half of it."""
+        """Write a file atomically, so that no reader finds half of it. One that is held open is written in place."""
         temporary = self.path / f"{name}.{os.getpid()}.part"
         temporary.write_text(text, encoding="utf-8")
-        temporary.replace(self.path / name)
+        try:
+            _retried(lambda: temporary.replace(self.path / name))
+        except PermissionError:
+            (self.path / name).write_text(text, encoding="utf-8")
+            self._delete(temporary.name)
+
+    def _delete(self, name: str) -> None:
+        """Delete a file, or empty it if it is held open."""
+        try:
+            _retried(lambda: (self.path / name).unlink(missing_ok=True))
+        except PermissionError:
+            (self.path / name).write_bytes(b"")

@@ -1,11 +1,9 @@
 """`lcs run`."""
 
-import asyncio
 import errno
 import os
 import shutil
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,10 +15,10 @@ from ..agents.recipe import Recipe, Servers, Wrapping
 from ..conversation.background import resumed, warm_start
 from ..conversation.service import Service, Wrapped
 from ..line import Status
-from ..proxy.app import listening
-from ..run.child import run_child
+from ..proxy.app import listening, run_event_loop
+from ..run.child import has_terminal, run_child
 from ..run.display import Display, Notices
-from ..run_folder import VARIABLE, RunFolder
+from ..run_folder import VARIABLE, RunFolder, temporary_folder
 from ..settings import Settings
 from ..shell import command_line
 from ..text import printable
@@ -62,12 +60,10 @@ def run(upstream: str | None, port: int, command: tuple[str, ...]) -> None:
     prefix = ["lcs", "run", *(["--upstream", upstream] if upstream else []), "--", command[0]]
     try:
         if not (address and redirected):
-            sys.exit(asyncio.run(run_child([program, *recipe.arguments], dict(os.environ), None)))
-        with tempfile.TemporaryDirectory(prefix="lcs-") as scratch:
+            sys.exit(run_event_loop(run_child([program, *recipe.arguments], dict(os.environ), None)))
+        with temporary_folder() as scratch:
             effective = effective.model_copy(update={"upstream": address})
-            sys.exit(
-                asyncio.run(_run_behind_proxy(program, recipe, effective, redirected, port, Path(scratch), prefix))
-            )
+            sys.exit(run_event_loop(_run_behind_proxy(program, recipe, effective, redirected, port, scratch, prefix)))
     except Unreachable as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
@@ -109,7 +105,7 @@ async def _run_behind_proxy(
 ) -> int:
     """Start the proxy, run the agent behind it, and return the exit code. `prefix` is the command up to the agent."""
     notices, started = Notices(), time.time()
-    headless = recipe.is_headless() or not (os.isatty(0) and os.isatty(1))
+    headless = recipe.is_headless() or not has_terminal()
     folder = RunFolder(scratch)
     wrapped = Wrapped(Path(program).stem.lower(), recipe.metered_only, headless, working_folder(), folder)
     service = Service(effective, notices.say, warn=notices.warn, wrapped=wrapped)
@@ -126,7 +122,7 @@ async def _run_behind_proxy(
         if not recipe.resumes():  # the opening alone could push that conversation out of the server's cache
             warm_start.begin(service)
         environment = os.environ | launch.environment | {VARIABLE: str(scratch)}
-        code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display.line)
+        code = await run_child([program, *launch.arguments], environment, None if launch.shows_line else display)
         if conversation := service.store.latest(service.run):
             for sentence in recap(service.store, conversation, started, headless=headless):
                 _say(sentence)

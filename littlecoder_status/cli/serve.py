@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import signal
+import sys
 from contextlib import suppress
 
 import click
@@ -12,7 +13,7 @@ from .. import settings
 from ..addresses import is_loopback
 from ..agents import routing
 from ..conversation.service import Service
-from ..proxy.app import listening
+from ..proxy.app import listening, run_event_loop
 from ..settings import Settings
 from ..status import status_of
 from .common import line_for_stdout, port_in_use
@@ -39,13 +40,15 @@ def serve(upstream: str | None, host: str, port: int) -> None:
     if target.port == port and (is_loopback(target.host) or target.host == host):
         raise click.ClickException(f"{effective.upstream} is lcs's own address. Give --upstream the model server's.")
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(effective, host, port))
+        run_event_loop(_serve(effective, host, port))
 
 
 async def _serve(effective: Settings, host: str, port: int) -> None:
-    stop = asyncio.Event()
-    with suppress(NotImplementedError):  # Windows
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, lambda *_: loop.call_soon_threadsafe(stop.set))
+    else:
+        loop.add_signal_handler(signal.SIGTERM, stop.set)
     service = Service(effective, _say, show=lambda conversation: _say(line_for_stdout(status_of(conversation))))
     try:
         async with listening(service, host, port) as bound_port:

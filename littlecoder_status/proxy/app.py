@@ -1,9 +1,11 @@
 """The HTTP server: refuses what it must, hands chat requests to an Exchange, and passes the rest through."""
 
+import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 import httpx
 from aiohttp import web
@@ -20,6 +22,8 @@ from .exchange import Exchange
 from .limits import LARGEST_BODY, LARGEST_TEXT, TooLarge, check_size, parse
 from .safety import foreign_header
 
+T = TypeVar("T")
+
 _ONLY_ASKS = ("/tokenize", "/detokenize", "/apply-template")
 _LARGE_BODY_BYTES = 8_000_000
 """The size from which a body is searched for attachments as it arrives."""
@@ -29,6 +33,12 @@ _READ_BUFFER_BYTES = 1024 * 1024
 
 class Foreign(Refusal):
     status = 403
+
+
+def run_event_loop(main: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that serves. When a client resets a connection, Windows' default loop prints a traceback."""
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        return runner.run(main)
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""The line of one run: for the bottom row, and as a file for agents that draw it themselves."""
+"""The line of one run: for the bottom row or the title, and as a file for agents that draw it themselves."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from ..run_folder import RunFolder
 from ..status import status_of
 from ..store.records import Conversation
 from ..store.revisions import RevisionKind
-from ..text import colour_allowed
+from ..text import colour_allowed, printable
 
 NOTICE_SECONDS = 8
 PUBLISH_SECONDS = 0.15
@@ -61,10 +61,16 @@ class Display:
         return [] if any(revision.kind is RevisionKind.UNDO for revision in since) else hidden.numbers
 
     def line(self, columns: int) -> str:
+        return self._rendered(columns, colour=colour_allowed())
+
+    def title(self) -> str:
+        return printable(self._rendered(None, colour=False))
+
+    def _rendered(self, columns: int | None, *, colour: bool) -> str:
         with self._service.surviving():
             status = self._conversation_and_status()[1]
             note = " · ".join(filter(None, [status.note, self._notices.current]))
-            return render(replace(status, note=note), columns, colour=colour_allowed())
+            return render(replace(status, note=note), columns, colour=colour)
         return ""
 
     async def publish(self) -> None:

@@ -2,7 +2,10 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
+
+assert sys.platform != "win32"
 
 
 def in_foreground() -> bool | None:

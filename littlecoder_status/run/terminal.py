@@ -15,9 +15,10 @@ import tty
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import shepherd
-from .job import in_foreground, signals_to_forward
+from . import job, shepherd
 from .row import BottomRow
+
+assert sys.platform != "win32"
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 REFRESH_SECONDS = 0.2
@@ -41,7 +42,7 @@ class Terminal:
         loop.add_signal_handler(signal.SIGCHLD, changed.set)
         loop.add_signal_handler(signal.SIGWINCH, self._on_resize)
         child: subprocess.Popen[bytes]
-        for number in signals_to_forward():
+        for number in job.signals_to_forward():
             loop.add_signal_handler(number, lambda sent: os.kill(child.pid, sent), number)
         try:
             self._take_terminal()
@@ -58,7 +59,7 @@ class Terminal:
             return await self._wait_for_exit(child.pid, changed)
         finally:
             loop.remove_reader(self._master)
-            for number in (signal.SIGWINCH, *signals_to_forward()):
+            for number in (signal.SIGWINCH, *job.signals_to_forward()):
                 loop.remove_signal_handler(number)
             self._release_terminal(self._row.finish)
 
@@ -80,7 +81,7 @@ class Terminal:
                 return os.waitstatus_to_exitcode(status)
 
     def _take_terminal(self) -> None:
-        if not self._has_terminal and in_foreground() is not False:
+        if not self._has_terminal and job.in_foreground() is not False:
             self._has_terminal = True
             with suppress(OSError, termios.error):  # the terminal may have gone
                 tty.setraw(STDIN, termios.TCSADRAIN)
@@ -100,8 +101,9 @@ class Terminal:
         return _SIZE.unpack(fcntl.ioctl(STDOUT, termios.TIOCGWINSZ, bytes(_SIZE.size)))
 
     def _on_resize(self) -> None:
-        if self._has_terminal and self._terminal_size() != self._size:
-            self._resize_pty()
+        with suppress(OSError):  # the terminal or the pty may have gone
+            if self._has_terminal and self._terminal_size() != self._size:
+                self._resize_pty()
 
     def _resize_pty(self) -> None:
         rows, columns, width, height = self._size = self._terminal_size()
@@ -117,8 +119,14 @@ class Terminal:
             _write(STDOUT, self._row.show(self._line(max(self._size[1] - 1, 1))))
 
     def _copy_output(self) -> None:
-        output = os.read(self._master, 65536)
-        _write(STDOUT, self._row.feed(output) if self._has_terminal else output)
+        try:
+            output = os.read(self._master, 65536)
+        except OSError:
+            output = b""
+        if output:
+            _write(STDOUT, self._row.feed(output) if self._has_terminal else output)
+        else:  # macOS revokes the pty when the session's leader ends, and from then on it is always readable
+            asyncio.get_running_loop().remove_reader(self._master)
 
     def _copy_input(self) -> None:
         """Copy the keys to the agent, in a thread, so that a long paste into a busy agent blocks nothing else."""

@@ -27,7 +27,8 @@ function lcs(words, variables = {}) {
   const [program, ...rest] = settings.lcs;
   const options = { cwd: runFolder, env: { ...process.env, ...variables } };
   return new Promise((resolve) =>
-    execFile(program, [...rest, ...words], options, (error, stdout, stderr) => {
+    execFile(program, [...rest, ...words], options, (error, ...outputs) => {
+      const [stdout, stderr] = outputs.map((output) => output.replaceAll("\r\n", "\n"));
       const cause = stderr.replace(/^.*?^Error: /ms, "") || error?.message;
       resolve({ failed: Boolean(error), text: (error ? cause : stdout).trim(), remark: stderr.trim() });
     }),

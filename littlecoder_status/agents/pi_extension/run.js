@@ -1,5 +1,5 @@
 // The run that the extension is part of: its settings, from pi.py, and its folder, which run_folder.py describes.
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 export const settings = JSON.parse(process.env.LCS_PI);
@@ -21,5 +21,11 @@ export function readProxyState() {
 export function writeRunFile(name, text) {
   const file = join(runFolder, name);
   writeFileSync(`${file}.part`, text, { mode: 0o600 });
-  renameSync(`${file}.part`, file);
+  try {
+    renameSync(`${file}.part`, file);
+  } catch {
+    // Windows replaces no file that another process has open. lcs takes an empty one for an absent one.
+    writeFileSync(file, text, { mode: 0o600 });
+    rmSync(`${file}.part`, { force: true });
+  }
 }
