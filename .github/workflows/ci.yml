@@ -38,3 +38,26 @@ jobs:
       - name: Run the slow tests
         if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
         run: scripts/test -m slow
+
+  quick-tests:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-2025, macos-15]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      # The lab installs Node with it, for Biome and the tests of pi's extension.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Provide tmux
+        if: runner.os == 'macOS'
+        run: brew install tmux
+      - run: python scripts/test -m "not live"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -13,18 +14,21 @@ import pytest
 
 from lab.homes import write_json
 from lab.llama import free_port
+from lab.marks import windows_lacks
 from lab.product import LCS, lcs, status
+from lab.programs import home_variables, least_environment, write_program
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 from littlecoder_status.agents import routing
 from littlecoder_status.conversation.background import warm_start
 
-REPORTER = f"""#!{sys.executable}
+REPORTER = """
 import json, os, pathlib, sys
-files = {{str(path): path.read_text() for path in pathlib.Path(os.environ.get("LCS_RUN", "none")).glob("*.json")}}
-modes = {{os.path.basename(path): os.stat(path).st_mode & 0o777 for path in files}}
+files = {str(path): path.read_text("utf-8") for path in pathlib.Path(os.environ.get("LCS_RUN", "none")).glob("*.json")}
+modes = {os.path.basename(path): os.stat(path).st_mode & 0o777 for path in files}
 print(json.dumps(dict(arguments=sys.argv[1:], environment=dict(os.environ), files=files, modes=modes)))
 """
+DO_NOTHING = [sys.executable, "-c", ""]
 HOSTED = "https://hosted.example/v1"
 
 
@@ -41,10 +45,10 @@ def wrap(home, server, capfd, monkeypatch):
     monkeypatch.setattr(sys, "argv", [LCS])
 
     def run(name, *arguments, flags=(), says=None, **variables):
-        (program := home.parent / name).write_text(REPORTER)
-        program.chmod(0o755)
+        program = write_program(home.parent / name, REPORTER)
         before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
-        environment = {"HOME": str(home), "LITTLE_CODER_STATE_DIR": os.environ["LITTLE_CODER_STATE_DIR"]} | variables
+        environment = least_environment() | home_variables(home) | variables
+        environment["LITTLE_CODER_STATE_DIR"] = os.environ["LITTLE_CODER_STATE_DIR"]
         with patch.dict(os.environ, environment, clear=True):
             done = lcs("run", *flags, "--", program, *arguments)
         assert (says or f"No request came through lcs to {server.url}. Check") in done.stderr
@@ -97,7 +101,7 @@ def test_little_coder_loses_its_own_watchdog_and_its_sub_coders_get_the_extensio
     given = wrap("little-coder", flags=["--upstream", server.url], LITTLE_CODER_EXTRA_EXTENSIONS="mine.ts")
     assert is_proxy(given.environment["LLAMACPP_BASE_URL"])
     assert given.environment["LITTLE_CODER_NO_COMPACT_WATCHDOG"] == "1"
-    assert given.environment["LITTLE_CODER_EXTRA_EXTENSIONS"] == f"mine.ts:{given.arguments[1]}"
+    assert given.environment["LITTLE_CODER_EXTRA_EXTENSIONS"] == f"mine.ts{os.pathsep}{given.arguments[1]}"
 
 
 def test_opencode_has_only_its_local_provider_redirected(wrap, home, server, is_proxy):
@@ -140,7 +144,7 @@ def test_the_port_can_be_chosen(wrap, server):
     port = free_port()
     given = wrap("mine", flags=["--port", str(port)], says=f"Using {server.url}", OPENAI_BASE_URL=server.url)
     assert given.environment["OPENAI_BASE_URL"] == f"http://127.0.0.1:{port}/v1"
-    taken = lcs("run", "--port", server.server_port, "--upstream", server.url, "--", "true", expect=1)
+    taken = lcs("run", "--port", server.server_port, "--upstream", server.url, "--", *DO_NOTHING, expect=1)
     assert "is in use" in taken.stderr
 
 
@@ -149,9 +153,9 @@ def test_the_first_usual_port_with_a_model_server_is_taken(keep, server, monkeyp
     server.routes["/v1/models"] = later.routes["/v1/models"] = {"data": []}
     ports = [free_port(), other_program.server_port, server.server_port, later.server_port]
     monkeypatch.setattr(routing, "USUAL_PORTS", ports)
-    assert f"Using {server.url}, where" in lcs("run", "--", "true").stderr
+    assert f"Using {server.url}, where" in lcs("run", "--", *DO_NOTHING).stderr
     del ports[2:]
-    assert "No model server answers" in lcs("run", "--", "true", expect=1).stderr
+    assert "No model server answers" in lcs("run", "--", *DO_NOTHING, expect=1).stderr
 
 
 def test_qwen_has_custom_and_anthropic_providers_redirected(wrap, home, server):
@@ -174,8 +178,14 @@ def test_cline_gets_a_copy_of_its_providers(wrap, home, server, is_proxy, select
     ours = json.loads(given.files[given.environment["CLINE_PROVIDER_SETTINGS_PATH"]])["providers"]
     assert is_proxy(ours["local"]["settings"]["baseUrl"])
     assert ours.get("cloud") == (None if selected == "local" else providers["cloud"])
-    assert given.modes["cline.json"] == 0o600
     assert given.arguments == (["hi", "--compaction", "off"] if selected == "local" else ["hi"])
+
+
+@windows_lacks("file modes")
+def test_clines_copy_is_private(wrap, home, server):
+    providers = {"local": {"settings": {"baseUrl": f"{server.url}/v1"}}}
+    write_json(home / ".cline/data/settings/providers.json", {"lastUsedProvider": "local", "providers": providers})
+    assert wrap("cline", "hi").modes["cline.json"] == 0o600
 
 
 def test_mini_is_pointed_past_its_config_file(wrap, home, server, is_proxy):
@@ -225,24 +235,21 @@ def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, i
     *arguments, path = given.arguments
     settings = json.loads(given.files[path])
     assert arguments == ["hello", "--settings"]
-    assert settings["statusLine"]["command"] == f"{LCS} statusline"
+    assert shlex.split(settings["statusLine"]["command"]) in ([LCS, "statusline"], [Path(LCS).as_posix(), "statusline"])
     assert is_proxy(settings["env"]["ANTHROPIC_BASE_URL"])
     assert settings["env"]["MINE"] == settings["env"]["DISABLE_AUTO_COMPACT"] == "1"
 
 
 def test_under_run_the_statusline_is_our_own_line(tmp_path, server):
-    (tmp_path / "claude").write_text(
-        f"""#!{sys.executable}
-import os, subprocess
-from lab.agent import Agent; from lab.apis import MESSAGES; from lab.product import eventually
+    source = """
+import os, subprocess, sys
+from lab.agent import Agent; from lab.apis import MESSAGES; from lab.product import LCS, eventually
 Agent(os.environ["ANTHROPIC_BASE_URL"], MESSAGES).ask("Go.")
-render = lambda: subprocess.check_output(["{LCS}", "statusline"], input="{{}}", encoding="utf-8")
-print(eventually(lambda: (line := render()).startswith("↑") and line), end="")""",
-        encoding="utf-8",
-    )
-    (tmp_path / "claude").chmod(0o755)
-    environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(Path(__file__).parent.parent)}
-    shown = subprocess.check_output([LCS, "run", "--upstream", server.url, "--", tmp_path / "claude"], env=environment)
+render = lambda: subprocess.check_output([LCS, "statusline"], input="{}", encoding="utf-8")
+sys.stdout.buffer.write(eventually(lambda: (line := render()).startswith("↑") and line).encode())"""
+    claude = write_program(tmp_path / "claude", source)
+    environment = os.environ | home_variables(tmp_path) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    shown = subprocess.check_output([LCS, "run", "--upstream", server.url, "--", claude], env=environment)
     assert shown.decode() == status()["line"].replace("stopped", "auto") + "\n"
 
 
@@ -275,7 +282,7 @@ def test_qwen_reads_only_the_nearest_env_file_and_those_of_its_home(wrap, home, 
     (home / "project/inner/.env").write_text("DEBUG=1")
     (home / "project/.env").write_text(f"OPENAI_BASE_URL={HOSTED}")
     (home / "moved/.env").write_text(f"OPENAI_BASE_URL={server.url}")
-    (home / ".env").write_text(f"OPENAI_BASE_URL={HOSTED}\n" + f"QWEN_HOME={home / 'moved'}" * named_in_a_file)
+    (home / ".env").write_text(f"OPENAI_BASE_URL={HOSTED}\n" + f"QWEN_HOME={home / 'moved'}" * named_in_a_file, "utf-8")
     wrap("qwen", says=f"Using {server.url}, which", **{} if named_in_a_file else {"QWEN_HOME": str(home / "moved")})
 
 

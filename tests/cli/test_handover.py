@@ -51,7 +51,7 @@ def test_a_second_handover_waits_for_the_first(agent, server, proxy):
     server.intercept = lambda _, seen: seen.kind == "summary" and not may_write.wait(60)
     commands = []
     for name in names:
-        commands.append(Popen([LCS, "handover", name], stdout=PIPE, stderr=PIPE, text=True))
+        commands.append(Popen([LCS, "handover", name], stdout=PIPE, stderr=PIPE, encoding="utf-8"))
         assert commands[-1].stderr.readline() == "Writing a summary…\n"
     assert len(eventually(lambda: server.of_kind("summary"))) == 1
     may_write.set()

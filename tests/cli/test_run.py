@@ -12,6 +12,7 @@ import pytest
 from lab.agent import Agent, tool
 from lab.apis import CHAT, Say, events_in
 from lab.llama import free_port
+from lab.marks import windows_lacks
 from lab.product import LCS, Proxy, eventually, lcs, status, totals
 from lab.tmux import Tmux
 from littlecoder_status.conversation import journal
@@ -29,12 +30,18 @@ def run(server, *command, **options):
 
 
 def test_without_a_terminal_input_output_and_exit_code_are_untouched(server):
-    done = run(server, "sh", "-c", "cat; exit 7", input=b"\xff\x1b[r\r\n")
+    echo = "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read()); sys.exit(7)"
+    done = run(server, sys.executable, "-c", echo, input=b"\xff\x1b[r\r\n")
     assert done.returncode == 7
     assert done.stdout == b"\xff\x1b[r\r\n"
+
+
+@windows_lacks("POSIX signals")
+def test_an_agent_that_a_signal_ended_has_the_exit_code_that_a_shell_gives(server):
     assert run(server, "sh", "-c", "kill -9 $$").returncode == 137
 
 
+@windows_lacks("POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_agent(server, number):
     command = [
@@ -53,11 +60,13 @@ def test_a_signal_reaches_the_agent(server, number):
     assert running.returncode == 5
 
 
+@windows_lacks("POSIX signals")
 def test_under_nohup_a_hang_up_ends_neither_lcs_nor_the_agent(server):
     command = ["nohup", LCS, "run", "--upstream", server.url, "--", "sh", "-c", "kill -HUP $PPID $$; echo alive"]
     assert subprocess.check_output(command, stdin=subprocess.DEVNULL, start_new_session=True) == b"alive\n"
 
 
+@windows_lacks("file modes")
 def test_a_file_that_cannot_be_run_is_one_line(server):
     done = run(server, __file__)
     assert done.returncode == 126
@@ -71,7 +80,8 @@ def test_a_missing_command_or_server_is_one_line_before_anything_starts(server, 
     assert missing.stderr.count(b"\n") == 1
     assert b"was not found" in missing.stderr
     down = f"http://127.0.0.1:{free_port()}"
-    [said] = lcs("run", "--upstream", down, "--", "touch", tmp_path / "ran", expect=1).stderr.splitlines()
+    touch = [sys.executable, "-c", "import sys; open(sys.argv[1], 'w')", tmp_path / "ran"]
+    [said] = lcs("run", "--upstream", down, "--", *touch, expect=1).stderr.splitlines()
     assert f"no answer from {down}" in said
     assert not (tmp_path / "ran").exists()
 

@@ -1,7 +1,6 @@
 """`lcs serve`."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import pytest
 
 from lab.agent import Agent, client
 from lab.llama import free_port
+from lab.marks import windows_lacks
 from lab.product import LCS, Served, eventually, lcs, status
 from lab.stories import stay_at_work
 from littlecoder_status.agents import routing
@@ -26,14 +26,21 @@ def test_serve_prints_the_url_the_line_and_the_notices_in_any_locale(keep, serve
     assert [line.split()[0][0] for line in served.said] == ["P", "↑", "C", "C", "↑"]
     assert served.said[-1] == status()["line"] == lcs("status").stdout.strip()
     assert "\x1b" not in "".join(served.said)
+
+
+@windows_lacks("SIGINT for a single process")
+def test_ctrl_c_ends_serve_without_an_error(keep, server):
+    served = keep(Served(server.url))
+    Agent(served.url).ask("Go.")
     served.process.send_signal(signal.SIGINT)
     assert served.process.wait() == 0
 
 
+@windows_lacks("pty")
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
 def test_a_terminal_gets_colour_unless_no_color(proxy, no_color, coloured):
     Agent(proxy.url).add_user("Go.").read(6000)
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run([LCS, "status"], stdout=theirs, env=os.environ | {"NO_COLOR": no_color}, check=True)
     assert (b"\x1b[33m7" in os.read(ours, 1000)) == coloured
     os.close(ours)

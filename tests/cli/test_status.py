@@ -13,15 +13,26 @@ import pytest
 
 from lab.agent import Agent
 from lab.apis import Say, unfinished_stream
+from lab.marks import windows_lacks
 from lab.product import LCS, Proxy, Served, eventually, lcs, status
 
 
 def test_watch_follows_from_before_the_first_request(proxy):
     command = [LCS, "status", "--watch", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as watching:
-        assert "lcs serve" in watching.stderr.readline()
-        Agent(proxy.url).ask("Go.")
-        assert next(now for line in watching.stdout if (now := json.loads(line))["input"]) == status()
+        try:
+            assert "lcs serve" in watching.stderr.readline()
+            Agent(proxy.url).ask("Go.")
+            assert next(now for line in watching.stdout if (now := json.loads(line))["input"]) == status()
+        finally:
+            watching.terminate()
+
+
+@windows_lacks("SIGINT for a single process")
+def test_ctrl_c_ends_a_watch_without_an_error(agent):
+    agent.ask("Go.")
+    with subprocess.Popen([LCS, "status", "--watch", "--json"], stdout=subprocess.PIPE) as watching:
+        watching.stdout.readline()
         watching.send_signal(signal.SIGINT)
     assert watching.returncode == 0
 

@@ -11,13 +11,16 @@ from lab.apis import Say
 from lab.product import LCS, ask_to_compact, eventually, lcs, status
 from lab.steering import CORRECTED, WRONG, edit_summary, summarise_wrongly
 from lab.stories import ready_to_compact
+from littlecoder_status.shell import command_line
 from littlecoder_status.watchdog import prompts
 
 
 def save_in_the_editor(tmp_path, content, expect=0):
     script = tmp_path / "editor.py"
     script.write_text(f"import pathlib, sys; pathlib.Path(sys.argv[1]).write_bytes({content!r})")
-    return lcs("summary", "--edit", env={"VISUAL": None, "EDITOR": f"{sys.executable} {script}"}, expect=expect)
+    return lcs(
+        "summary", "--edit", env={"VISUAL": None, "EDITOR": command_line([sys.executable, str(script)])}, expect=expect
+    )
 
 
 def test_a_corrected_summary_is_used_from_the_next_request_on(agent, server, tmp_path):

@@ -125,6 +125,8 @@ def hybrid_model():
 
 @one_at_a_time
 def node():
+    if named := os.environ.get("LAB_NODE"):
+        return Path(named)
     return _from_conda("node", "node", "nodejs>=22.19,<23", "conda")
 
 

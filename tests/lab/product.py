@@ -148,15 +148,25 @@ class Served:
         self._reading.join()
 
 
+def copy_the_source(destination):
+    """Copy what a wheel is built from, so that the build leaves nothing in the checkout."""
+    root = Path(__file__).parents[2]
+    # A contributor may have linked the two folders into the package, for an editor.
+    left_out = shutil.ignore_patterns("__pycache__", "watchdog", "probes")
+    for name in ("littlecoder_status", "watchdog", "probes"):
+        shutil.copytree(root / name, Path(destination, name), ignore=left_out)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(root / name, destination)
+
+
 @functools.cache
 def installed_from_the_wheel():
     """An `lcs` as users have it. An editable install starts more slowly."""
-    folder, root = CACHE / "wheel", Path(__file__).parents[2]
+    folder = CACHE / "wheel"
     pip = [folder / VENV_PROGRAMS / "pip", "install", "--quiet"]
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     with tempfile.TemporaryDirectory() as copy:
-        left_out = shutil.ignore_patterns(".*", "build", "tests", "*.egg-info")
-        shutil.copytree(root, copy, symlinks=True, dirs_exist_ok=True, ignore=left_out)
+        copy_the_source(copy)
         subprocess.run([*pip, copy], check=True, capture_output=True)
     return str(folder / VENV_PROGRAMS / "lcs")

@@ -37,6 +37,10 @@ def environment():
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "mscoree,mshtml=",  # or a new prefix would offer to download .NET and a browser
         "WINEPATH": ";".join(map(windows_path, folders)),
+        "LAB_NODE": windows_path(PROGRAMS / "node.exe"),
+        # pip may not reach an index from inside Wine, so it builds with the installed setuptools. That takes a "0".
+        "PIP_NO_BUILD_ISOLATION": "0",
+        "PIP_NO_INDEX": "1",
         "PYTHONPATH": ";".join(map(windows_path, [ROOT, ROOT / "tests"])),
     }
 
@@ -66,8 +70,7 @@ def _python():
     if not installed.exists() or installed.read_text("utf-8") != wanted:
         _install_dependencies(pinned)
         # Only Windows' own pip makes lcs.exe.
-        offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-        pip = [*python, "-m", "pip", "install", *offline, "--editable", windows_path(ROOT)]
+        pip = [*python, "-m", "pip", "install", "--no-deps", "--editable", windows_path(ROOT)]
         install.run("lcs for Windows", *pip, env=environment())
         installed.write_text(wanted, "utf-8")
     return python

@@ -4,8 +4,11 @@ from pathlib import Path
 from lab import install
 
 
-def test_the_extensions_logic_without_pi():
+def test_the_extensions_logic_without_pi(tmp_path):
     tests = Path(__file__).with_name("extension.test.mjs")
-    done = subprocess.run([install.node(), "--test-reporter=tap", tests], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "\nok 1 " in done.stdout
+    command = [install.node(), "--test-reporter=tap", tests]
+    with (tmp_path / "report").open("wb") as file:  # under Wine, Node cannot write to a pipe
+        code = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    report = (tmp_path / "report").read_text("utf-8")
+    assert code == 0, report
+    assert "\nok 1 " in report

@@ -120,7 +120,7 @@ def test_a_fault_of_our_own_is_said_and_the_request_forwarded(proxy, server, sta
     monkeypatch.setattr(module, name, lambda *_, **__: 1 / 0)
     assert reply_in(CHAT, Agent(proxy.url).ask("Go.")).text == "All done."
     assert proxy.saying("lcs failed (ZeroDivisionError")
-    assert "Traceback" in (state / "lcs.log").read_text()
+    assert "Traceback" in (state / "lcs.log").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("module", "name"), [(prepare, "window_of"), (draft, "mend"), (prepare, "tell_of_mends")])

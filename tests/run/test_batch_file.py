@@ -1,4 +1,4 @@
-"""These check the line that cmd.exe gets. No test runs on Windows."""
+"""These check the line that cmd.exe gets."""
 
 import pytest
 

@@ -1,14 +1,19 @@
 import json
+import shlex
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from lab.product import LCS, lcs
+from lab.programs import home_variables, least_environment
 
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name, value in home_variables(tmp_path).items():
+        monkeypatch.setenv(name, value)
     (tmp_path / ".claude").mkdir()
     return tmp_path / ".claude/settings.json"
 
@@ -17,8 +22,10 @@ def test_the_installed_command_works_without_a_path(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "new folder"))
     subprocess.run([LCS, "statusline", "--install", "--refresh-interval", "5"], check=True)
     line = json.loads((tmp_path / "new folder/settings.json").read_bytes())["statusLine"]
-    assert line == {"type": "command", "command": f"{LCS} statusline", "refreshInterval": 5}
-    assert subprocess.check_output(line["command"], shell=True, input=b"{}", env={}).startswith(b"ctx unknown")
+    command = line.pop("command")
+    assert line == {"type": "command", "refreshInterval": 5}
+    assert Path(shlex.split(command)[0]).with_suffix("") == Path(LCS).with_suffix("")
+    assert subprocess.check_output(command, shell=True, input=b"{}", env=least_environment()).startswith(b"ctx unknown")
 
 
 @pytest.mark.parametrize(
@@ -28,6 +35,7 @@ def test_the_installed_command_works_without_a_path(tmp_path, monkeypatch):
 def test_install_and_uninstall_change_only_that_key_and_keep_backups(path, saved):
     path.write_bytes(saved)
     path.chmod(0o640)
+    mode = path.stat().st_mode
     lcs("statusline", "--install")
     installed = path.read_bytes()
     assert json.loads(installed) == json.loads(saved) | {"statusLine": json.loads(installed)["statusLine"]}
@@ -35,7 +43,7 @@ def test_install_and_uninstall_change_only_that_key_and_keep_backups(path, saved
     lcs("statusline", "--uninstall")
     assert "no status line" in lcs("statusline", "--uninstall").stdout
     assert [file.read_bytes() for file in sorted(path.parent.iterdir())] == [saved, saved, installed]
-    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o640}
+    assert {file.stat().st_mode for file in path.parent.iterdir()} == {mode}
 
 
 @pytest.mark.parametrize(("action", "keys"), [("--install", ["a", "statusLine"]), ("--uninstall", ["a"])])
@@ -48,16 +56,23 @@ def test_another_tools_line_needs_force(path, action, keys):
     assert "npx" not in path.read_text()
 
 
-def test_a_reinstall_keeps_the_users_own_options_and_a_link_stays_a_link(path, tmp_path):
-    (tmp_path / "real.json").write_text(
-        '{"statusLine": {"type": "command", "command": "lcs statusline", "padding": 2}}'
-    )
-    path.symlink_to(tmp_path / "real.json")
+def test_a_reinstall_keeps_the_users_own_options(path):
+    path.write_text('{"statusLine": {"type": "command", "command": "lcs statusline", "padding": 2}}')
     lcs("statusline", "--install", "--refresh-interval", 3)
     line = json.loads(path.read_text())["statusLine"]
-    assert path.is_symlink() is True
     assert line["padding"] == 2
     assert line["refreshInterval"] == 3
+
+
+def test_a_link_stays_a_link(path, tmp_path):
+    (tmp_path / "real.json").write_text("{}")
+    with suppress(OSError):
+        path.symlink_to(tmp_path / "real.json")
+    if not path.is_symlink():
+        pytest.skip("This user cannot make symbolic links. Windows allows it in Developer Mode.")
+    lcs("statusline", "--install")
+    assert path.is_symlink() is True
+    assert "statusLine" in json.loads((tmp_path / "real.json").read_bytes())
 
 
 @pytest.mark.parametrize("saved", [b'{"a": 1,}', b"[]", b"// mine\n{}", "{}".encode("utf-16")])

@@ -27,7 +27,7 @@ def line(columns=None, **changes):
 def test_an_active_conversation_with_both_quotas(state):
     saved = b"\xef\xbb\xbf" + json.dumps(ACTIVE, indent=1).replace("\n", "\r\n").encode()
     environment = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii", "LITTLE_CODER_CONTEXT_WINDOW": "bad"}
-    assert subprocess.check_output([LCS, "statusline"], input=saved, env=environment).decode() == FULL + "\n"
+    assert subprocess.check_output([LCS, "statusline"], input=saved, env=environment).decode().splitlines() == [FULL]
     assert not state.exists()
 
 
@@ -92,7 +92,7 @@ def test_it_fits_columns_by_dropping_whole_fields():
 def test_whatever_arrives_it_prints_one_honest_line(given):
     done = subprocess.run([LCS, "statusline"], input=given, capture_output=True)
     assert done.returncode == 0
-    assert done.stdout.decode() == NOTHING + "\n"
+    assert done.stdout.decode().splitlines() == [NOTHING]
     assert done.stderr == b""
 
 
@@ -115,7 +115,9 @@ def test_its_path_imports_no_third_party_package():
         import sys; before = set(sys.modules); sys.argv = ["lcs", "statusline"]
         from littlecoder_status.__main__ import main; main()
         print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"""
-    assert subprocess.check_output([sys.executable, "-c", code], input=b"").endswith(b"{'littlecoder_status'}\n")
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], input=b"").splitlines()[-1] == b"{'littlecoder_status'}"
+    )
 
 
 def test_a_window_that_cannot_be_right_is_marked():

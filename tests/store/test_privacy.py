@@ -8,15 +8,21 @@ import pytest
 
 from lab.agent import Agent, filler, tool
 from lab.apis import CHAT, Say, reply_in
+from lab.marks import windows_lacks
 from lab.product import Proxy, ask_to_compact, conversations, lcs
 from lab.stories import after_a_summary
 
 
-def test_the_store_is_private_and_holds_no_key_and_no_whole_prompt(proxy, server, state):
+@windows_lacks("file modes")
+def test_the_store_is_private(agent, state):
+    agent.ask("Go.")
+    assert {path.stat().st_mode & 0o777 for path in state.iterdir()} == {0o600}
+
+
+def test_the_store_holds_no_key_and_no_whole_prompt(proxy, server, state):
     agent = Agent(proxy.url, CHAT, headers={"authorization": "Bearer SECRET-KEY"})
     after_a_summary(agent, server)
     for path in state.iterdir():
-        assert path.stat().st_mode & 0o777 == 0o600
         assert b"SECRET" not in path.read_bytes()
         assert b"f1 100 " not in path.read_bytes()
 

@@ -1,6 +1,7 @@
 """Whatever befalls the store, the agent goes on, compactions hold, and nothing is lost."""
 
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -98,10 +99,10 @@ def test_read_only(keep, proxy, server, path):
     assert status()["compactions"] == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can limit the size of another process's files.")
 def test_on_a_full_disk(keep, server):
-    resource = pytest.importorskip("resource")
-    if not hasattr(resource, "prlimit"):
-        pytest.skip("only Linux can limit another process's files")
+    import resource
+
     stay_at_work(server)
     served = keep(Served(server.url))
     agent = Agent(served.url)
