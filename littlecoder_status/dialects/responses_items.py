@@ -116,7 +116,7 @@ def _reply_items(reply: Message, original: list[Json]) -> list[Json]:
         if item["type"] == "function_call":
             items.append(item | {"arguments": call.arguments})
         elif item["type"] == "custom_tool_call":
-            # The API wants a string even where the input is hidden, and a model would imitate any words of ours there.
+            # The API wants a string, even where an earlier release removed the input.
             items.append(item | {"input": string(call.parsed().get("input")) or ""})
         else:
             items.append(item)  # its fields are the server's to check, so it stays whole

@@ -30,11 +30,11 @@ def test_a_corrected_summary_is_used_from_the_next_request_on(agent, server, tmp
     lcs("compact")
     assert lcs("summary").stdout == "The port is 80.\n"
     save_in_the_editor(tmp_path, b"\xef\xbb\xbfThe port is 8443.\r\nIt needs TLS.\r\n")
-    agent.ask("Next.")
+    agent.ask("Now write the second part.")
     assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n" in server.seen[-1].text
-    agent.add_reads(3400).add_reads(3400).ask("A third task.")
+    agent.add_reads(3400).add_reads(3400).ask("Here is a third task, about part 3.")
     assert "by folding" in lcs("log").stdout
-    assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n{prompts.USER}\nNext." in server.seen[
+    assert f"{prompts.SUMMARY}\nThe port is 8443.\nIt needs TLS.\n\n{prompts.USER}\nNow write" in server.seen[
         -1
     ].text.replace("# You answered\nAll done.\n\n", "")
     assert "port is 80." not in server.seen[-1].text

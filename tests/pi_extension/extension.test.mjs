@@ -104,8 +104,8 @@ test("the footer shows the line at any width, and each new notice once", async (
   pi.publish({ ...line, notices: [[1, "Old."]] });
   const data = { getGitBranch: () => "main", getExtensionStatuses: () => new Map() };
   const footer = pi.seen.footer({ requestRender() {} }, { fg: (_, text) => text }, data);
-  assert.deepEqual(footer.render(20), ["/project (main)", "9%/32k   qwen • high"]);
-  assert.deepEqual(footer.render(4), ["/pro", "9%/3"]);
+  assert.deepEqual(footer.render(20), ["lcs • /project (main", "9%/32k   qwen • high"]);
+  assert.deepEqual(footer.render(4), ["lcs ", "9%/3"]);
   pi.publish({ ...line, notices: ["Old.", "New."].map((text, at) => [at + 1, text]) });
   t.mock.timers.tick(1000);
   assert.deepEqual(pi.seen.notices, [["info", "New."]]);

@@ -1,7 +1,5 @@
 """Dropping: old outputs give way to one line each."""
 
-import json
-
 import pytest
 
 from lab.agent import Agent, filler, tools_of
@@ -62,7 +60,7 @@ def test_a_message_that_came_with_an_output_is_kept(agent, compact):
 
 
 @pytest.mark.parametrize("way", ["dropped", "shortened"])
-def test_a_custom_call_that_loses_its_input_has_an_empty_string(proxy, server, way):
+def test_a_custom_call_that_is_shortened_is_still_a_patch(proxy, server, way):
     patch = f"*** Begin Patch\n*** Add File: a.py\n{filler(1500 if way == 'dropped' else 9000)}\n*** End Patch"
 
     class CustomCalls(type(RESPONSES)):
@@ -83,10 +81,12 @@ def test_a_custom_call_that_loses_its_input_has_an_empty_string(proxy, server, w
     agent = Agent(proxy.url, CustomCalls(), tools=tools_of("codex"), stream=False).add_user("Write it.")
     agent.add_calls(("apply_patch", {}, "Success. Updated the following files:\nA a.py")).send()
     while way == "dropped" and not status()["compactions"]:
-        agent.add_calls(("exec_command", {"cmd": "cat b.py"}, filler(600))).send()
+        agent.add_calls(("exec_command", {"cmd": f"cat b{len(agent.messages)}.py"}, filler(600))).send()
 
     [call] = [item for item in server.seen[-1].body["input"] if item["type"] == "custom_tool_call"]
-    assert call["input"] == "", json.dumps(call)[:200]
+    assert call["input"].startswith("*** Begin Patch\n*** Add File: a.py\n")
+    assert call["input"].endswith("\n*** End Patch")
+    assert len(call["input"]) < len(patch) / 2
 
 
 @pytest.mark.every_api

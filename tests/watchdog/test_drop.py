@@ -46,7 +46,7 @@ def test_a_drop_spares_the_latest_plan_and_no_earlier_one():
     latest = plan("Write")
     shown = after_a_drop([*earlier, *latest])
     assert shown[2:] == latest
-    assert shown[0].calls[0].parsed() == {}
+    assert shown[0].calls[0].parsed() == {"todos": earlier[0].calls[0].parsed()["todos"][:1]}
 
 
 def test_a_drop_spares_what_was_put_to_the_user():

@@ -110,8 +110,10 @@ def test_sixty_writes_in_16k_need_no_summary_and_hold_no_text_of_ours(fitted, mo
         history = fitted(messages, 16384, "pi", after=history)
     assert model.asked == []
     replies = [message for message in history.view() if message.calls]
-    assert replies[0].calls[0].parsed() == {"path": "m0.py"}
-    assert {reply.calls[0].parsed().get("content") for reply in replies} == {None, lines(500)}
+    assert replies[0].calls[0].parsed()["path"] == "m0.py"
+    contents = [reply.calls[0].parsed()["content"] for reply in replies]
+    assert all(set(content.split("\n")) <= set(lines(12000).split("\n")) for content in contents)
+    assert len(contents[0]) < len(contents[-1]) == len(lines(500))
     assert not any(reply.text for reply in replies)
 
 

@@ -55,7 +55,10 @@ def test_a_cut_keeps_a_files_start_and_a_commands_both_ends(fitted, call, keeps_
 def test_a_shortened_call_keeps_its_path_and_holds_no_text_of_ours(fitted):
     history = fitted([user("Go."), *exchange("write", {"path": "a.py", "content": lines(12000)}, "ok")])
     *_, reply, result = history.view()
-    assert (reply.text, reply.calls[0].parsed()) == ("", {"path": "a.py"})
+    assert (reply.text, reply.calls[0].parsed()["path"]) == ("", "a.py")
+    kept, written = reply.calls[0].parsed()["content"].split("\n"), lines(12000).split("\n")
+    assert (kept[0], kept[-1]) == (written[0], written[-1])
+    assert set(kept) < set(written)
     assert result.text == f"{REPLY_SHORTENED}\nok"
 
 

@@ -16,7 +16,9 @@ def test_filler_words_count_only_in_a_query_that_has_no_others(query, found):
 
 
 def test_the_hidden_arguments_of_a_call_are_searched():
-    write = exchange("write", {"path": "a.py", "content": f"{lines(500)}\nwhimbrel_port = 4117"}, "Written.")
+    write = exchange(
+        "write", {"path": "a.py", "content": f"{lines(500)}\nwhimbrel_port = 4117\n{lines(500)}"}, "Written."
+    )
     recall = exchange("bash", {"command": "lcs recall whimbrel"}, "")
     history = with_old_steps_dropped(history_of([user("Go."), *write, *recall]), spared=0)
     assert "4117" not in history.view()[1].calls[0].arguments

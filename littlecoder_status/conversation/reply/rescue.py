@@ -116,7 +116,7 @@ def _tell(scope: Scope, attempt: Attempt, kind: EventKind, text: str, rescue: Re
     share = discarded / written if written else float(rescue.remedy is not Remedy.CONTINUE)
     lost = round((reader.usage.output or written / TYPICAL_BYTES_PER_TOKEN) * share)
     lost_seconds = max(reader.seconds - (reader.usage.prompt_ms or 0) / 1000, 0) * share
-    cost = f" About {tokens(lost)} tokens ({about(lost_seconds)}) were written in vain." if discarded else ""
+    cost = f" About {tokens(lost)} tokens ({about(lost_seconds)}) were written in vain." if lost else ""
     scope.journal.notice(kind, text + cost, lost, lost_seconds)
     if rescue.problem.is_a_runaway:
         sampling = attempt.draft.dialect.sampling_in(attempt.draft.body)
