@@ -19,6 +19,8 @@ def activate(extra):
         run(_new_enough_python(), "-m", "venv", VENV)
     constraints = ROOT / "scripts/constraints.txt"
     wanted = (ROOT / "pyproject.toml").read_bytes() + constraints.read_bytes()
+    # The install relies on a link to this folder if there is one, so it is renewed when the link goes.
+    wanted += b"linked" if (ROOT / "littlecoder_status/watchdog").exists() else b""
     installed = VENV / f"installed-{extra}"
     if not installed.exists() or installed.read_bytes() != wanted:
         print(f"Installing the project and its '{extra}' dependencies in .venv ...", file=sys.stderr)

@@ -235,7 +235,7 @@ def test_claude_code_gets_settings_that_keep_the_users_own(wrap, home, server, i
     *arguments, path = given.arguments
     settings = json.loads(given.files[path])
     assert arguments == ["hello", "--settings"]
-    assert shlex.split(settings["statusLine"]["command"]) in ([LCS, "statusline"], [Path(LCS).as_posix(), "statusline"])
+    assert shlex.split(settings["statusLine"]["command"]) == [Path(LCS).as_posix(), "statusline"]
     assert is_proxy(settings["env"]["ANTHROPIC_BASE_URL"])
     assert settings["env"]["MINE"] == settings["env"]["DISABLE_AUTO_COMPACT"] == "1"
 

@@ -66,6 +66,7 @@ def _python():
 
     pinned = (ROOT / "scripts/constraints.txt").read_text("utf-8")
     wanted = "\n".join([str(ROOT), (ROOT / "pyproject.toml").read_text("utf-8"), pinned])
+    wanted += "linked" if (ROOT / "littlecoder_status/watchdog").exists() else ""  # the install would rely on the link
     installed = FOLDER / "installed"
     if not installed.exists() or installed.read_text("utf-8") != wanted:
         _install_dependencies(pinned)

@@ -22,10 +22,10 @@ def test_the_installed_command_works_without_a_path(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "new folder"))
     subprocess.run([LCS, "statusline", "--install", "--refresh-interval", "5"], check=True)
     line = json.loads((tmp_path / "new folder/settings.json").read_bytes())["statusLine"]
-    command = line.pop("command")
+    command = shlex.split(line.pop("command"))  # on Windows too, Claude Code runs it in bash
     assert line == {"type": "command", "refreshInterval": 5}
-    assert Path(shlex.split(command)[0]).with_suffix("") == Path(LCS).with_suffix("")
-    assert subprocess.check_output(command, shell=True, input=b"{}", env=least_environment()).startswith(b"ctx unknown")
+    assert Path(command[0]).is_absolute()
+    assert subprocess.check_output(command, input=b"{}", env=least_environment()).startswith(b"ctx unknown")
 
 
 @pytest.mark.parametrize(
