@@ -9,6 +9,7 @@ import pytest
 from lab.agent import Agent
 from lab.apis import CHAT, Say
 from lab.product import Proxy, conversations, lcs, status
+from lab.programs import home_variables
 from lab.stories import ready_to_compact
 from lab.ugly import HOSTILE
 from littlecoder_status.run_folder import RunFolder
@@ -43,6 +44,9 @@ def test_inside_a_run_a_command_means_that_runs_conversation(keep, server, tmp_p
 
 
 def test_elsewhere_a_run_in_this_folder_comes_first_and_is_named(keep, server, tmp_path, monkeypatch):
+    # On Windows the temporary folder is inside the real home, so lcs would shorten its name.
+    for name, value in home_variables(tmp_path / "home").items():
+        monkeypatch.setenv(name, value)
     first, second = (keep(Run(server, tmp_path / name)) for name in "ab")
     ready_to_compact(first.session("a"), "The first.")
     ready_to_compact(second.session("b"), "The second.")

@@ -88,12 +88,16 @@ test("only the images that lcs has hidden are left out, also inside a result", a
   assert.equal(JSON.stringify(payload).match(/FIRST|SECOND|THIRD/g).length, 3);
 });
 
-test("a resumed conversation is handed over in a private file, and a new one is not", async (t) => {
+test("a resumed conversation is handed over in a file, and a new one is not", async (t) => {
   assert.equal(existsSync((await started(t)).path("unsent.json")), false);
   const messages = [{ role: "user" }, { role: "assistant" }];
   const pi = await started(t, { messages });
   const { path, headers, body } = JSON.parse(pi.read("unsent.json"));
   assert.deepEqual([path, headers.authorization, body.messages], ["/v1/chat/completions", "Bearer secret", messages]);
+});
+
+test("that file is private", { skip: process.platform === "win32" && "Windows has no file modes." }, async (t) => {
+  const pi = await started(t, { messages: [{ role: "user" }, { role: "assistant" }] });
   assert.equal(statSync(pi.path("unsent.json")).mode & 0o777, 0o600);
 });
 
