@@ -4,23 +4,25 @@ import http.client
 import itertools
 import json
 import multiprocessing
+import random
 import threading
 from urllib.parse import urlsplit
 
+from lab.agent import WORDS
 from lab.apis import CHAT, Say, event
 from lab.scripted import Handler, Scripted
 from lab.stand_in import StandIn
 
-CHUNKS = 5000
-CHUNK = event(
-    {
-        "id": "chatcmpl-1",
-        "object": "chat.completion.chunk",
-        "created": 1,
-        "model": "tiny",
-        "choices": [{"index": 0, "delta": {"content": " word"}, "finish_reason": None}],
-    }
-)
+
+def _chunk(word):
+    choice = {"index": 0, "delta": {"content": f" {word}"}, "finish_reason": None}
+    return event(
+        {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "tiny", "choices": [choice]}
+    )
+
+
+CHUNKS = [_chunk(word) for word in random.Random(0).choices(WORDS, k=5000)]
+"""Words in no order, since lcs would stop a reply that repeats itself."""
 
 
 def _serve(pipe):
@@ -28,7 +30,7 @@ def _serve(pipe):
         def do_POST(self):
             size = len(self.rfile.read(int(self.headers["Content-Length"])))
             mode = self.headers.get("x-stream")
-            chunks = (CHUNK for _ in range(CHUNKS if mode else 0) if mode == "burst" or pipe.recv_bytes())
+            chunks = (chunk for chunk in (CHUNKS if mode else []) if mode == "burst" or pipe.recv_bytes())
             self.send_events(itertools.chain(chunks, CHAT.stream({}, Say("Hi"), 1, size // 4)))
 
     server = Scripted(StandIn(100_000_000))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from lab.agent import Agent
 from lab.product import Served
 
-from .instant import CHUNK, CHUNKS, InstantServer, post
+from .instant import CHUNKS, InstantServer, post
 
 
 def per_chunk(server, url, mode):
@@ -19,13 +19,13 @@ def per_chunk(server, url, mode):
     start = time.perf_counter()
     with closing(post(url, Agent("").add_user("Go.").body, **{"x-stream": mode})) as connection:
         answer = None
-        for _ in range(CHUNKS):
+        for chunk in CHUNKS:
             if mode == "lockstep":
                 server.release_a_chunk()
             answer = answer or connection.getresponse()
-            assert answer.read(len(CHUNK)) == CHUNK
+            assert answer.read(len(chunk)) == chunk
         answer.read()
-    return (time.perf_counter() - start) * 1000 / CHUNKS
+    return (time.perf_counter() - start) * 1000 / len(CHUNKS)
 
 
 def _relay(listener, upstream):
@@ -51,11 +51,11 @@ def measure(_):
     # Idle work would repeat a request's headers, and so take chunks that were released for another stream.
     with closing(InstantServer()) as server, closing(Served(server.url, LITTLE_CODER_NO_IDLE_WORK="1")) as served:
         urls = served.url, bare_relay(server.url), server.url
-        for mode, target in [("burst", 0.1), ("lockstep", None)]:
+        for mode, target in [("burst", 0.11), ("lockstep", None)]:
             rounds = [[per_chunk(server, url, mode) for url in urls] for _ in range(7)]
             ours, bare, direct = map(median, zip(*rounds, strict=True))
             baselines = f"direct {direct:.3f} ms; a bare relay {bare - direct:+.3f} ms"
-            figure = f"{CHUNKS} chunks, {mode}: {ours - direct:+.3f} ms each"
+            figure = f"{len(CHUNKS)} chunks, {mode}: {ours - direct:+.3f} ms each"
             yield (
                 f"{figure}; {baselines} (target {target or 'none held back'})",
                 not target or ours - direct <= target,

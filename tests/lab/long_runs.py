@@ -3,12 +3,13 @@
 from functools import partial
 
 from . import homes, workload
+from .agent import prose
 from .apis import Say
 
 
 def thoughts_of(window):
     """Replies so long that dropping outputs is soon not enough."""
-    return "I should look at the next file before I change anything. " * (window // 400)
+    return prose(window // 33, "thought")
 
 
 def calls(tool, arguments):

@@ -68,7 +68,7 @@ def test_with_its_block_an_agent_leaves_compacting_to_lcs(keep, tmp_path, projec
     assert status()["compactions"] >= 1
     assert "by itself" not in "".join(served.said)
     context = json.loads(lcs("context", "--json").stdout)
-    smallest = int(re.search(r"smallest window is (\d+)k", text)[1]) * 1024
+    smallest = int(re.search(r"Smallest window: (\d+)k", text)[1]) * 1024
     assert context["opening_tokens"] <= smallest / 3
 
 
