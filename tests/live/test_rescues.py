@@ -90,7 +90,7 @@ def last_words_in(stream):
     return re.findall(r'"(?:content|reasoning_content|text|thinking|delta)":"( ?[A-Za-z]+)"', stream.decode())[-1]
 
 
-@pytest.mark.parametrize("name", slow_except(["pi", "codex"], ["pi", "pi on Responses", "opencode", "codex", "qwen"]))
+@pytest.mark.parametrize("name", slow_except(["pi"], ["pi", "pi on Responses", "opencode", "codex", "qwen"]))
 def test_an_agent_finishes_a_task_in_which_the_model_loops_and_stalls(keep, tmp_path, project, name):
     set_up, command, read, window, _ = AGENTS[name]
     server = keep(Scripted(keep(Llama(2 * window))))
