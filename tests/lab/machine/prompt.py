@@ -139,6 +139,8 @@ class Prompt:
         require("[lcs" not in self.text, "The model reads a note that was for the user")
         with_a_thought = [reply for reply in self.history if markers_in(reply.get("reasoning_content", ""), "THOUGHT")]
         thought_about = set(markers_in(with_a_thought, "PATH", "ANSWER"))
+        without = [reply for reply in self.history if reply["role"] == "assistant" and reply not in with_a_thought]
+        thought_about -= set(markers_in(without, "PATH"))  # a loop repeats a call without its thought
         for reply in self.seen.messages:
             if reply["role"] == "assistant":
                 require(not A_NOTE.search(as_text([reply])), "The model's own turn has a note", as_text([reply])[:200])

@@ -175,7 +175,8 @@ class Stage:
         """Find the id of the conversation that lcs has put the request in."""
         new_ids = commands.usage().keys() - self._known_ids
         self._known_ids |= new_ids
-        calls = set(markers_in(prompt.history, "PATH"))  # their random ids prove whose they are
+        # Random ids prove whose the calls are. Their arguments do not, since a loop repeats those.
+        calls = {call["id"] for message in prompt.history for call in message.get("tool_calls", [])}
         if new_ids and session.oracle.id:
             can_be_known = session.agent.session or calls & self._known_calls
             require(not can_be_known, "A conversation is taken for a new one")
