@@ -146,15 +146,20 @@ def test_corrupted_in_mid_run_what_can_be_read_is_carried_over(keep, server, pat
     served = keep(Served(server.url))
     agent = Agent(served.url).add_user("Go.")
     past_a_compaction(agent, server)
-    with closing(sqlite3.connect(path)) as other:
-        [[page]] = other.execute("SELECT rootpage FROM sqlite_master WHERE name = 'responses'")
-        other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    with path.open("r+b") as file:
-        file.seek((page - 1) * 4096)
-        file.write(b"\xa5" * 4096)
-    agent.read(10)
-    agent.read(10)
-    assert list(path.parent.glob("*.damaged-*"))
+
+    def damage_is_noticed():
+        with closing(sqlite3.connect(path)) as other:
+            [[page]] = other.execute("SELECT rootpage FROM sqlite_master WHERE name = 'responses'")
+            other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with path.open("r+b") as file:
+            file.seek((page - 1) * 4096)
+            file.write(b"\xa5" * 4096)
+        agent.read(10)
+        agent.read(10)
+        return list(path.parent.glob("*.damaged-*"))
+
+    # A late write of the proxy's can put a sound copy of the page in the write-ahead log, which heals the damage.
+    assert any(damage_is_noticed() for _ in range(3))
     assert totals() == server.totals()
     assert len(server.of_kind("summary")) == 1
 
