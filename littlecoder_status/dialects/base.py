@@ -98,7 +98,7 @@ class Dialect(ABC):
             messages,
             "\n".join(system),
             system_turns=len(system),
-            tools=json.dumps(tools, ensure_ascii=False) if tools else "",
+            tools=json.dumps(tools, ensure_ascii=False, check_circular=False) if tools else "",
             tool_names=tuple(str(tool.get("function", tool).get("name")) for tool in tools),
             tool_parameters=tuple(_parameters_of(tool.get("function", tool)) for tool in tools),
             options=json.dumps({key: body[key] for key in _TEMPLATE_OPTIONS if key in body}, ensure_ascii=False),

@@ -74,7 +74,7 @@ class Exchange:
         """Return the bytes to send. A body that lcs has not changed keeps the agent's own."""
         is_changed = outgoing.body is not self._request.body or outgoing.extras.keys() & outgoing.body.keys()
         if self._raw is None or is_changed:
-            return json.dumps(outgoing.body | outgoing.extras).encode()
+            return json.dumps(outgoing.body | outgoing.extras, check_circular=False).encode()
         if not outgoing.extras:
             return self._raw
         return self._raw[: self._raw.rindex(b"}")] + b", " + json.dumps(outgoing.extras).encode().removeprefix(b"{")

@@ -14,6 +14,7 @@ MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 200
 NEAR = 0.75
 
+_CONTAINERS = {dict, list}
 _REMEDY = "The agent sends its whole history with every request, so start a new session in it."
 
 
@@ -71,8 +72,9 @@ def _nests_too_deep(body: Json) -> bool:
     for _ in range(DEEPEST_NESTING):
         inner = []
         for container in level:
-            values = container.values() if type(container) is dict else container
-            inner += [value for value in values if type(value) in (dict, list)]
+            for value in container.values() if type(container) is dict else container:
+                if type(value) in _CONTAINERS:
+                    inner.append(value)
         if not (level := inner):
             return False
     return True
