@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from . import install
+from .agent import client
 
 TEMPLATE = Path(__file__).with_name("strict.jinja")
 ADVISED_FLAGS = ("--ctx-checkpoints", "128")
@@ -27,7 +28,7 @@ def has_flag(flag):
 
 def is_healthy(url):
     try:
-        return httpx.get(f"{url}/health", trust_env=False).is_success
+        return client().get(f"{url}/health").is_success
     except httpx.TransportError:
         return False
 
@@ -37,7 +38,6 @@ class Llama:
         self.is_hybrid = hybrid
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._client = httpx.Client(timeout=600, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
         self.start(window, *flags)
 
     def start(self, window, *flags):
@@ -70,7 +70,7 @@ class Llama:
         self._process.wait()
 
     def ask(self, method, path, body=None):
-        answer = self._client.request(method, self.url + path, json=body)
+        answer = client().request(method, self.url + path, json=body, timeout=600)
         value = answer.json()
         for slot in value if path == "/slots" and answer.is_success else []:
             if slot.get("id_task") in self._written:

@@ -22,6 +22,8 @@ def actions(n, path, window):
 
 PI_READS = calls("read", lambda path: {"path": path, "limit": 60})
 OPENCODE_READS = calls("read", lambda path: {"filePath": path, "limit": 60})
+CODEX_READS = calls("exec_command", lambda path: {"cmd": f"head -170 {path}"})
+CODEX = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
 # These go on asking until they get such a reply.
 ENDINGS = {
     "mini": Say("All done.\n\n```mswea_bash_command\necho COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n```"),
@@ -48,13 +50,8 @@ AGENTS = {
         28672,
         12,
     ),
-    "codex": (
-        homes.codex_environment,
-        ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"],
-        calls("exec_command", lambda path: {"cmd": f"head -170 {path}"}),
-        16384,
-        24,
-    ),
+    "codex": (homes.codex_environment, CODEX, CODEX_READS, 16384, 6),
+    "codex for three windows": (homes.codex_environment, CODEX, CODEX_READS, 16384, 24),
     "mini": (homes.mini_environment, ["mini", *TEXT_MODE, "-y", "--exit-immediately", "-t"], actions, 8192, 14),
     "cline": (
         homes.cline_environment,

@@ -5,7 +5,7 @@ import pytest
 from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
-from lab.product import LCS, Served, lcs, status, totals
+from lab.product import Served, status, totals
 from lab.scripted import SUMMARY, Scripted
 
 pytestmark = pytest.mark.live
@@ -38,22 +38,3 @@ def test_pi_makes_sixty_reads_in_a_16k_window_with_summaries_alone(keep, tmp_pat
     assert [name for name in names if name not in str(turns[-1].messages)] == []
     assert totals() == server.totals()
     assert status()["context_tokens"] == turns[-1].prompt + turns[-1].output
-
-
-def test_pi_goes_through_many_tasks_and_several_windows_without_a_summary(keep, tmp_path, project):
-    server = keep(Scripted(keep(Llama(16384, hybrid=True))))
-    reads = workload.reads(workload.modules(project))
-    tasks = [f"Task {n}: look at six more modules." for n in range(10)]
-    for n in range(10):
-        server.script.extend([*reads[n * 6 : n * 6 + 6], Say(f"Answer {n}: 1. one finding; 2. another.")])
-    environment = homes.pi_environment(tmp_path / "home", server.url, 16384)
-
-    done = workload.run([LCS, "run", "--", "pi", "-p", *tasks], environment, project)
-
-    assert done.stdout.strip().startswith("Answer 9"), done.stderr
-    assert server.refused == server.of_kind("summary") == []
-    assert lcs("log").stdout.count("by folding finished tasks") >= 3
-    last = server.seen[-1].text
-    assert all(task in last for task in tasks)
-    assert all(f"Answer {n}:" in last for n in range(9))
-    assert totals() == server.totals()

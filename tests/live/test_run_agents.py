@@ -10,15 +10,15 @@ from lab.apis import Say
 from lab.llama import Llama
 from lab.long_runs import AGENTS, script_the_run
 from lab.marks import slow_except
-from lab.product import LCS, status, totals
+from lab.product import LCS, lcs, status, totals
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
 
 pytestmark = pytest.mark.live
 
 
-IN_CI = ["pi", "codex"]
-THREE_WINDOWS = ["codex", "mini", "cline"]
+IN_CI = ["codex"]
+THREE_WINDOWS = ["codex for three windows", "mini", "cline"]
 
 
 @pytest.mark.parametrize("name", slow_except(IN_CI, AGENTS))
@@ -47,9 +47,18 @@ def test_an_agent_outlives_its_window(keep, tmp_path, project, name):
     assert {path: path.read_bytes() for path in before} == before
 
 
-@pytest.mark.parametrize(("tasks", "reads"), [(8, 4), pytest.param(1, 60, marks=pytest.mark.slow)])
-def test_pi_finishes_a_long_run_and_keeps_its_dialogue(keep, tmp_path, project, tasks, reads):
-    server = keep(Scripted(keep(Llama(16384 if reads == 60 else 8192))))
+LONG_RUNS = {
+    "8 tasks on a hybrid model": (8, 4, 8192, True),
+    "10 tasks": (10, 6, 16384, False),
+    "60 reads": (1, 60, 16384, False),
+}
+"""The tasks, the reads in each, the window, and whether the model is hybrid."""
+
+
+@pytest.mark.parametrize("name", slow_except(["8 tasks on a hybrid model"], LONG_RUNS))
+def test_pi_finishes_a_long_run_and_keeps_its_dialogue(keep, tmp_path, project, name):
+    tasks, reads, window, hybrid = LONG_RUNS[name]
+    server = keep(Scripted(keep(Llama(window, hybrid=hybrid))))
     steps = workload.reads(workload.modules(project, tasks * reads))
     messages = [f"Task {task}: read the next {reads} modules." for task in range(tasks)]
     answers = [f"The modules of task {task} are all in order, and none imports sys." for task in range(tasks)]
@@ -62,6 +71,7 @@ def test_pi_finishes_a_long_run_and_keeps_its_dialogue(keep, tmp_path, project, 
     assert done.stdout.strip() == answers[-1], done.stderr
     assert server.refused == server.of_kind("summary") == []
     assert status()["compactions"] >= 3
+    assert tasks == 1 or lcs("log").stdout.count("by folding finished tasks") >= 3
     assert all(said in server.of_kind("turn")[-1].text for said in [*messages, *answers[:-1]])
     assert totals() == server.totals()
 

@@ -8,6 +8,7 @@ import pytest
 from lab import homes, workload
 from lab.apis import Say
 from lab.llama import Llama
+from lab.marks import slow_except
 from lab.product import LCS, conversations, lcs, status
 from lab.scripted import Scripted
 from lab.stand_in import StandIn
@@ -42,7 +43,7 @@ def typed(tmux, text, shown):
     tmux.wait_for(shown)
 
 
-@pytest.mark.parametrize("version", ["pi", "old-pi", pytest.param("little-coders-pi", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("version", slow_except(["pi"], ["pi", "old-pi", "little-coders-pi"]))
 def test_the_slash_commands(pi, server, version):
     tmux = pi(version)
     server.summary = Say("The port is 80")

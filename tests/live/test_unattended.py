@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -48,9 +49,9 @@ def test_pi_finishes_its_task_across_a_kill_and_a_restart(keep, tmp_path, projec
         while not any(
             slot["next_token"][0]["n_decoded"] for slot in llama.ask("GET", "/slots")[1] if "next_token" in slot
         ):
-            pass
+            time.sleep(0.01)
         llama.kill()
-        threading.Event().wait(OUTAGE_SECONDS)
+        time.sleep(OUTAGE_SECONDS)
         llama.start(4096, "--grammar-file", grammar)
 
     saboteur = threading.Thread(target=kill_in_mid_reply_and_restart, daemon=True)

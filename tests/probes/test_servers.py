@@ -16,7 +16,7 @@ def probe(respx_mock, model, **credentials):
     respx_mock.route().respond(404)
 
     async def ask():
-        async with httpx.AsyncClient() as client:
+        async with httpx.AsyncClient(verify=False) as client:  # loading certificates would be most of the test
             return await probes.probe(Api(client, ROOT, credentials), model)
 
     return asyncio.run(ask())

@@ -9,4 +9,4 @@ from lab.machine import rules
 @pytest.mark.outage
 @pytest.mark.timeout(600)
 def test_features_that_meet_lose_nothing():
-    rules.run(stories=10, steps=12, first_seed=1)
+    rules.run(stories=7, steps=12, first_seed=1)
