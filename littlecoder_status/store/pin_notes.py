@@ -28,9 +28,7 @@ class PinNotes:
         """Store the note on the history's newest message, or that it has none."""
         newest = len(history.messages) - 1
         mark, offset = history.transcript.place(newest)
-        # Another branch can have another message in this place. A result has no tip yet, as words may still follow.
-        has_a_tip = history.messages[newest].role == "user" and history.transcript.identifying_text(newest).strip()
-        anchor = history.branch.newest_tip if has_a_tip else history.newest_anchor
+        anchor = history.branch.newest_name  # another branch can have another message in this place
         key = {"revision": conversation.revision, "anchor": anchor, "mark": mark, "offset": offset}
         matches = " AND ".join(f"{column} IS ?" for column in key)
         query = f"DELETE FROM pin_notes WHERE conversation = ? AND {matches}"

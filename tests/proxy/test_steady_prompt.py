@@ -256,6 +256,19 @@ def test_the_model_learns_in_the_newest_turn_that_a_held_clock_has_moved_far(pro
     assert lcs("log").stdout.count("Told the model the time") == 2
 
 
+@pytest.mark.every_api
+def test_a_note_on_a_result_stays_there_after_esc(proxy, server, api):
+    agent = at_work(proxy.url, api=api)
+    agent.system = BASE + card("editing")
+    agent.read(100)
+    noted = server.seen[-1]
+    agent.messages.append({"role": "user", "content": "Stop, and use tabs."})
+    agent.send()
+    assert server.seen[-1].text.count(prompts.SYSTEM_CHANGED) == 1
+    assert noted.messages[-1] in server.seen[-1].messages
+    assert lcs("log").stdout.count("Kept the system prompt as it was") == 1
+
+
 def test_a_prompt_that_was_adopted_at_a_compaction_stays_after_esc(proxy, server):
     agent = at_work(proxy.url)
     agent.system = BASE + card("editing")

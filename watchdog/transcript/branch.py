@@ -55,6 +55,11 @@ class Branch:
     def newest_tip(self) -> str:
         return self.tip(self.transcript.newest_mark)
 
+    @property
+    def newest_name(self) -> str:
+        """The newest tip, or the anchor while the user has said nothing. After Esc, words follow a result."""
+        return self.newest_tip if self._words_after(self.transcript.newest_mark) else self.newest_anchor
+
     def anchor(self, mark: str) -> str:
         """Return the reply's anchor, which is built on the one before. With a random id, the mark is enough."""
         unnamed = []

@@ -69,9 +69,9 @@ def adopted(scope: Scope, attempt: Attempt, forms: ToolForms = ()) -> SteadyProm
 
 
 def anchor_of_an_opening(attempt: Attempt) -> str:
-    """Return the tip, or between two requests the anchor, since the user's next message is not known yet."""
+    """Return the newest name, or between two requests the anchor, since the user's next message is not known yet."""
     branch = attempt.history.branch
-    return branch.newest_tip if attempt.turn.occasion.is_a_request else branch.newest_anchor
+    return branch.newest_name if attempt.turn.occasion.is_a_request else branch.newest_anchor
 
 
 def _with_the_tools_in_order(scope: Scope, attempt: Attempt, order: tuple[str, ...]) -> Attempt:
