@@ -24,6 +24,7 @@ from .common import (
     refuse_if_cleared,
     refuse_if_rewound,
 )
+from .editor import edit_text
 from .ordering import order_and_wait
 
 _UNCHANGED = "The summary is as it was."
@@ -57,10 +58,7 @@ def summary(name: str | None, edit: bool) -> None:
 def _edit_summary(store: Store, conversation: Conversation, handover: Handover) -> str:
     """Let the user edit the summary, store the result, and return the message for the user."""
     shown = printable_lines(handover.summary)
-    try:
-        text = (click.edit(f"{shown}\n", require_save=False, extension=".md") or "").strip()
-    except UnicodeError:
-        raise click.ClickException(f"The editor did not save it as UTF-8. {_UNCHANGED}") from None
+    text = edit_text(f"{shown}\n").strip()
     if text == shown:
         return _UNCHANGED
     if not text:

@@ -1,5 +1,6 @@
 """`lcs summary`, and correcting a summary with `--edit`."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ import pytest
 
 from lab.apis import Say
 from lab.product import LCS, ask_to_compact, eventually, lcs, status
+from lab.programs import write_program
 from lab.steering import CORRECTED, WRONG, edit_summary, summarise_wrongly
 from lab.stories import ready_to_compact
 from littlecoder_status.shell import command_line
@@ -21,6 +23,23 @@ def save_in_the_editor(tmp_path, content, expect=0):
     return lcs(
         "summary", "--edit", env={"VISUAL": None, "EDITOR": command_line([sys.executable, str(script)])}, expect=expect
     )
+
+
+@pytest.mark.parametrize("editor", ["code --wait", '"{launcher}" --wait'])
+def test_the_editor_may_be_a_launcher_with_arguments(agent, server, tmp_path, editor):
+    summarise_wrongly(agent, server)
+    (folder := tmp_path / "Program Files").mkdir()
+    source = f"import pathlib, sys; assert sys.argv[1] == '--wait'; pathlib.Path(sys.argv[2]).write_text({CORRECTED!r})"
+    launcher = write_program(folder / "code", source)
+    path = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    lcs("summary", "--edit", env={"VISUAL": editor.format(launcher=launcher), "PATH": path})
+    assert lcs("summary").stdout == f"{CORRECTED}\n"
+
+
+def test_an_editor_that_cannot_be_started_changes_nothing(agent, server):
+    summarise_wrongly(agent, server)
+    assert "Error" in lcs("summary", "--edit", env={"VISUAL": '"code --wait'}, expect=1).stderr
+    assert lcs("summary").stdout == f"{WRONG}\n"
 
 
 def test_a_corrected_summary_is_used_from_the_next_request_on(agent, server, tmp_path):
