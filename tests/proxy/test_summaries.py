@@ -59,8 +59,8 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
 def test_no_digest_is_made_while_the_server_is_down(agent, server):
     agent.add_user("Go.").explain(5500)
     server.close()
-    response = agent.read(1500, expect=502)
-    assert server.url in response.json()["error"]["message"]
+    response = agent.read(1500, expect=None)  # after a sign of life, the error is an event
+    assert f"no answer from {server.url}" in response.text
     assert status()["watchdog"] == "armed"
     assert status()["compactions"] == 0
 
