@@ -29,6 +29,7 @@ def fresh_tokens_of_a_run(keep, hybrid):
     return server.totals()["input"], len(server.of_kind("checkpoint"))
 
 
+@pytest.mark.slow
 def test_drops_cost_about_as_much_as_on_a_plain_model_which_soon_gets_no_checkpoints(keep):
     (plain, asked_of_the_plain), (hybrid, asked_of_the_hybrid) = (fresh_tokens_of_a_run(keep, h) for h in (False, True))
     assert hybrid < plain * 1.05

@@ -18,8 +18,10 @@ SMALL_WRITE = ("call_write", "write", {"path": "large.txt", "content": "small"})
 
 @pytest.mark.parametrize(
     "reply",
-    [Say(calls=[SMALL_WRITE], thought=prose(5000), length=5000), Say(calls=[WRITE], length=6000)],
-    ids=["thinking", "a large write"],
+    [
+        pytest.param(Say(calls=[SMALL_WRITE], thought=prose(5000), length=5000), id="thinking"),
+        pytest.param(Say(calls=[WRITE], length=6000), id="a large write", marks=pytest.mark.slow),
+    ],
 )
 def test_a_long_reply_at_seventy_percent(keep, tmp_path, reply):
     server = keep(Scripted(keep(Llama(16384))))

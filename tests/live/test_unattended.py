@@ -37,6 +37,7 @@ def test_schemas_that_the_server_makes_no_grammar_of(keep, api):
         assert (f"a grammar of the tool {name}," in lcs("log").stdout) == is_refused
 
 
+@pytest.mark.slow
 def test_pi_finishes_its_task_across_a_kill_and_a_restart(keep, tmp_path, project):
     """The tiny model really writes, held by its grammar to a reply that takes a while and then ends."""
     words = " ".join(f"word{letter}{other}" for letter in "abcdefghij" for other in "klmnopqrst")
