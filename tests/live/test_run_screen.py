@@ -116,7 +116,7 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
     [summary] = [seen for seen in server.seen[before:] if seen.kind != "turn"]
     assert summary.cached / summary.prompt >= 0.95
     assert status()["compactions"] == compactions + 1
-    assert last.text.count(workload.TASK) == 1
+    assert last.text.count(f"The user wrote\n{workload.TASK}") == 1
     assert last.text.count("SCRIPTED SUMMARY") == 1
     assert server.refused == []
 
