@@ -19,6 +19,7 @@ from lab.stand_in import StandIn
 from lab.ugly import HOSTILE
 from littlecoder_status.conversation import outage
 from littlecoder_status.conversation.background import idle
+from littlecoder_status.proxy import downstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -88,6 +89,12 @@ def no_long_waits(request, monkeypatch):
     """lcs would wait five minutes for a server that a test has made fail. It does so only in a test marked `outage`."""
     if not request.node.get_closest_marker("outage"):
         monkeypatch.setattr(outage, "PATIENCE_SECONDS", 0)
+
+
+@pytest.fixture
+def no_early_sign_of_life(monkeypatch):
+    """However slow the machine, an error comes as an HTTP status. After a sign of life it would be an event."""
+    monkeypatch.setattr(downstream, "HURRIED_SECONDS", downstream.PATIENT_SECONDS)
 
 
 @pytest.fixture

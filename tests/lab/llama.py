@@ -28,7 +28,7 @@ def has_flag(flag):
 
 def is_healthy(url):
     try:
-        return client().get(f"{url}/health").is_success
+        return client().get(f"{url}/health", timeout=5).is_success
     except httpx.TransportError:
         return False
 

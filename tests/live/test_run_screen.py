@@ -117,6 +117,7 @@ def test_opencodes_compact_is_ours(keep, tmp_path, project, monkeypatch):
     assert summary.cached / summary.prompt >= 0.95
     assert status()["compactions"] == compactions + 1
     assert last.text.count(f"The user wrote\n{workload.TASK}") == 1
+    assert last.text.count(workload.TASK) == 2  # "And now?" may be a nudge, so the handover also names the task
     assert last.text.count("SCRIPTED SUMMARY") == 1
     assert server.refused == []
 

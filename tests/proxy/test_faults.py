@@ -109,12 +109,13 @@ def test_a_server_that_dies_in_mid_stream_and_restarts(keep, agent, server):
     assert totals() == server.totals(server.seen + restarted.seen)
 
 
+@pytest.mark.usefixtures("no_early_sign_of_life")
 def test_a_server_that_is_loading_costs_no_summary(agent, server):
     on_the_brink(agent)
     routes, server.engine.routes = server.engine.routes, set()
     loading = {"error": {"code": 503, "message": "Loading model", "type": "unavailable_error"}}
     server.intercept = lambda handler, _: handler.send_json(503, loading)
-    assert "Loading model" in agent.send(expect=None).text  # after a sign of life, the error is an event
+    assert "Loading model" in agent.send(expect=503).text
     assert status()["n_ctx"] == 8192
     server.engine.routes, server.intercept = routes, lambda *_: False
     agent.send()

@@ -56,11 +56,12 @@ def test_the_turn_goes_on_when_the_summary_request_fails(agent, server, proxy, m
     assert proxy.saying({"error": "out of memory", "silence": "silent"}.get(fault, "broke off"))
 
 
+@pytest.mark.usefixtures("no_early_sign_of_life")
 def test_no_digest_is_made_while_the_server_is_down(agent, server):
     agent.add_user("Go.").explain(5500)
     server.close()
-    response = agent.read(1500, expect=None)  # after a sign of life, the error is an event
-    assert f"no answer from {server.url}" in response.text
+    response = agent.read(1500, expect=502)
+    assert server.url in response.json()["error"]["message"]
     assert status()["watchdog"] == "armed"
     assert status()["compactions"] == 0
 
